@@ -1,0 +1,78 @@
+use std::ops::Range;
+
+use crate::detector::middle;
+use crate::error::{self, GeometryError, Result};
+
+/// A box of voxels, aligned with the world's axes.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Grid {
+    shape: [usize; 3],
+    voxel_size: [f64; 3],
+    center_xyz: [f64; 3],
+}
+
+impl Grid {
+    /// A grid centred on the origin. Both arguments are `[z, y, x]`.
+    pub fn new(shape: [usize; 3], voxel_size: [f64; 3]) -> Result<Self> {
+        error::sides("shape", &shape)?;
+        for size in voxel_size {
+            error::length("voxel_size", size)?;
+        }
+        Ok(Self::unchecked(shape, voxel_size))
+    }
+
+    pub(crate) fn unchecked(shape: [usize; 3], voxel_size: [f64; 3]) -> Self {
+        Self { shape, voxel_size, center_xyz: [0.0; 3] }
+    }
+
+    /// The same grid with its middle at this point of the world.
+    pub fn with_center_xyz(self, center_xyz: [f64; 3]) -> Result<Self> {
+        for coordinate in center_xyz {
+            error::finite("center_xyz", coordinate)?;
+        }
+        Ok(Self { center_xyz, ..self })
+    }
+
+    /// The part of the grid in these `[z, y, x]` index ranges. Its voxels stay where they are.
+    pub fn region(&self, ranges: [Range<usize>; 3]) -> Result<Self> {
+        let mut part = *self;
+        for (axis, range) in ranges.iter().enumerate() {
+            let count = self.shape[axis];
+            if range.is_empty() || range.end > count {
+                let problem = format!("{}:{} must be a non-empty part of 0:{count}", range.start, range.end);
+                return Err(GeometryError::new(["slices", "y range", "x range"][axis], problem));
+            }
+            part.shape[axis] = range.len();
+            part.center_xyz[2 - axis] +=
+                (range.start as f64 + middle(range.len()) - middle(count)) * self.voxel_size[axis];
+        }
+        Ok(part)
+    }
+
+    /// The part of the grid in this range of slices.
+    pub fn slices(&self, slices: Range<usize>) -> Result<Self> {
+        self.region([slices, 0..self.shape[1], 0..self.shape[2]])
+    }
+
+    /// Voxel counts, `[z, y, x]`.
+    pub fn shape(&self) -> [usize; 3] {
+        self.shape
+    }
+
+    /// Voxel spacing, `[z, y, x]`.
+    pub fn voxel_size(&self) -> [f64; 3] {
+        self.voxel_size
+    }
+
+    /// The middle of the grid in the world.
+    pub fn center_xyz(&self) -> [f64; 3] {
+        self.center_xyz
+    }
+
+    /// Where the centre of the voxel with this `[z, y, x]` index lies in the world.
+    pub fn position_xyz(&self, index: [usize; 3]) -> [f64; 3] {
+        [2, 1, 0].map(|axis| {
+            self.center_xyz[2 - axis] + (index[axis] as f64 - middle(self.shape[axis])) * self.voxel_size[axis]
+        })
+    }
+}

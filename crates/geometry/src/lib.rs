@@ -1,0 +1,38 @@
+//! Voxel grids, scans and analytic phantoms, all in `f64` and free of device code.
+//!
+//! Shapes and sizes are in array order: `[z, y, x]` for volumes and `[row, column]` for detectors.
+//! Points and directions in the world are `[x, y, z]`.
+
+mod angle;
+mod circular;
+mod detector;
+mod error;
+mod grid;
+mod orbit;
+mod phantom;
+mod scan;
+mod tigre;
+mod view;
+mod warning;
+
+pub use angle::Angle;
+pub use circular::CircularScan;
+pub use detector::Detector;
+pub use error::GeometryError;
+pub use grid::Grid;
+pub use phantom::{Ellipsoid, Phantom};
+pub use scan::{Beam, Scan};
+pub use tigre::TigreScan;
+pub use warning::Warning;
+
+#[doc(hidden)]
+pub use {
+    orbit::{Coverage, Orbit, Overlap},
+    view::{Vector, View, VoxelMap},
+};
+
+/// The most voxels along an axis of a grid, and the most rows or columns of a detector.
+pub const MAX_SIDE: usize = 1 << 15;
+
+/// The most views in a scan.
+pub const MAX_VIEWS: usize = 1 << 20;

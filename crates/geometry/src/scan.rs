@@ -1,0 +1,188 @@
+use std::fmt;
+use std::sync::Arc;
+
+use crate::error::{self, GeometryError, Result};
+use crate::orbit::median;
+use crate::{
+    Angle, CircularScan, Detector, Grid, MAX_SIDE, MAX_VIEWS, Orbit, TigreScan, Vector, View, VoxelMap, Warning,
+};
+
+/// How the rays of a view lie.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Beam {
+    /// All rays share a direction.
+    Parallel,
+    /// All rays leave one point. With one detector row this is a fan.
+    Cone,
+}
+
+impl fmt::Display for Beam {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Parallel => "parallel",
+            Self::Cone => "cone",
+        })
+    }
+}
+
+/// The rays of a measurement: a beam, a detector's shape and one pose per view. Cheap to clone.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Scan {
+    beam: Beam,
+    detector_shape: [usize; 2],
+    views: Arc<[View]>,
+    pub(crate) warnings: Vec<Warning>,
+}
+
+/// An axis this far from the middle of the detector, as a share of its width, widens the default grid.
+const WIDENING_OFFSET: f64 = 0.1;
+
+impl Scan {
+    /// Starts a parallel-beam scan about the z axis.
+    pub fn parallel(detector: Detector, angles: impl IntoIterator<Item = Angle>) -> CircularScan {
+        CircularScan::new(Beam::Parallel, detector, collect_views(angles))
+    }
+
+    /// Starts a cone-beam or fan-beam scan about the z axis. It needs its two distances.
+    pub fn cone(detector: Detector, angles: impl IntoIterator<Item = Angle>) -> CircularScan {
+        CircularScan::new(Beam::Cone, detector, collect_views(angles))
+    }
+
+    /// Starts a cone-beam scan in TIGRE's terms, from one triple of ZYZ Euler angles per view.
+    pub fn tigre(detector: Detector, angles: impl IntoIterator<Item = [Angle; 3]>) -> TigreScan {
+        TigreScan::new(detector, collect_views(angles))
+    }
+
+    /// A scan from twelve numbers per view, in ASTRA's order: the source (or, for a parallel beam, the ray's
+    /// direction), the middle of the detector, the step to the next column and the step to the next row.
+    pub fn from_vectors(
+        beam: Beam,
+        detector_shape: [usize; 2],
+        vectors: impl IntoIterator<Item = [f64; 12]>,
+    ) -> Result<Self> {
+        let views = vectors.into_iter().map(|numbers| {
+            let [source, detector, u, v] = [0, 3, 6, 9].map(|at| Vector::from_column_slice(&numbers[at..at + 3]));
+            View { source, detector, u, v }
+        });
+        Self::from_views(beam, detector_shape, collect_views(views), "vectors")
+    }
+
+    /// `field` names what the views were made from, for errors.
+    pub(crate) fn from_views(
+        beam: Beam,
+        detector_shape: [usize; 2],
+        views: Vec<View>,
+        field: &'static str,
+    ) -> Result<Self> {
+        error::sides("detector_shape", &detector_shape)?;
+        error::view_count(field, views.len())?;
+        for (index, view) in views.iter().enumerate() {
+            if let Some(fault) = fault(beam, view) {
+                return Err(GeometryError::new(field, format!("of view {index}: {fault}")));
+            }
+        }
+        Ok(Self { beam, detector_shape, views: views.into(), warnings: Vec::new() })
+    }
+
+    /// Parallel or cone.
+    pub fn beam(&self) -> Beam {
+        self.beam
+    }
+
+    /// The shape of this scan's projections, `[views, rows, columns]`.
+    pub fn shape(&self) -> [usize; 3] {
+        [self.views.len(), self.detector_shape[0], self.detector_shape[1]]
+    }
+
+    /// The twelve numbers of each view, as [`Scan::from_vectors`] takes them.
+    pub fn vectors(&self) -> impl ExactSizeIterator<Item = [f64; 12]> {
+        self.views
+            .iter()
+            .map(|view| std::array::from_fn(|at| [view.source, view.detector, view.u, view.v][at / 3][at % 3]))
+    }
+
+    /// The scan made of these views, in this order.
+    pub fn select(&self, views: impl IntoIterator<Item = usize>) -> Result<Self> {
+        let count = self.views.len();
+        let missing = |index| GeometryError::new("views", format!("name view {index} of a scan that has {count}"));
+        let chosen =
+            collect_views(views).into_iter().map(|index| self.views.get(index).copied().ok_or_else(|| missing(index)));
+        Self::from_views(self.beam, self.detector_shape, chosen.collect::<Result<_>>()?, "views")
+    }
+
+    /// Doubts about how the scan was described, such as angles that seem to be in the other unit.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.warnings
+    }
+
+    /// `[rows, columns, columns]` voxels about the origin, each the size of a pixel seen at the origin.
+    ///
+    /// A full turn with the axis more than a tenth of the detector's width off its middle gets a wider grid,
+    /// which reaches as far as the detector's far edge.
+    pub fn default_grid(&self) -> Grid {
+        let [rows, columns] = self.detector_shape;
+        let size_at_origin = |step: fn(&View) -> Vector| {
+            median(self.views.iter().map(|view| step(view).norm() * self.scale_at(view, Vector::zeros())))
+        };
+        let (height, width) = (size_at_origin(|view| view.v), size_at_origin(|view| view.u));
+        let offset = Orbit::fit(self).overlap(self).map_or(0.0, |overlap| overlap.offset_columns.abs());
+        let extra = if offset > WIDENING_OFFSET * columns as f64 { (2.0 * offset).round() as usize } else { 0 };
+        let side = columns.saturating_add(extra).min(MAX_SIDE);
+        Grid::unchecked([rows, side, side], [height, width, width])
+    }
+
+    /// How much smaller than on the detector a length is at `point`; 1 where the point is not before the source.
+    #[doc(hidden)]
+    pub fn scale_at(&self, view: &View, point: Vector) -> f64 {
+        let normal = view.normal(self.beam);
+        let depth = (point - view.source).dot(&normal) / (view.detector - view.source).dot(&normal);
+        if self.beam == Beam::Cone && depth > 1e-9 { depth } else { 1.0 }
+    }
+
+    #[doc(hidden)]
+    pub fn detector_shape(&self) -> [usize; 2] {
+        self.detector_shape
+    }
+
+    #[doc(hidden)]
+    pub fn views(&self) -> &[View] {
+        &self.views
+    }
+
+    /// The same beam on other views of another detector, which the caller derived from valid ones.
+    #[doc(hidden)]
+    pub fn with_views(&self, detector_shape: [usize; 2], views: Vec<View>) -> Self {
+        Self { beam: self.beam, detector_shape, views: views.into(), warnings: Vec::new() }
+    }
+
+    #[doc(hidden)]
+    pub fn voxel_maps(&self, grid: &Grid) -> Vec<VoxelMap> {
+        self.views.iter().map(|view| view.voxel_map(self.beam, self.detector_shape, grid)).collect()
+    }
+}
+
+/// Stops one past the limit, so that an endless iterator is refused too.
+pub(crate) fn collect_views<T>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    items.into_iter().take(MAX_VIEWS + 1).collect()
+}
+
+fn fault(beam: Beam, view: &View) -> Option<&'static str> {
+    const SINE_OF_NO_ANGLE: f64 = 1e-6;
+    let ray = view.ray(beam, view.detector);
+    let spans = |sine: f64| sine.abs() > SINE_OF_NO_ANGLE;
+    let is_short = |step: &Vector| step.norm() < 1e-13;
+    if ![view.source, view.detector, view.u, view.v].iter().flatten().all(|number| number.abs() < 1e18) {
+        Some("a number is not finite, or is past 1e18")
+    } else if is_short(&view.u) || is_short(&view.v) {
+        Some("the column step or the row step is zero")
+    } else if !spans(view.u.normalize().cross(&view.v.normalize()).norm()) {
+        Some("the column step and the row step are parallel")
+    } else if is_short(&ray) || !spans(view.normal(beam).dot(&ray.normalize())) {
+        Some(match beam {
+            Beam::Parallel => "the ray is zero or lies in the detector's plane",
+            Beam::Cone => "the source lies in the detector's plane",
+        })
+    } else {
+        None
+    }
+}

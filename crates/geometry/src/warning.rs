@@ -1,0 +1,51 @@
+use std::fmt;
+
+/// Something about a scan that allows a reconstruction but may spoil it.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the fields carry their meaning and unit in their names")]
+pub enum Warning {
+    /// Angles given in radians span as many radians as a scan usually spans degrees.
+    #[non_exhaustive]
+    AnglesLookLikeDegrees { span_radians: f64 },
+    /// Angles given in degrees span as many degrees as a scan usually spans radians.
+    #[non_exhaustive]
+    AnglesLookLikeRadians { span_degrees: f64 },
+    /// The views cover less than half a turn plus the fan angle.
+    #[non_exhaustive]
+    ShortArc { covered_degrees: f64, needed_degrees: f64 },
+    /// Neighbouring views lie much further apart in one place than elsewhere.
+    #[non_exhaustive]
+    GapInAngles { gap_degrees: f64 },
+    /// Parallel rays are not perpendicular to the axis, so a cone of frequencies is never measured.
+    #[non_exhaustive]
+    TiltedRays { tilt_degrees: f64 },
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::AnglesLookLikeDegrees { span_radians } => write!(
+                f,
+                "the angles are given in radians and span {span_radians:.1}, which is {:.0} turns; are they degrees?",
+                span_radians / std::f64::consts::TAU
+            ),
+            Self::AnglesLookLikeRadians { span_degrees } => {
+                write!(f, "the angles are given in degrees and span only {span_degrees:.2}; are they radians?")
+            }
+            Self::ShortArc { covered_degrees, needed_degrees } => write!(
+                f,
+                "the arc is short: the views cover {covered_degrees:.1}° and this scan needs {needed_degrees:.1}°, \
+                 so expect streaks and low values"
+            ),
+            Self::GapInAngles { gap_degrees } => {
+                write!(f, "the angles have a gap of {gap_degrees:.1}° with no view in it, so expect streaks")
+            }
+            Self::TiltedRays { tilt_degrees } => write!(
+                f,
+                "the rays are tilted {tilt_degrees:.1}° out of the plane of rotation, so the volume is blurred along \
+                 the axis and its values are low"
+            ),
+        }
+    }
+}
