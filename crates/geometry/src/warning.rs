@@ -17,7 +17,7 @@ pub enum Warning {
     /// Neighbouring views lie much further apart in one place than elsewhere.
     #[non_exhaustive]
     GapInAngles { gap_degrees: f64 },
-    /// Parallel rays are not perpendicular to the axis, so a cone of frequencies is never measured.
+    /// The rays are not perpendicular to the axis, so a cone of frequencies is never measured.
     #[non_exhaustive]
     TiltedRays { tilt_degrees: f64 },
 }
@@ -47,5 +47,21 @@ impl fmt::Display for Warning {
                  the axis and its values are low"
             ),
         }
+    }
+}
+
+#[doc(hidden)]
+impl Warning {
+    /// Both arguments are in radians, as is that of each constructor below.
+    pub fn short_arc(covered: f64, needed: f64) -> Self {
+        Self::ShortArc { covered_degrees: covered.to_degrees(), needed_degrees: needed.to_degrees() }
+    }
+
+    pub fn gap_in_angles(gap: f64) -> Self {
+        Self::GapInAngles { gap_degrees: gap.to_degrees() }
+    }
+
+    pub fn tilted_rays(tilt: f64) -> Self {
+        Self::TiltedRays { tilt_degrees: tilt.to_degrees() }
     }
 }

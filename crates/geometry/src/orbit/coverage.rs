@@ -52,7 +52,7 @@ impl Coverage {
             gaps.remove(end);
         }
         let widest = widest_of(&gaps);
-        let bridged_gap = (widest > WIDE_GAP && widest > 5.0 * median(gaps.into_iter())).then_some(widest);
+        let bridged_gap = (count == 1 || widest > WIDE_GAP.max(5.0 * median(gaps.into_iter()))).then_some(widest);
         Self { weights, neighbours, arc, bridged_gap }
     }
 }

@@ -1,0 +1,145 @@
+use ndarray::{ArrayView3, ArrayViewMut3, Axis, Zip, s};
+use radonite_device::Store;
+use radonite_device::simd::{Floats, MAX_LANES, SimdLevel};
+use radonite_geometry::VoxelMap;
+use rayon::prelude::*;
+
+/// A tile is a square of this many runs of voxels each way.
+pub(super) const SIDE: usize = 32;
+
+/// The vectors in a full run; their sums stay in registers.
+pub(super) const VECTORS: usize = 4;
+
+/// The axis of the volume that a run, and so a vector's lanes, lie along.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Along {
+    /// A tile's axes are `[z, y, x]`, and runs fall along the detector's rows.
+    X,
+    /// A tile's axes are `[y, x, z]`, and runs fall along the detector's columns.
+    Z,
+}
+
+/// Sums for a box of voxels, laid out `[outer][SIDE][vectors · lanes]`.
+pub(super) struct Tile<'a> {
+    pub(super) sums: &'a mut [f32],
+    /// The voxels that exist along the outer and the inner side.
+    pub(super) sides: [usize; 2],
+    pub(super) vectors: usize,
+    first_voxel_xyz: [f64; 3],
+    along: Along,
+}
+
+/// A voxel map in `f32`, from `(run, inner, outer, 1)` within a tile to pixels counted from a nearby anchor.
+/// A float cannot place a sample finely enough among thousands of pixels, but among dozens it can.
+#[derive(Clone, Copy, Default)]
+pub(super) struct TileMap {
+    /// The position along the detector's packed lines.
+    pub(super) place: Form,
+    /// The position across them.
+    pub(super) line: Form,
+    pub(super) depth: Form,
+    pub(super) anchor_place: f32,
+    pub(super) anchor_line: f32,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Form {
+    pub(super) per_voxel: f32,
+    per_inner: f32,
+    per_outer: f32,
+    first: f32,
+}
+
+impl Form {
+    /// The value at the start of a run.
+    #[inline(always)]
+    pub(super) fn at(&self, outer: usize, inner: usize) -> f32 {
+        self.first + self.per_outer * outer as f32 + self.per_inner * inner as f32
+    }
+
+    /// The values at the starts of this run and the next ones along the inner side.
+    #[inline(always)]
+    pub(super) fn at_runs<F: Floats>(&self, outer: usize, inner: usize) -> F {
+        F::counting().mul_add(F::splat(self.per_inner), F::splat(self.at(outer, inner)))
+    }
+}
+
+impl Tile<'_> {
+    #[inline(always)]
+    pub(super) fn localize(&self, map: &VoxelMap, [rows, columns]: [usize; 2]) -> TileMap {
+        let map = map.with_first_voxel(self.first_voxel_xyz);
+        let [column, row, _] = map.project([0.0; 3]);
+        let (row, column) =
+            (f64::from((row as i32).clamp(0, rows as i32)), f64::from((column as i32).clamp(0, columns as i32)));
+        let map = map.with_first_pixel(row, column);
+        let form = |[x, y, z, first]: [f64; 4]| {
+            let [per_voxel, per_inner, per_outer] = if self.along == Along::X { [x, y, z] } else { [z, x, y] };
+            Form {
+                per_voxel: per_voxel as f32,
+                per_inner: per_inner as f32,
+                per_outer: per_outer as f32,
+                first: first as f32,
+            }
+        };
+        let mut axes = [(form(map.column), column as f32), (form(map.row), row as f32)];
+        if self.along == Along::Z {
+            axes.reverse();
+        }
+        let [(place, anchor_place), (line, anchor_line)] = axes;
+        TileMap { place, line, depth: form(map.depth), anchor_place, anchor_line }
+    }
+}
+
+#[repr(align(64))]
+struct Sums([f32; SIDE * SIDE * VECTORS * MAX_LANES]);
+
+/// Has `sum` fill a zeroed tile for each part of the volume, in parallel, and stores the results.
+pub(super) fn for_each_tile(
+    simd: SimdLevel,
+    volume: ArrayViewMut3<'_, f32>,
+    along: Along,
+    store: Store,
+    sum: impl Fn(Tile<'_>) + Sync,
+) {
+    let lanes = simd.lanes();
+    let (axes, run) = (if along == Along::X { [0, 1, 2] } else { [1, 2, 0] }, VECTORS * lanes);
+    let mut parts = vec![([0; 3], volume.permuted_axes(axes))];
+    // Neighbours in the list then read the same detector rows.
+    for (axis, size) in [(2, run), (0, SIDE), (1, SIDE)] {
+        parts = parts.into_iter().flat_map(|part| split(part, axis, size)).collect();
+    }
+    let buffer = || Box::new(Sums([0.0; _]));
+    parts.into_par_iter().for_each_init(buffer, |buffer, (first, mut part)| {
+        let (outer, inner, voxels) = part.dim();
+        let vectors = voxels.div_ceil(lanes);
+        let sums = &mut buffer.0[..outer * SIDE * vectors * lanes];
+        sums.fill(0.0);
+        let mut first_voxel_xyz = [0.0; 3];
+        (0..3).for_each(|axis| first_voxel_xyz[2 - axes[axis]] = first[axis] as f64);
+        sum(Tile { sums, sides: [outer, inner], vectors, first_voxel_xyz, along });
+
+        let sums = ArrayView3::from_shape((outer, SIDE, vectors * lanes), sums).expect("the slice has this shape");
+        for (part, sums) in part.outer_iter_mut().zip(sums.outer_iter()) {
+            let sums = sums.slice_move(s![..inner, ..voxels]);
+            // The volume's own fastest axis goes last, so that whole cache lines are written at a time.
+            let (part, sums) =
+                if along == Along::X { (part, sums) } else { (part.reversed_axes(), sums.reversed_axes()) };
+            for (voxels, sums) in part.into_outer_iter_mut().zip(sums.outer_iter()) {
+                match store {
+                    Store::Set => Zip::from(voxels).and(sums).for_each(|voxel, &sum| *voxel = sum),
+                    Store::Add => Zip::from(voxels).and(sums).for_each(|voxel, &sum| *voxel += sum),
+                }
+            }
+        }
+    });
+}
+
+type Part<'a> = ([usize; 3], ArrayViewMut3<'a, f32>);
+
+fn split((first, part): Part<'_>, axis: usize, size: usize) -> impl Iterator<Item = Part<'_>> {
+    part.into_axis_chunks_iter_mut(Axis(axis), size).enumerate().map(move |(index, piece)| {
+        let mut first = first;
+        first[axis] = index * size;
+        (first, piece)
+    })
+}

@@ -1,0 +1,135 @@
+//! Which kernel suits a geometry, and the sizes that it is launched with. The constants mirror the kernels'.
+
+use std::ffi::CStr;
+
+use radonite_device::Precision;
+use radonite_device::cuda::Gpu;
+use radonite_geometry::VoxelMap;
+
+use crate::footprint::{Footprint, Pose, slices_share_weights};
+use crate::plan::Problem;
+
+pub(super) const THREADS: usize = 256;
+
+/// With this many slices or fewer, a kernel that computes a deep block wastes more than it gains.
+const THIN: usize = 4;
+
+pub(super) struct Choice {
+    pub(super) module: &'static CStr,
+    pub(super) name: String,
+    /// The voxels of a block, `[z, y, x]`.
+    pub(super) block: [usize; 3],
+    pub(super) max_views: usize,
+    pub(super) shared_bytes: usize,
+    /// The pitch, rows and count of the windows in shared memory, where the kernel is told them.
+    pub(super) windows: [usize; 3],
+    pub(super) packing: Option<PackedLayout>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct PackedLayout {
+    pub(super) name: &'static str,
+    pub(super) makes_halves: bool,
+    /// The packing kernel's threads along x and blocks along y.
+    pub(super) columns: usize,
+    pub(super) layers: usize,
+    pub(super) words_per_view: usize,
+}
+
+impl Choice {
+    pub(super) fn new(gpu: &Gpu, problem: Problem, maps: &[VoxelMap], precision: Precision) -> Self {
+        let halves = precision != Precision::Exact;
+        if slices_share_weights(maps, problem.volume) {
+            let tensor = halves && gpu.has_tensor_cores() && problem.volume[0] > 2 * THIN;
+            tensor.then(|| Self::tensor(problem, maps)).flatten().unwrap_or_else(|| Self::slices(problem))
+        } else {
+            let is_deep = problem.volume[0] > THIN;
+            is_deep.then(|| Self::columns(gpu, problem, maps, halves)).flatten().unwrap_or_else(Self::direct)
+        }
+    }
+
+    fn direct() -> Self {
+        Self {
+            module: radonite_kernels::BACKPROJECT_DIRECT,
+            name: "backproject_direct".into(),
+            block: [4, 16, 16],
+            max_views: THREADS,
+            shared_bytes: 0,
+            windows: [0; 3],
+            packing: None,
+        }
+    }
+
+    fn slices(problem: Problem) -> Self {
+        let slices = if problem.volume[0] > 2 * THIN { 16 } else { 4 };
+        Self {
+            module: radonite_kernels::BACKPROJECT_SLICES,
+            name: format!("backproject_{slices}_slices"),
+            block: [slices, 16, 16],
+            packing: Some(PackedLayout::cells(problem, slices, false)),
+            ..Self::direct()
+        }
+    }
+
+    /// `None` for voxels so wide that a tile of 4 × 4 spans more than 8 bins.
+    fn tensor(problem: Problem, maps: &[VoxelMap]) -> Option<Self> {
+        let widest = |x: f64, y: f64| {
+            maps.iter().map(|map| x * map.column[0].abs() + y * map.column[1].abs()).fold(0.0, f64::max)
+        };
+        let (tile_span, last_tile) = (widest(3.0, 3.0), widest(28.0, 12.0) + 1.01);
+        let (window, group) = [(40, 8), (56, 4)].into_iter().find(|&(window, _)| last_tile < (window - 7) as f64)?;
+        (tile_span <= 6.0).then(|| Self {
+            module: radonite_kernels::BACKPROJECT_TENSOR,
+            name: format!("backproject_tensor_{window}"),
+            block: [64, 16, 32],
+            max_views: 512,
+            shared_bytes: 2 * group * window * 128,
+            windows: [0; 3],
+            packing: Some(PackedLayout::cells(problem, 64, true)),
+        })
+    }
+
+    /// `None` if a block's window does not fit shared memory.
+    fn columns(gpu: &Gpu, problem: Problem, maps: &[VoxelMap], halves: bool) -> Option<Self> {
+        const BLOCK: [usize; 3] = [32, 16, 16];
+        const TABLE_BYTES: usize = 8 << 10;
+        // Several blocks must share a multiprocessor, since each waits while it copies.
+        const PREFERRED_BYTES: usize = 46 << 10;
+        let footprint = Footprint::bound(maps, problem.volume, BLOCK)?;
+        // Fixed-point positions have 8 whole bits.
+        let [rows, columns] = footprint.extent.map(|extent| (extent + 0.05).min(256.0) as usize);
+        // An odd multiple of 4 as the pitch puts the few rows that a warp reads in different banks.
+        let (rows, pitch) = (rows + 2, (columns + 6 + 4).next_multiple_of(8) - 4);
+        let window_bytes = rows * pitch * if halves { 4 } else { 8 };
+        let count = [4, 2].into_iter().find(|count| count * window_bytes <= PREFERRED_BYTES).unwrap_or(1);
+        let pose = match footprint.pose {
+            Pose::Upright => "upright",
+            Pose::Rolled => "rolled",
+            Pose::Tilted => "tilted",
+        };
+        (rows.max(pitch) < 256 && window_bytes + TABLE_BYTES <= gpu.max_shared_bytes()).then(|| Self {
+            module: radonite_kernels::BACKPROJECT_COLUMNS,
+            name: format!("backproject_{pose}_{}", if halves { "f16" } else { "f32" }),
+            block: BLOCK,
+            max_views: 128,
+            shared_bytes: count * window_bytes,
+            windows: [pitch, rows, count],
+            packing: Some(PackedLayout::texels(problem, halves)),
+        })
+    }
+}
+
+impl PackedLayout {
+    fn cells(problem: Problem, block_slices: usize, makes_halves: bool) -> Self {
+        let (name, cell_slices) = if makes_halves { ("pack_cells_f16", 8) } else { ("pack_cells_f32", 4) };
+        let (columns, layers) =
+            (problem.detector[1] + 4, problem.volume[0].next_multiple_of(block_slices) / cell_slices);
+        Self { name, makes_halves, columns, layers, words_per_view: 4 * columns * layers }
+    }
+
+    fn texels(problem: Problem, makes_halves: bool) -> Self {
+        let (name, texel_words) = if makes_halves { ("pack_texels_f16", 1) } else { ("pack_texels_f32", 2) };
+        let (rows, columns) = (problem.detector[0] + 1, problem.detector[1].next_multiple_of(4));
+        Self { name, makes_halves, columns, layers: rows.div_ceil(8), words_per_view: texel_words * rows * columns }
+    }
+}

@@ -1,0 +1,238 @@
+use std::fmt;
+use std::ops::Range;
+
+use ndarray::{Array3, ArrayView3, ArrayViewMut3};
+
+use crate::cuda::{Buffer, Pointer};
+use crate::memory::element_count;
+use crate::{Device, Error, HostBuffer, Result, host_array};
+
+/// A 3D array of `f32` that lives on a device, last index fastest.
+pub struct Array {
+    shape: [usize; 3],
+    storage: Storage,
+    device: Device,
+}
+
+enum Storage {
+    Host(HostBuffer),
+    Gpu(Buffer<f32>),
+}
+
+/// An input of a plan: a borrowed [`Array`], or an ndarray in host memory (through `try_into`, without a copy).
+#[derive(Clone, Copy)]
+pub struct ArrayRef<'a> {
+    shape: [usize; 3],
+    pub(crate) place: Place<'a, &'a [f32]>,
+}
+
+/// An output of a plan: a borrowed [`Array`], or an ndarray in host memory (through `try_into`, without a copy).
+pub struct ArrayMut<'a> {
+    shape: [usize; 3],
+    pub(crate) place: Place<'a, &'a mut [f32]>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Place<'a, Slice> {
+    Host(Slice),
+    Gpu(&'a Device, Pointer<f32>),
+}
+
+impl Array {
+    /// An array of zeros, counted against the device's memory budget.
+    pub fn zeros(device: &Device, shape: [usize; 3]) -> Result<Self> {
+        Self::zeros_for(device, &format!("an array of {shape:?}"), shape)
+    }
+
+    /// [`Self::zeros`], with what to call the array if it does not fit.
+    #[doc(hidden)]
+    pub fn zeros_for(device: &Device, purpose: &str, shape: [usize; 3]) -> Result<Self> {
+        let storage = match device.gpu() {
+            Some(gpu) => Storage::Gpu(gpu.zeros(purpose, element_count(shape))?),
+            None => Storage::Host(device.host_buffer(purpose, element_count(shape))?),
+        };
+        Ok(Self { shape, storage, device: device.clone() })
+    }
+
+    /// A copy of an ndarray on the device.
+    pub fn from_host(device: &Device, values: ArrayView3<'_, f32>) -> Result<Self> {
+        let values = ArrayRef::try_from(values)?;
+        let mut array = Self::zeros(device, values.shape)?;
+        device.copy(values, array.view_mut())?;
+        Ok(array)
+    }
+
+    /// A copy in host memory.
+    pub fn to_host(&self) -> Result<Array3<f32>> {
+        let mut values = host_array("a copy in host memory", self.shape)?;
+        self.device.copy(self.view(), values.view_mut().try_into()?)?;
+        Ok(values)
+    }
+
+    /// The array's shape.
+    pub fn shape(&self) -> [usize; 3] {
+        self.shape
+    }
+
+    /// Where the array lives.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// The array as an input.
+    pub fn view(&self) -> ArrayRef<'_> {
+        let place = match &self.storage {
+            Storage::Host(values) => Place::Host(&values[..]),
+            Storage::Gpu(buffer) => Place::Gpu(&self.device, buffer.pointer()),
+        };
+        ArrayRef { shape: self.shape, place }
+    }
+
+    /// The array as an output.
+    pub fn view_mut(&mut self) -> ArrayMut<'_> {
+        let place = match &mut self.storage {
+            Storage::Host(values) => Place::Host(&mut values[..]),
+            Storage::Gpu(buffer) => Place::Gpu(&self.device, buffer.pointer()),
+        };
+        ArrayMut { shape: self.shape, place }
+    }
+}
+
+impl<'a> ArrayRef<'a> {
+    /// The array's shape.
+    pub fn shape(&self) -> [usize; 3] {
+        self.shape
+    }
+
+    /// The values as an ndarray, without a copy; an error if they are on a GPU.
+    pub fn as_host(&self) -> Result<ArrayView3<'a, f32>> {
+        ArrayView3::from_shape(self.shape, self.host_slice()?).map_err(|_| Error::NotContiguous)
+    }
+
+    #[doc(hidden)]
+    pub fn host_slice(&self) -> Result<&'a [f32]> {
+        match self.place {
+            Place::Host(values) => Ok(values),
+            Place::Gpu(..) => Err(Error::WrongDevice),
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn gpu_pointer(&self, device: &Device) -> Result<Pointer<f32>> {
+        match self.place {
+            Place::Gpu(owner, pointer) if owner == device => Ok(pointer),
+            _ => Err(Error::WrongDevice),
+        }
+    }
+
+    /// A range of the first axis.
+    #[doc(hidden)]
+    pub fn part(self, range: Range<usize>) -> Self {
+        let (shape, elements) = part_of(self.shape, range);
+        let place = match self.place {
+            Place::Host(values) => Place::Host(&values[elements]),
+            Place::Gpu(device, pointer) => Place::Gpu(device, pointer.offset(elements.start)),
+        };
+        Self { shape, place }
+    }
+
+    /// `array` says what to call this array if its shape is another.
+    #[doc(hidden)]
+    pub fn expect_shape(&self, array: &str, expected: [usize; 3]) -> Result<()> {
+        if self.shape == expected {
+            return Ok(());
+        }
+        Err(Error::Shape { array: array.into(), expected, found: self.shape })
+    }
+}
+
+impl<'a> ArrayMut<'a> {
+    /// The array's shape.
+    pub fn shape(&self) -> [usize; 3] {
+        self.shape
+    }
+
+    /// The array as an input.
+    pub fn view(&self) -> ArrayRef<'_> {
+        let place = match &self.place {
+            Place::Host(values) => Place::Host(&**values),
+            Place::Gpu(device, pointer) => Place::Gpu(device, *pointer),
+        };
+        ArrayRef { shape: self.shape, place }
+    }
+
+    /// A shorter borrow, which leaves this one usable afterwards.
+    pub fn view_mut(&mut self) -> ArrayMut<'_> {
+        let place = match &mut self.place {
+            Place::Host(values) => Place::Host(&mut **values),
+            Place::Gpu(device, pointer) => Place::Gpu(device, *pointer),
+        };
+        ArrayMut { shape: self.shape, place }
+    }
+
+    /// The values as an ndarray, without a copy; an error if they are on a GPU.
+    pub fn into_host(self) -> Result<ArrayViewMut3<'a, f32>> {
+        ArrayViewMut3::from_shape(self.shape, self.into_host_slice()?).map_err(|_| Error::NotContiguous)
+    }
+
+    #[doc(hidden)]
+    pub fn into_host_slice(self) -> Result<&'a mut [f32]> {
+        match self.place {
+            Place::Host(values) => Ok(values),
+            Place::Gpu(..) => Err(Error::WrongDevice),
+        }
+    }
+
+    /// A range of the first axis.
+    #[doc(hidden)]
+    pub fn part(self, range: Range<usize>) -> Self {
+        let (shape, elements) = part_of(self.shape, range);
+        let place = match self.place {
+            Place::Host(values) => Place::Host(&mut values[elements]),
+            Place::Gpu(device, pointer) => Place::Gpu(device, pointer.offset(elements.start)),
+        };
+        Self { shape, place }
+    }
+}
+
+fn part_of([count, rows, columns]: [usize; 3], range: Range<usize>) -> ([usize; 3], Range<usize>) {
+    assert!(range.start <= range.end && range.end <= count, "{range:?} is not a part of 0..{count}");
+    ([range.len(), rows, columns], range.start * rows * columns..range.end * rows * columns)
+}
+
+impl<'a> TryFrom<ArrayView3<'a, f32>> for ArrayRef<'a> {
+    type Error = Error;
+
+    fn try_from(view: ArrayView3<'a, f32>) -> Result<Self> {
+        Ok(Self { shape: view.dim().into(), place: Place::Host(view.to_slice().ok_or(Error::NotContiguous)?) })
+    }
+}
+
+impl<'a> TryFrom<ArrayViewMut3<'a, f32>> for ArrayMut<'a> {
+    type Error = Error;
+
+    fn try_from(view: ArrayViewMut3<'a, f32>) -> Result<Self> {
+        Ok(Self { shape: view.dim().into(), place: Place::Host(view.into_slice().ok_or(Error::NotContiguous)?) })
+    }
+}
+
+impl fmt::Debug for ArrayRef<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.place {
+            Place::Host(_) => write!(f, "{:?} in host memory", self.shape),
+            Place::Gpu(device, _) => write!(f, "{:?} on {device}", self.shape),
+        }
+    }
+}
+
+impl fmt::Debug for ArrayMut<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.view().fmt(f)
+    }
+}
+
+impl fmt::Debug for Array {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.view().fmt(f)
+    }
+}

@@ -1,0 +1,76 @@
+//! The CUDA driver and cuFFT, loaded at run time. Every kernel runs on one stream, so kernels need no other ordering.
+
+mod buffer;
+mod context;
+mod fft;
+mod kernel;
+mod staging;
+mod stream;
+
+use std::sync::{Arc, Mutex};
+
+use cudarc::driver::sys::{self, CUdevice_attribute::*};
+
+pub use buffer::{Buffer, Pointer};
+pub use cust_core::DeviceCopy;
+pub use fft::RowFft;
+pub use kernel::{Kernel, Launch};
+pub(crate) use staging::copy_in_threads;
+pub(crate) use stream::{Event, Stream};
+
+use self::context::Context;
+use self::kernel::Module;
+use self::staging::Staging;
+use crate::memory::Budget;
+use crate::{Error, Result};
+
+/// One GPU.
+pub struct Gpu {
+    pub(crate) name: String,
+    pub(crate) budget: Budget,
+    pub(crate) compute: Arc<Stream>,
+    pub(crate) upload: Staging,
+    pub(crate) download: Staging,
+    modules: Mutex<Vec<Arc<Module>>>,
+    context: Arc<Context>,
+    major_version: i32,
+    max_shared_bytes: usize,
+}
+
+impl Gpu {
+    pub(crate) fn open(ordinal: usize, memory_budget: Option<usize>) -> Result<Self> {
+        let context = Arc::new(Context::open(ordinal)?);
+        let name = context.name()?;
+        let major_version = context.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+        if major_version < 7 {
+            return Err(Error::Device(format!("{name} is older than compute capability 7.0")));
+        }
+        fft::find_library()?;
+        Ok(Self {
+            name: format!("CUDA {ordinal} ({name})"),
+            budget: Budget::new(memory_budget.map_or_else(|| context.free_memory(), Ok)?),
+            compute: Arc::new(Stream::new(&context)?),
+            upload: Staging::new(&context)?,
+            download: Staging::new(&context)?,
+            modules: Mutex::default(),
+            major_version,
+            max_shared_bytes: context.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)? as usize,
+            context,
+        })
+    }
+
+    /// Whether kernels built for `compute_80` run here.
+    pub fn has_tensor_cores(&self) -> bool {
+        self.major_version >= 8
+    }
+
+    /// The most shared memory that one block can have.
+    pub fn max_shared_bytes(&self) -> usize {
+        self.max_shared_bytes
+    }
+
+    pub(crate) fn synchronize(&self) -> Result<()> {
+        // SAFETY: the stream is alive.
+        self.context.call("waiting for the GPU", || unsafe { sys::cuStreamSynchronize(self.compute.handle) })
+    }
+}

@@ -1,0 +1,50 @@
+//! Where Radonite computes: the CPU or a CUDA GPU found at run time, and the arrays that live there.
+
+mod array;
+mod device;
+mod error;
+mod memory;
+mod scratch;
+mod timers;
+mod transfer;
+
+#[doc(hidden)]
+pub mod cuda;
+#[doc(hidden)]
+pub mod simd;
+
+pub use array::{Array, ArrayMut, ArrayRef};
+pub use device::{Device, DeviceBuilder};
+pub use error::{Error, Result};
+pub use timers::{Stage, Timings};
+
+#[doc(hidden)]
+pub use {
+    memory::{HostBuffer, host_array},
+    scratch::Scratch,
+};
+
+/// How much rounding a plan may trade for speed. The bounds are relative L2 errors against `f64` arithmetic.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Precision {
+    /// Within 1e-3. A GPU may store half-precision copies; sums are `f32`.
+    #[default]
+    Fast,
+    /// Within 5e-5: `f32` throughout.
+    Exact,
+}
+
+/// Whether a result replaces what its output array holds or is added to it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Store {
+    /// Overwrite. What the array held is never read.
+    Set,
+    /// Add to the array.
+    Add,
+}
+
+/// Locks a list, which a panic elsewhere cannot leave half changed.
+fn lock<T>(list: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    list.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,97 @@
+//! Moves arrays between host memory and a device, overlapping the transfers with the work on them.
+
+use std::ops::Range;
+
+use crate::array::Place;
+use crate::cuda::{Event, Gpu, Pointer, copy_in_threads};
+use crate::memory::element_count;
+use crate::{Array, ArrayMut, ArrayRef, Device, Result, Stage, Store};
+
+impl Device {
+    /// Copies between two arrays of one shape, each in host memory or on this device.
+    pub fn copy(&self, from: ArrayRef<'_>, to: ArrayMut<'_>) -> Result<()> {
+        to.view().expect_shape("copy", from.shape())?;
+        let Some(gpu) = self.gpu() else {
+            copy_in_threads(&self.0.threads, from.host_slice()?, to.into_host_slice()?);
+            return Ok(());
+        };
+        match (from.place, &to.place) {
+            (Place::Host(values), Place::Host(_)) => {
+                copy_in_threads(&self.0.threads, values, to.into_host_slice()?);
+                Ok(())
+            }
+            (Place::Host(values), Place::Gpu(..)) => {
+                self.upload_after(gpu, &gpu.compute.mark()?, values, to.view().gpu_pointer(self)?)
+            }
+            (Place::Gpu(..), Place::Host(_)) => {
+                let (from, to) = (from.gpu_pointer(self)?, to.into_host_slice()?);
+                gpu.download.stream.wait_for(&gpu.compute.mark()?)?;
+                // SAFETY: `from` is a live array of `to`'s shape, borrowed until the download has ended.
+                let download = || unsafe { gpu.download.download(&self.0.threads, from, to) };
+                self.timed_on(Some(&gpu.download.stream), Stage::Download, download)
+            }
+            (Place::Gpu(..), Place::Gpu(..)) => {
+                // SAFETY: both are live arrays of one shape, and the exclusive borrow keeps them apart.
+                unsafe { gpu.copy(from.gpu_pointer(self)?, to.view().gpu_pointer(self)?, element_count(from.shape())) }
+            }
+        }
+    }
+
+    /// Uploads once `target_is_free` has happened, and makes later kernels wait for it. `to` must hold `from`.
+    fn upload_after(&self, gpu: &Gpu, target_is_free: &Event, from: &[f32], to: Pointer<f32>) -> Result<()> {
+        gpu.upload.stream.wait_for(target_is_free)?;
+        // SAFETY: callers pass an array of `from`'s length, and freeing one waits for all streams.
+        let upload = || unsafe { gpu.upload.upload(&self.0.threads, from, to) };
+        self.timed_on(Some(&gpu.upload.stream), Stage::Upload, upload)?;
+        gpu.compute.wait_for(&gpu.upload.stream.mark()?)
+    }
+
+    /// Hands `work` the input in runs of `batch` along its first axis, each on this device.
+    ///
+    /// Host data reaches a GPU through two buffers, so that one fills while the other is worked on.
+    #[doc(hidden)]
+    pub fn for_each_batch(
+        &self,
+        input: ArrayRef<'_>,
+        batch: usize,
+        mut work: impl FnMut(Range<usize>, ArrayRef<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let [count, rows, columns] = input.shape();
+        let mut ranges = (0..count).step_by(batch).map(|start| start..count.min(start + batch));
+        let (Some(gpu), Place::Host(_)) = (self.gpu(), input.place) else {
+            return ranges.try_for_each(|range| work(range.clone(), input.part(range)));
+        };
+        let mut buffers = Vec::new();
+        for _ in 0..ranges.len().min(2) {
+            let buffer = Array::zeros_for(self, "a batch of input on the GPU", [batch.min(count), rows, columns])?;
+            buffers.push((buffer, gpu.compute.mark()?));
+        }
+        for (index, range) in ranges.enumerate() {
+            let (buffer, is_free) = &mut buffers[index % 2];
+            let staged = buffer.view().part(0..range.len());
+            self.upload_after(gpu, is_free, input.part(range.clone()).host_slice()?, staged.gpu_pointer(self)?)?;
+            work(range, staged)?;
+            *is_free = gpu.compute.mark()?;
+        }
+        Ok(())
+    }
+
+    /// Hands `work` the output on this device, and brings the result back if the output is in host memory.
+    #[doc(hidden)]
+    pub fn with_output(
+        &self,
+        output: ArrayMut<'_>,
+        store: Store,
+        work: impl FnOnce(ArrayMut<'_>) -> Result<()>,
+    ) -> Result<()> {
+        if !(self.is_gpu() && matches!(output.place, Place::Host(_))) {
+            return work(output);
+        }
+        let mut resident = Array::zeros_for(self, "the result on the GPU", output.shape())?;
+        if store == Store::Add {
+            self.copy(output.view(), resident.view_mut())?;
+        }
+        work(resident.view_mut())?;
+        self.copy(resident.view(), output)
+    }
+}

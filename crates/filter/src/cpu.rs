@@ -1,0 +1,86 @@
+use std::sync::Arc;
+
+use radonite_device::Result;
+use rayon::prelude::*;
+use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
+
+use crate::Padding;
+use crate::layout::Layout;
+use crate::response::fft_failed;
+use crate::weights::ViewWeights;
+
+pub(crate) struct Plan {
+    forward: Arc<dyn RealToComplex<f32>>,
+    inverse: Arc<dyn ComplexToReal<f32>>,
+    response: Vec<f32>,
+}
+
+impl Plan {
+    pub(crate) fn new(layout: &Layout) -> Self {
+        let mut planner = RealFftPlanner::new();
+        let (forward, inverse) = (planner.plan_fft_forward(layout.length), planner.plan_fft_inverse(layout.length));
+        Self { forward, inverse, response: layout.narrow_response() }
+    }
+
+    pub(crate) fn apply(
+        &self,
+        layout: &Layout,
+        first_view: usize,
+        projections: &[f32],
+        filtered: &mut [f32],
+    ) -> Result<()> {
+        let ([input_rows, columns], [_, rows, filtered_columns]) = (layout.input, layout.filtered.shape());
+        let scratch_length = self.forward.get_scratch_len().max(self.inverse.get_scratch_len());
+        let buffers =
+            || (self.forward.make_input_vec(), self.forward.make_output_vec(), vec![0.0.into(); scratch_length]);
+        let lines = filtered.par_chunks_mut(filtered_columns).enumerate();
+        lines.try_for_each_init(buffers, |(padded, spectrum, scratch), (line, filtered)| {
+            let image = &projections[line / rows * input_rows * columns..][..input_rows * columns];
+            weigh_and_pad(layout, first_view + line / rows, image, layout.rows.start + line % rows, padded);
+            self.forward.process_with_scratch(padded, spectrum, scratch).map_err(fft_failed)?;
+            spectrum.iter_mut().zip(&self.response).for_each(|(value, gain)| *value *= gain);
+            self.inverse.process_with_scratch(spectrum, padded, scratch).map_err(fft_failed)?;
+            let (before, rest) = filtered.split_at_mut(layout.margin);
+            before.copy_from_slice(&padded[layout.length - layout.margin..]);
+            rest.copy_from_slice(&padded[..rest.len()]);
+            Ok(())
+        })
+    }
+}
+
+fn weigh_and_pad(layout: &Layout, view: usize, image: &[f32], row: usize, padded: &mut [f32]) {
+    let columns = layout.input[1];
+    let (line, padding) = padded.split_at_mut(columns);
+    read_line(image, row, layout.weights[view].shear, line);
+    weigh(&layout.weights[view], row, line);
+    if let Some(shares) = &layout.shares {
+        line.iter_mut().zip(&shares[view * columns..]).for_each(|(value, share)| *value *= share);
+    }
+    let (after_last, before_first) = padding.split_at_mut(layout.padding_split() - columns);
+    let (first, last) = if layout.padding == Padding::Edge { (line[0], line[columns - 1]) } else { (0.0, 0.0) };
+    after_last.fill(last);
+    before_first.fill(first);
+}
+
+fn read_line(image: &[f32], row: usize, shear: f64, line: &mut [f32]) {
+    let columns = line.len();
+    if shear == 0.0 {
+        return line.copy_from_slice(&image[row * columns..][..columns]);
+    }
+    let last_row = image.len() / columns - 1;
+    for (column, value) in line.iter_mut().enumerate() {
+        let at = (row as f64 + shear * (column as f64 - (columns - 1) as f64 / 2.0)).clamp(0.0, last_row as f64);
+        let [below, above] = [at as usize, last_row.min(at as usize + 1)].map(|row| image[row * columns + column]);
+        *value = below + (above - below) * (at - f64::from(at as u32)) as f32;
+    }
+}
+
+fn weigh(weights: &ViewWeights, row: usize, line: &mut [f32]) {
+    let (first, step) = (weights.first_ray + row as f64 * weights.per_row, weights.per_column);
+    let [along, along_step] = [first, step].map(|ray| weights.moment.dot(&ray) as f32);
+    let [a, b, c] = [step.norm_squared(), 2.0 * first.dot(&step), first.norm_squared()].map(|term| term as f32);
+    for (value, column) in line.iter_mut().zip(0i32..i32::MAX) {
+        let column = column as f32;
+        *value *= (along + column * along_step) / ((a * column + b) * column + c).sqrt();
+    }
+}

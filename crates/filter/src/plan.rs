@@ -1,0 +1,57 @@
+use std::ops::Range;
+
+use radonite_device::{ArrayMut, ArrayRef, Device, Result, Stage};
+use radonite_geometry::{Grid, Scan, Warning};
+
+use crate::layout::Layout;
+use crate::{Filter, cpu, cuda};
+
+/// Weights and filters a scan's projections, so that backprojecting them gives attenuation.
+pub struct FilterPlan {
+    device: Device,
+    layout: Layout,
+    backend: Backend,
+}
+
+enum Backend {
+    Cpu(cpu::Plan),
+    Cuda(Box<cuda::Plan>),
+}
+
+impl FilterPlan {
+    /// Only the rows that `grid` falls on are filtered.
+    pub fn new(device: &Device, scan: &Scan, grid: &Grid, filter: &Filter) -> Result<Self> {
+        let layout = device.in_threads(|| Layout::new(scan, grid, filter))?;
+        let backend = match device.gpu() {
+            Some(gpu) => Backend::Cuda(Box::new(cuda::Plan::new(gpu, &layout)?)),
+            None => Backend::Cpu(cpu::Plan::new(&layout)),
+        };
+        Ok(Self { device: device.clone(), layout, backend })
+    }
+
+    /// The geometry of the filtered projections: rows cropped and perhaps levelled, columns perhaps extended.
+    pub fn filtered_scan(&self) -> &Scan {
+        &self.layout.filtered
+    }
+
+    /// What may spoil the reconstruction.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.layout.warnings
+    }
+
+    /// Filters these views. Both arrays hold them alone, on the plan's device.
+    pub fn apply(&self, views: Range<usize>, projections: ArrayRef<'_>, filtered: ArrayMut<'_>) -> Result<()> {
+        let (layout, device) = (&self.layout, &self.device);
+        let ([count, rows, columns], [input_rows, input_columns]) = (layout.filtered.shape(), layout.input);
+        let count = views.end.min(count).saturating_sub(views.start);
+        projections.expect_shape("projections", [count, input_rows, input_columns])?;
+        filtered.view().expect_shape("filtered projections", [count, rows, columns])?;
+        device.timed(Stage::Filter, || match &self.backend {
+            Backend::Cuda(plan) => plan.apply(device, layout, views, projections, filtered),
+            Backend::Cpu(plan) => {
+                let (projections, filtered) = (projections.host_slice()?, filtered.into_host_slice()?);
+                device.in_threads(|| plan.apply(layout, views.start, projections, filtered))
+            }
+        })
+    }
+}

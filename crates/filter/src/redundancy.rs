@@ -1,0 +1,126 @@
+//! Shares each line through the object among the views that measure it.
+
+use std::f64::consts::{FRAC_PI_2, PI, TAU};
+
+use radonite_device::{Error, Result};
+use radonite_geometry::{Beam, Coverage, Orbit, Overlap, Scan, Warning};
+use rayon::prelude::*;
+
+/// An axis further than this from the detector's middle, as a share of its width, gets the overlap blended.
+const BLENDING_OFFSET: f64 = 0.02;
+
+/// Recorded angles are rounded, so an arc may fall this many radians short without a warning.
+const ARC_TOLERANCE: f64 = 0.002;
+
+pub(crate) struct Redundancy {
+    pub(crate) coverage: Coverage,
+    pub(crate) is_full_turn: bool,
+    sharing: Sharing,
+}
+
+enum Sharing {
+    /// The same share for every ray.
+    Even(f64),
+    /// Parker's weights over an arc with this start and length.
+    ShortScan(f64, f64),
+    /// A full turn on a detector that reaches further on one side.
+    Offset(Overlap),
+}
+
+impl Redundancy {
+    pub(crate) fn new(scan: &Scan, orbit: &Orbit) -> Result<Self> {
+        let turn = Coverage::new(&orbit.angles, TAU);
+        let is_full_turn = turn.arc.is_none();
+        let columns = scan.shape()[2] as f64;
+        let offset =
+            orbit.overlap(scan).filter(|overlap| overlap.offset_columns.abs() > (BLENDING_OFFSET * columns).max(2.0));
+        let (coverage, sharing) = match (offset, scan.beam(), turn.arc) {
+            (Some(overlap), ..) if overlap.near <= 0.0 => {
+                return Err(Error::Invalid(format!(
+                    "the axis of rotation (center) is off the detector, at column {:.1} of {columns}, so no ray passes \
+                     through the middle of the object",
+                    overlap.offset_columns + (columns - 1.0) / 2.0
+                )));
+            }
+            (Some(overlap), ..) => (turn, Sharing::Offset(overlap)),
+            (None, Beam::Parallel, _) => (Coverage::new(&orbit.angles, PI), Sharing::Even(1.0)),
+            (None, Beam::Cone, None) => (turn, Sharing::Even(0.5)),
+            (None, Beam::Cone, Some((start, length))) => (turn, Sharing::ShortScan(start, length)),
+        };
+        Ok(Self { coverage, is_full_turn, sharing })
+    }
+
+    /// The factor common to all rays.
+    pub(crate) fn even_share(&self) -> f64 {
+        if let Sharing::Even(share) = self.sharing { share } else { 1.0 }
+    }
+
+    /// Each ray's own factor, `[view][column]`, where rays differ.
+    pub(crate) fn shares(&self, scan: &Scan, orbit: &Orbit) -> Option<Vec<f32>> {
+        let [views, _, columns] = scan.shape();
+        let table = |share: &(dyn Fn(f64, f64) -> f64 + Sync)| {
+            let entry = |(view, column): (usize, usize)| {
+                share(orbit.angles[view], orbit.lateral_of_column(scan, &scan.views()[view], column as f64)) as f32
+            };
+            Some((0..views * columns).into_par_iter().map(|at| entry((at / columns, at % columns))).collect())
+        };
+        match self.sharing {
+            Sharing::Even(_) => None,
+            Sharing::ShortScan(start, length) => {
+                table(&|angle, fan| parker((angle - start).rem_euclid(TAU), fan, length))
+            }
+            Sharing::Offset(overlap) => table(&|_, lateral| blend(lateral, overlap)),
+        }
+    }
+
+    /// Columns to add before and after the detector: filtering spreads the blended rows past their short end.
+    pub(crate) fn margins(&self) -> [usize; 2] {
+        let Sharing::Offset(overlap) = self.sharing else { return [0; 2] };
+        [-1.0, 1.0].map(|side| (2.0 * side * overlap.offset_columns).ceil() as usize)
+    }
+
+    pub(crate) fn warnings(&self, scan: &Scan, orbit: &Orbit) -> impl Iterator<Item = Warning> {
+        let fan_angle = || {
+            let edge = |column: usize| orbit.lateral_of_column(scan, &scan.views()[0], column as f64).abs();
+            2.0 * edge(0).min(edge(scan.shape()[2] - 1))
+        };
+        let needed = if scan.beam() == Beam::Cone { PI + fan_angle() } else { PI };
+        let short = self.coverage.arc.filter(|&(_, covered)| covered < needed - ARC_TOLERANCE);
+        let short = short.map(|(_, covered)| Warning::short_arc(covered, needed));
+        short.into_iter().chain(self.coverage.bridged_gap.map(Warning::gap_in_angles))
+    }
+}
+
+/// Rises smoothly from 0 to 1 as `x` does, so that `rise(x) + rise(1 − x) = 1`.
+fn rise(x: f64) -> f64 {
+    (FRAC_PI_2 * x.clamp(0.0, 1.0)).sin().powi(2)
+}
+
+/// The ray at `(angle, fan)` is measured again at `(angle + π + 2 fan, −fan)`, if the arc reaches that far.
+fn parker(angle: f64, fan: f64, arc: f64) -> f64 {
+    let taper = |from_end: f64, width: f64| if from_end < width { rise(from_end / width) } else { 1.0 };
+    taper(angle, arc - PI - 2.0 * fan) * taper(arc - angle, arc - PI + 2.0 * fan)
+}
+
+/// One half about the axis, falling to 0 at the detector's short end and rising to 1 opposite it.
+fn blend(lateral: f64, Overlap { near, far, .. }: Overlap) -> f64 {
+    let width = near.min(far.abs() - near);
+    0.5 + 0.5 * (lateral * far).signum() * rise((lateral.abs() - near + width) / width)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn parker_weights_of_a_line_sum_to_one() {
+        for arc in [170f64, 185.0, 200.0, 270.0, 345.0].map(f64::to_radians) {
+            for (step, fan) in (1..100).flat_map(|step| [-0.17, -0.02, 0.0, 0.1].map(|fan| (step, fan))) {
+                let angle = arc * f64::from(step) / 100.0;
+                let again = (angle + PI + 2.0 * fan).rem_euclid(TAU);
+                let total = parker(angle, fan, arc) + if again < arc { parker(again, -fan, arc) } else { 0.0 };
+                assert!((total - 1.0).abs() < 1e-12, "arc {arc}, angle {angle}, fan {fan}: {total}");
+            }
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! The weight of each pixel before filtering, from the view's own vectors.
+//!
+//! A view adds `∫ m·θ p h ds / depth²` to a voxel, where θ is the ray's direction, h the ramp's kernel, and
+//! m = axis × (the source's step between views). For a circle m·θ is Feldkamp's cosine weight.
+
+use std::f64::consts::{PI, TAU};
+
+use radonite_device::{Error, Result};
+use radonite_geometry::{Beam, Orbit, Scan, Vector, View, Warning};
+
+use crate::redundancy::Redundancy;
+
+/// The share of error that filtering along rolled rows may cause before the rows are levelled.
+const ROLL_ERROR: f64 = 2e-3;
+
+/// A pixel's weight is `moment · ray / |ray|`, where `ray = first_ray + column · per_column + row · per_row`.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct ViewWeights {
+    pub(crate) first_ray: Vector,
+    pub(crate) per_column: Vector,
+    pub(crate) per_row: Vector,
+    pub(crate) moment: Vector,
+    /// Rows climbed per column by the lines that are filtered; they cross their rows in the middle column.
+    pub(crate) shear: f64,
+}
+
+impl ViewWeights {
+    pub(crate) fn new(scan: &Scan, orbit: &Orbit, redundancy: &Redundancy, index: usize) -> Result<Self> {
+        let (beam, view) = (scan.beam(), &scan.views()[index]);
+        let forward = forward(beam, view);
+        let (level, up) = (forward.cross(&orbit.axis), up(orbit, forward));
+        let roll_tangent = view.u.dot(&up) / view.u.dot(&level.normalize());
+        if roll_tangent.is_nan() || roll_tangent.abs() > 1.0 || view.v.dot(&up).abs() < 0.1 * view.v.norm() {
+            return Err(Error::Invalid(format!(
+                "FBP filters along the detector's rows, but in view {index} they lie more than 45° from the plane of \
+                 rotation; check detector_roll, or transpose the images if the axis runs along their rows"
+            )));
+        }
+        // Opposite views cancel the first-order error of a roll, and levelling blurs a little along the axis.
+        let roll_error = roll_tangent.abs().powi(if redundancy.is_full_turn { 2 } else { 1 });
+        let shear = if roll_error > ROLL_ERROR { -view.u.dot(&up) / view.v.dot(&up) } else { 0.0 };
+        let levelled = sheared(view, shear);
+
+        // `level` is as long as the cosine of the tilt, which the weight needs too.
+        let scale = redundancy.even_share() * level.norm() / levelled.u.dot(&level.normalize()).abs();
+        let gap = redundancy.coverage.weights[index];
+        Ok(match beam {
+            Beam::Parallel => {
+                let none = Vector::zeros();
+                Self { first_ray: forward, per_column: none, per_row: none, moment: scale * gap * forward, shear }
+            }
+            Beam::Cone => {
+                let distance = (view.detector - view.source).dot(&forward);
+                Self {
+                    first_ray: (levelled.pixel(scan.detector_shape(), 0.0, 0.0) - view.source) / distance,
+                    per_column: levelled.u / distance,
+                    per_row: levelled.v / distance,
+                    moment: scale * gap / distance * orbit.axis.cross(&source_velocity(scan, orbit, redundancy, index)),
+                    shear,
+                }
+            }
+        })
+    }
+
+    /// The same weights in the `f32` that kernels use: the four vectors, then the shear.
+    pub(crate) fn narrowed(&self) -> ([[f32; 3]; 4], f32) {
+        (
+            [self.first_ray, self.per_column, self.per_row, self.moment].map(|vector| vector.cast().into()),
+            self.shear as f32,
+        )
+    }
+}
+
+/// The view whose rows are the lines that are filtered.
+pub(crate) fn sheared(view: &View, shear: f64) -> View {
+    View { u: view.u + shear * view.v, ..*view }
+}
+
+fn forward(beam: Beam, view: &View) -> Vector {
+    match beam {
+        Beam::Parallel => -view.source.normalize(),
+        Beam::Cone => view.normal(beam),
+    }
+}
+
+/// The axis as the detector sees it.
+fn up(orbit: &Orbit, forward: Vector) -> Vector {
+    (orbit.axis - orbit.axis.dot(&forward) * forward).normalize()
+}
+
+/// The source's movement per radian, counting changes in its distance from the axis.
+fn source_velocity(scan: &Scan, orbit: &Orbit, redundancy: &Redundancy, index: usize) -> Vector {
+    let outward = |index: usize| orbit.flatten(scan.views()[index].source - orbit.center);
+    let [before, after] = redundancy.coverage.neighbours[index];
+    let turned = (orbit.angles[after] - orbit.angles[before]).rem_euclid(TAU);
+    let widening = if turned > 0.0 { (outward(after).norm() / outward(before).norm()).ln() / turned } else { 0.0 };
+    orbit.axis.cross(&outward(index)) + widening * outward(index)
+}
+
+/// Refuses a scan that is no rotation in one plane, and warns of one whose rays are tilted out of it.
+pub(crate) fn check_orbit(scan: &Scan, orbit: &Orbit) -> Result<Option<Warning>> {
+    let (beam, first) = (scan.beam(), &scan.views()[0]);
+    let extremes = |of: &dyn Fn(&View) -> f64| {
+        scan.views().iter().map(of).fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)))
+    };
+    let (lowest, highest) = extremes(&|view| match beam {
+        Beam::Parallel => (view.detector - orbit.center).dot(&up(orbit, forward(beam, view))),
+        Beam::Cone => view.source.dot(&orbit.axis),
+    });
+    let climb_rows = (highest - lowest) / (first.v.norm() * scan.scale_at(first, orbit.center));
+    let (least_tilt, most_tilt) = extremes(&|view| view.ray(beam, view.detector).angle(&orbit.axis) - PI / 2.0);
+    let nods = beam == Beam::Parallel && most_tilt - least_tilt > 5f64.to_radians();
+    if nods || climb_rows > (0.3 * scan.shape()[1] as f64).max(3.0) {
+        return Err(Error::Invalid(
+            "FBP cannot invert this scan: its views do not turn in one plane, as in a helical scan".into(),
+        ));
+    }
+    // A cone's detector may well sit above or below the source's plane.
+    let harmless_degrees: f64 = if beam == Beam::Cone { 15.0 } else { 1.0 };
+    let tilt = (least_tilt + most_tilt).abs() / 2.0;
+    Ok((tilt > harmless_degrees.to_radians()).then(|| Warning::tilted_rays(tilt)))
+}

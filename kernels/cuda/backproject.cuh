@@ -1,0 +1,74 @@
+// What every backprojection kernel shares: its parameters, its geometry and its way of writing the volume.
+#pragma once
+#include "half_scale.cuh"
+
+// From voxel indices (x, y, z, 1) to depth * (column, row, 1).
+struct VoxelMap {
+    double column[4], row[4], depth[4];
+};
+
+struct Backprojection {
+    const void* images;            // the kernel's own layout
+    const VoxelMap* maps;
+    const unsigned* largest_bits;  // of the data, if it was packed as halves
+    float* volume;
+    int views, rows, columns;
+    int nx, ny, nz;
+    int add;                       // to the volume, rather than overwriting it
+    float scale;
+    int window_pitch, window_rows, windows;  // shared memory of the kernels that size it at run time
+};
+
+__device__ __forceinline__ double evaluate(const double (&form)[4], int3 voxel) {
+    return form[0] * voxel.x + form[1] * voxel.y + form[2] * voxel.z + form[3];
+}
+
+__device__ __forceinline__ float evaluate(float4 form, float x, float y, float z) {
+    return fmaf(form.x, x, fmaf(form.y, y, fmaf(form.z, z, form.w)));
+}
+
+// A voxel map that counts voxels from a block's first and pixels from a nearby anchor.
+// A float cannot place a sample finely enough among thousands of pixels, but among dozens it can.
+struct LocalMap {
+    float4 column, row, depth;
+    int anchor_column, anchor_row;
+};
+
+__device__ __forceinline__ LocalMap localize(const Backprojection& job, int view, int3 first_voxel) {
+    const VoxelMap& map = job.maps[view];
+    const double depth = evaluate(map.depth, first_voxel);
+    auto relative = [&](const double (&form)[4], int count, int& anchor) {
+        const double at = evaluate(form, first_voxel);
+        anchor = fminf(fmaxf((float)at / (float)depth, 0.f), count);
+        return make_float4(form[0] - anchor * map.depth[0], form[1] - anchor * map.depth[1],
+                           form[2] - anchor * map.depth[2], at - anchor * depth);
+    };
+    LocalMap local;
+    local.column = relative(map.column, job.columns, local.anchor_column);
+    local.row = relative(map.row, job.rows, local.anchor_row);
+    local.depth = make_float4(map.depth[0], map.depth[1], map.depth[2], depth);
+    return local;
+}
+
+// A block of 256 threads covers 16 x 16 voxels, and each half warp 4 x 4, so that its lanes read neighbouring pixels.
+constexpr int PATCH = 16, PATCH_THREADS = PATCH * PATCH;
+
+__device__ __forceinline__ int2 place_in_patch() {
+    const int square = threadIdx.x >> 4;
+    return make_int2((square & 3) * 4 + (threadIdx.x & 3), (square >> 2) * 4 + (threadIdx.x >> 2 & 3));
+}
+
+// Stores `count` sums, `step` slices apart from `voxel` on. All reads come before the writes, so that they overlap.
+template <int count>
+__device__ __forceinline__ void store_column(const Backprojection& job, int3 voxel, float (&sums)[count], int step = 1) {
+    if (voxel.x >= job.nx || voxel.y >= job.ny) return;
+    const float scale = job.scale * scale_from_halves(job.largest_bits);
+    const size_t stride = (size_t)step * job.ny * job.nx;
+    float* first = job.volume + ((size_t)voxel.z * job.ny + voxel.y) * job.nx + voxel.x;
+#pragma unroll
+    for (int k = 0; k < count; ++k)
+        sums[k] = fmaf(sums[k], scale, job.add && voxel.z + k * step < job.nz ? first[k * stride] : 0.f);
+#pragma unroll
+    for (int k = 0; k < count; ++k)
+        if (voxel.z + k * step < job.nz) first[k * stride] = sums[k];
+}

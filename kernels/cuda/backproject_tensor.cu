@@ -1,0 +1,143 @@
+// Parallel-beam backprojection of 64 slices at once on tensor cores.
+//
+// The slices share their interpolation weights, so backprojection is a matrix product:
+//   volume[pixel, slice] += weight[pixel, bin] * sinogram[bin, slice].
+// A tile of 4 x 4 pixels touches at most 8 bins of a view, so one m16n8k16 product serves 16 pixels, 2 views and
+// 8 slices. The weights are built in registers. The host checks that tiles and blocks fit their bins.
+#include <cuda_fp16.h>
+
+#include "backproject.cuh"
+#include "cells.cuh"
+
+constexpr int TILE = 4, TILES = 2;  // a warp owns TILES x TILES tiles
+constexpr int WARPS_X = 4, WARPS_Y = 2, THREADS = WARPS_X * WARPS_Y * 32;
+constexpr int BLOCK_X = WARPS_X * TILES * TILE, BLOCK_Y = WARPS_Y * TILES * TILE;
+constexpr int LAYERS = 8, CELL_SLICES = 8, CELL_BYTES = 16, MAX_VIEWS = 512;
+static_assert(THREADS / 32 == LAYERS, "each warp fetches one layer");
+
+// Adding this to a small float, rounding down, leaves its floor in the low bits.
+constexpr float FLOOR_MAGIC = 12582912.f;
+
+struct Line {
+    float per_x, per_y;
+    float first_tile;  // the lowest position in the block's first tile, counted from the window's start
+    float tile_low;    // a tile's lowest position less that of its first pixel
+};
+
+// The weights of two neighbouring bins for a sample `distance` past the first.
+__device__ __forceinline__ unsigned hat_pair(float distance) {
+    const __half2 weights = __hsub2_sat(__float2half2_rn(1.f), __habs2(__floats2half2_rn(distance, distance - 1.f)));
+    return *reinterpret_cast<const unsigned*>(&weights);
+}
+
+__device__ __forceinline__ void multiply_add(float (&sums)[4], const unsigned (&weights)[4], unsigned b0, unsigned b1) {
+    asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+        : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+        : "r"(weights[0]), "r"(weights[1]), "r"(weights[2]), "r"(weights[3]), "r"(b0), "r"(b1));
+}
+
+// Adds two views to the tile at (x, y) of the block. `address` is this lane's row of the 8 x 8 matrices at bin 0.
+template <int WINDOW>
+__device__ __forceinline__ void add_views(float (&sums)[LAYERS][4], const Line (&lines)[2], float x, float y, unsigned address) {
+    const int lane = threadIdx.x & 31;
+    const float pixel_x = lane >> 2 & 3, pixel_y = lane >> 4, first_bin = 2 * (lane & 3);
+    unsigned weights[4], start[2];
+#pragma unroll
+    for (int k = 0; k < 2; ++k) {
+        const Line& line = lines[k];
+        const float low = line.first_tile + x * line.per_x + y * line.per_y, floored = __fadd_rd(low, FLOOR_MAGIC);
+        const float distance = low - (floored - FLOOR_MAGIC) + (pixel_x * line.per_x + pixel_y * line.per_y - line.tile_low - first_bin);
+        start[k] = __float_as_uint(floored) & 0xff;
+        weights[2 * k] = hat_pair(distance);
+        weights[2 * k + 1] = hat_pair(distance + 2 * line.per_y);
+    }
+    address += (lane & 8 ? start[1] : start[0]) * CELL_BYTES;
+#pragma unroll
+    for (int layer = 0; layer < LAYERS; layer += 2) {
+        unsigned b[4];
+        asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0,%1,%2,%3}, [%4];"
+                     : "=r"(b[0]), "=r"(b[1]), "=r"(b[2]), "=r"(b[3])
+                     : "r"(address + layer * WINDOW * CELL_BYTES));
+        multiply_add(sums[layer], weights, b[0], b[1]);
+        multiply_add(sums[layer + 1], weights, b[2], b[3]);
+    }
+}
+
+// WINDOW bins hold all that a block reads of one view; GROUP views are fetched while the GROUP before are summed.
+template <int WINDOW, int GROUP>
+__device__ __forceinline__ void backproject(const Backprojection& job) {
+    constexpr int VIEW_BYTES = LAYERS * WINDOW * CELL_BYTES;
+    extern __shared__ uint4 windows[];  // [2][GROUP][LAYERS][WINDOW]
+    __shared__ __align__(16) Line lines[MAX_VIEWS];
+    __shared__ int window_starts[MAX_VIEWS];
+    const int lane = threadIdx.x & 31, warp = threadIdx.x >> 5, bins = bin_count(job.columns);
+    const int3 first = make_int3(blockIdx.x * BLOCK_X, blockIdx.y * BLOCK_Y, blockIdx.z * LAYERS * CELL_SLICES);
+    const unsigned shared_base = __cvta_generic_to_shared(windows);
+
+    // A view that misses the block, or pads the last group, gets a window in the zero border.
+    for (int view = threadIdx.x; view < (job.views + GROUP - 1) / GROUP * GROUP; view += THREADS) {
+        const LocalMap map = localize(job, min(view, job.views - 1), first);
+        const float back_x = fminf(0.f, map.column.x), back_y = fminf(0.f, map.column.y);
+        const float start = floorf(map.column.w + (BLOCK_X - 1) * back_x + (BLOCK_Y - 1) * back_y - 1e-3f);
+        const float tile_low = (TILE - 1) * (back_x + back_y), column = start + map.anchor_column;
+        const bool seen = view < job.views && column > -WINDOW && column < job.columns;
+        lines[view] = seen ? Line{map.column.x, map.column.y, map.column.w - start + tile_low, tile_low} : Line{};
+        window_starts[view] = seen ? (int)column : job.columns;
+    }
+    __syncthreads();
+
+    auto fetch_group = [&](int first_view) {
+#pragma unroll
+        for (int g = 0; g < GROUP; ++g) {
+            const size_t layer = ((size_t)min(first_view + g, job.views - 1) * gridDim.z + blockIdx.z) * LAYERS + warp;
+            const uint4* from = static_cast<const uint4*>(job.images) + layer * bins;
+            const unsigned to = shared_base + (first_view % (2 * GROUP) + g) * VIEW_BYTES + warp * WINDOW * CELL_BYTES;
+            const int start = window_starts[first_view + g];
+#pragma unroll
+            for (int round = 0; round < WINDOW; round += 32)
+                if (const int bin = round + lane; bin < WINDOW)
+                    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to + bin * CELL_BYTES),
+                                 "l"(from + clamped_bin(start + bin, job.columns)));
+        }
+    };
+
+    const int warp_x = warp % WARPS_X * TILES * TILE, warp_y = warp / WARPS_X * TILES * TILE;
+    const unsigned lane_address = shared_base + (lane & 8 ? VIEW_BYTES : 0) + ((lane >> 4) * WINDOW + (lane & 7)) * CELL_BYTES;
+    float sums[TILES * TILES][LAYERS][4] = {};
+    fetch_group(0);
+    for (int first_view = 0; first_view < job.views; first_view += GROUP) {
+        asm volatile("cp.async.wait_all;" ::: "memory");
+        __syncthreads();
+        if (first_view + GROUP < job.views) fetch_group(first_view + GROUP);
+#pragma unroll
+        for (int g = 0; g < GROUP; g += 2) {
+            const Line pair[2] = {lines[first_view + g], lines[first_view + g + 1]};
+#pragma unroll
+            for (int tile = 0; tile < TILES * TILES; ++tile)
+                add_views<WINDOW>(sums[tile], pair, warp_x + tile % TILES * TILE, warp_y + tile / TILES * TILE,
+                                  lane_address + (first_view % (2 * GROUP) + g) * VIEW_BYTES);
+        }
+    }
+
+    // Of each product a lane holds two pixels, two rows apart, in two neighbouring slices.
+#pragma unroll
+    for (int tile = 0; tile < TILES * TILES; ++tile)
+#pragma unroll
+        for (int entry = 0; entry < 4; ++entry) {
+            float column[LAYERS];
+#pragma unroll
+            for (int layer = 0; layer < LAYERS; ++layer) column[layer] = sums[tile][layer][entry];
+            const int3 voxel = make_int3(first.x + warp_x + tile % TILES * TILE + (lane >> 2 & 3),
+                                         first.y + warp_y + tile / TILES * TILE + (lane >> 4) + (entry & 2),
+                                         first.z + 2 * (lane & 3) + (entry & 1));
+            store_column(job, voxel, column, CELL_SLICES);
+        }
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS, 1) backproject_tensor_40(const Backprojection job) {
+    backproject<40, 8>(job);
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS, 1) backproject_tensor_56(const Backprojection job) {
+    backproject<56, 4>(job);
+}

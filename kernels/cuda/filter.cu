@@ -1,0 +1,84 @@
+// The steps around cuFFT that filter detector rows. Each is launched with x along a row and y over a run of rows.
+
+// A pixel's weight is dot(moment, ray) / |ray|, where ray = first_ray + column * per_column + row * per_row.
+struct ViewWeights {
+    float3 first_ray, per_column, per_row, moment;
+    float shear;  // rows climbed per column by the lines that are filtered
+};
+
+struct Filtering {
+    const float* projections;   // [view][input_rows][columns]
+    const ViewWeights* views;
+    const float* redundancy;    // [view][columns], or null
+    const float* response;      // [length / 2 + 1]
+    float* padded;              // [line][length]
+    float2* spectra;            // [line][length / 2 + 1]
+    float* filtered;            // [view][rows][filtered_columns]
+    size_t first_line;          // counts through [view][rows]
+    int input_rows, columns;
+    int first_row, rows;
+    int margin, filtered_columns;  // the filtered row starts `margin` columns before the detector
+    int length;
+    int pad_with_edges;
+};
+
+constexpr int PER_THREAD = 4;
+
+__device__ __forceinline__ int place_in_row(int k) { return (blockIdx.x * PER_THREAD + k) * blockDim.x + threadIdx.x; }
+
+__device__ __forceinline__ float weighted_pixel(const Filtering& job, int view, const ViewWeights& weights, int row, int column) {
+    const float* image_column = job.projections + (size_t)view * job.input_rows * job.columns + column;
+    auto pixel = [&](int row) { return __ldg(image_column + min(max(row, 0), job.input_rows - 1) * job.columns); };
+    float value;
+    if (weights.shear == 0.f) {
+        value = pixel(row);
+    } else {
+        const double climb = weights.shear * (column - 0.5 * (job.columns - 1)), whole = floor(climb);
+        const float below = pixel(row + (int)whole);
+        value = fmaf(pixel(row + (int)whole + 1) - below, climb - whole, below);
+    }
+    const float x = weights.first_ray.x + column * weights.per_column.x + row * weights.per_row.x;
+    const float y = weights.first_ray.y + column * weights.per_column.y + row * weights.per_row.y;
+    const float z = weights.first_ray.z + column * weights.per_column.z + row * weights.per_row.z;
+    value *= (weights.moment.x * x + weights.moment.y * y + weights.moment.z * z) * rsqrtf(x * x + y * y + z * z);
+    return job.redundancy ? value * __ldg(job.redundancy + (size_t)view * job.columns + column) : value;
+}
+
+// The transform wraps round, so the padding's first half follows the last column and its second precedes the first.
+extern "C" __global__ void weigh_and_pad(const Filtering job) {
+    const size_t line = job.first_line + blockIdx.y;
+    const int view = line / job.rows, row = job.first_row + line % job.rows;
+    const ViewWeights weights = job.views[view];
+#pragma unroll
+    for (int k = 0; k < PER_THREAD; ++k) {
+        const int at = place_in_row(k);
+        if (at >= job.length) return;
+        const int column = at < (job.length + job.columns) / 2 ? min(at, job.columns - 1) : 0;
+        const bool is_zero = at >= job.columns && !job.pad_with_edges;
+        job.padded[(size_t)blockIdx.y * job.length + at] = is_zero ? 0.f : weighted_pixel(job, view, weights, row, column);
+    }
+}
+
+extern "C" __global__ void apply_response(const Filtering job) {
+    const int frequencies = job.length / 2 + 1;
+    float2* spectrum = job.spectra + (size_t)blockIdx.y * frequencies;
+    float2 values[PER_THREAD];
+#pragma unroll
+    for (int k = 0; k < PER_THREAD; ++k)
+        if (const int at = place_in_row(k); at < frequencies) values[k] = spectrum[at];
+#pragma unroll
+    for (int k = 0; k < PER_THREAD; ++k)
+        if (const int at = place_in_row(k); at < frequencies) {
+            const float gain = __ldg(job.response + at);
+            spectrum[at] = make_float2(values[k].x * gain, values[k].y * gain);
+        }
+}
+
+extern "C" __global__ void crop(const Filtering job) {
+    const float* from = job.padded + (size_t)blockIdx.y * job.length;
+    float* to = job.filtered + (job.first_line + blockIdx.y) * job.filtered_columns;
+#pragma unroll
+    for (int k = 0; k < PER_THREAD; ++k)
+        if (const int at = place_in_row(k); at < job.filtered_columns)
+            to[at] = __ldg(from + at - job.margin + (at < job.margin ? job.length : 0));
+}

@@ -1,0 +1,23 @@
+//! Radonite's CUDA kernels as PTX, which the driver compiles for the GPU at hand. `generate.sh` makes it from `cuda/`.
+
+use std::ffi::CStr;
+
+macro_rules! modules {
+    ($($name:ident $file:literal,)*) => {$(
+        #[doc = concat!("The kernels of `cuda/", $file, ".cu`.")]
+        pub static $name: &CStr = {
+            let text = concat!(include_str!(concat!("../ptx/", $file, ".ptx")), "\0");
+            // SAFETY: the text ends in the zero byte added above, and nvcc writes no other.
+            unsafe { CStr::from_bytes_with_nul_unchecked(text.as_bytes()) }
+        };
+    )*};
+}
+
+modules! {
+    BACKPROJECT_COLUMNS "backproject_columns",
+    BACKPROJECT_DIRECT "backproject_direct",
+    BACKPROJECT_SLICES "backproject_slices",
+    BACKPROJECT_TENSOR "backproject_tensor",
+    FILTER "filter",
+    PACK "pack",
+}
