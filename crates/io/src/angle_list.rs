@@ -1,0 +1,57 @@
+use std::path::Path;
+
+use crate::error::{Error, Result, refuse};
+use crate::text;
+
+/// These follow a `#`, so they would pass for comments.
+const SPREADSHEET_ERRORS: [&str; 7] = ["N/A", "DIV/0!", "VALUE!", "REF!", "NAME?", "NUM!", "NULL!"];
+
+/// Reads a text file with one angle on each line, or all of them on one line.
+///
+/// Tables are refused: their other columns, or the halves of "0,5", would pass for angles.
+pub(crate) fn read(path: &Path) -> Result<Vec<f64>> {
+    let mut angles = Vec::new();
+    let (mut filled_lines, mut first_crowded_line) = (0, None);
+    for (line, number) in text::read(path)?.replace("\r\n", "\n").split(['\n', '\r']).zip(1..) {
+        let found = parse_line(line).map_err(|problem| Error::invalid(path, format!("line {number}: {problem}")))?;
+        filled_lines += usize::from(!found.is_empty());
+        first_crowded_line = first_crowded_line.or((found.len() > 1).then_some((number, found.len())));
+        angles.extend(found);
+    }
+    match first_crowded_line {
+        Some((number, count)) if filled_lines > 1 => {
+            refuse!(path, "line {number} has {count} numbers; give one angle on each line, or all on a single line")
+        }
+        _ if angles.is_empty() => refuse!(path, "has no angles in it"),
+        _ => Ok(angles),
+    }
+}
+
+fn parse_line(line: &str) -> std::result::Result<Vec<f64>, String> {
+    let (content, comment) = line.split_once('#').unwrap_or((line, ""));
+    if let Some(code) = SPREADSHEET_ERRORS.iter().find(|code| comment.starts_with(**code)) {
+        return Err(format!("`#{code}` is a spreadsheet's error, not an angle"));
+    }
+    let mut angles = Vec::new();
+    for word in content.split(|c: char| c.is_whitespace() || c == ';' || c == '"') {
+        if may_have_decimal_comma(word) {
+            return Err(format!(
+                "`{}` may have a decimal comma; write decimals with a point, and one angle on each line",
+                text::excerpt(word)
+            ));
+        }
+        for field in word.split(',').filter(|field| !field.is_empty()) {
+            let angle = field.parse().ok().filter(|angle: &f64| angle.is_finite());
+            angles.push(angle.ok_or_else(|| {
+                format!("`{}` is not a finite number; start a heading or a comment with #", text::excerpt(field))
+            })?);
+        }
+    }
+    Ok(angles)
+}
+
+fn may_have_decimal_comma(word: &str) -> bool {
+    word.trim_end_matches(',').split_once(',').is_some_and(|(whole, fraction)| {
+        !whole.contains('.') && !fraction.contains(['.', ',']) && fraction.starts_with(|c: char| c.is_ascii_digit())
+    })
+}

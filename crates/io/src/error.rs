@@ -1,0 +1,67 @@
+use std::fmt::Display;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use radonite_geometry::GeometryError;
+use radonite_preprocess::CorrectionError;
+
+/// A file that could not be read or written. It displays as one whole message, with the file and the cause.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "`path` is the file at fault, and the other field is the cause")]
+pub enum Error {
+    /// The system refused to read a file.
+    #[error("cannot read {}: {cause}", path.display())]
+    #[non_exhaustive]
+    Read { path: PathBuf, cause: io::Error },
+    /// The system refused to write a file.
+    #[error("cannot write {}: {cause}", path.display())]
+    #[non_exhaustive]
+    Write { path: PathBuf, cause: io::Error },
+    /// The output exists, and overwriting was not asked for.
+    #[error("{} exists already; give --overwrite to replace it", path.display())]
+    #[non_exhaustive]
+    Exists { path: PathBuf },
+    /// A file is damaged, of a kind that is not supported, or at odds with the rest of the scan.
+    #[error("{}: {problem}", path.display())]
+    #[non_exhaustive]
+    Invalid { path: PathBuf, problem: String },
+    /// The data does not fit in memory.
+    #[error("{}: reading it needs {:.1} GiB of memory, which is not available", path.display(), *bytes as f64 / GIB)]
+    #[non_exhaustive]
+    OutOfMemory { path: PathBuf, bytes: u64 },
+    /// A file describes an impossible geometry.
+    #[error("{}: {cause}", path.display())]
+    #[non_exhaustive]
+    Geometry { path: PathBuf, cause: GeometryError },
+    /// The data cannot be turned into line integrals.
+    #[error("{}: {cause}", path.display())]
+    #[non_exhaustive]
+    Correction { path: PathBuf, cause: CorrectionError },
+}
+
+const GIB: f64 = (1u64 << 30) as f64;
+
+pub(crate) type Result<T> = std::result::Result<T, Error>;
+
+impl Error {
+    pub(crate) fn invalid(path: &Path, problem: impl Display) -> Self {
+        Self::Invalid { path: path.into(), problem: problem.to_string() }
+    }
+
+    pub(crate) fn reading(path: &Path) -> impl Fn(io::Error) -> Self {
+        |cause| Self::Read { path: path.into(), cause }
+    }
+
+    pub(crate) fn undecodable<E: Display>(path: &Path, format: &str) -> impl Fn(E) -> Self {
+        move |cause| Self::invalid(path, format!("is cut short, damaged or not a supported {format} file ({cause})"))
+    }
+}
+
+/// Returns [`Error::Invalid`] for a path, with a problem written as for `format!`.
+macro_rules! refuse {
+    ($path:expr, $($problem:tt)+) => {
+        return Err($crate::Error::invalid($path, format!($($problem)+)))
+    };
+}
+pub(crate) use refuse;

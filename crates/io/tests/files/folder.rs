@@ -1,0 +1,121 @@
+//! A temporary folder, with writers that share no code with the crate's readers.
+
+use std::fmt::Debug;
+use std::fs::{self, File};
+use std::path::PathBuf;
+
+use ndarray::{Array3, ArrayView2, ArrayViewD};
+use radonite_io::{Error, Input, LineIntegrals};
+use tiff::encoder::{TiffEncoder, colortype};
+
+pub const HALF_TURN: &str = "beam = 'parallel'\nangles = { start = 0, step = 15 }";
+
+pub struct Folder(tempfile::TempDir);
+
+impl Folder {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        let entries = fs::read_dir(self.0.path()).unwrap();
+        let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
+
+    pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) -> PathBuf {
+        fs::write(self.path(name), bytes).unwrap();
+        self.path(name)
+    }
+
+    pub fn raw_npy(&self, name: &str, descriptor: &str, fortran: bool, shape: &[usize], data: &[u8]) -> PathBuf {
+        let order = if fortran { "True" } else { "False" };
+        let shape: String = shape.iter().map(|side| format!("{side}, ")).collect();
+        let header = format!("{{'descr': '{descriptor}', 'fortran_order': {order}, 'shape': ({shape}), }}\n");
+        self.write(
+            name,
+            [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), data].concat(),
+        )
+    }
+
+    pub fn npy(&self, name: &str, array: ArrayViewD<f32>) -> PathBuf {
+        let data: Vec<u8> = array.iter().flat_map(|value| value.to_le_bytes()).collect();
+        self.raw_npy(name, "<f4", false, array.shape(), &data)
+    }
+
+    pub fn tiff<'a>(&self, name: &str, pages: impl IntoIterator<Item = ArrayView2<'a, f32>>) -> PathBuf {
+        let mut encoder = TiffEncoder::new(File::create(self.path(name)).unwrap()).unwrap();
+        for page in pages {
+            let pixels: Vec<u16> = page.iter().map(|&value| value as u16).collect();
+            encoder.write_image::<colortype::Gray16>(page.ncols() as u32, page.nrows() as u32, &pixels).unwrap();
+        }
+        self.path(name)
+    }
+
+    pub fn raw_png(
+        &self,
+        name: &str,
+        [rows, columns]: [usize; 2],
+        color: png::ColorType,
+        depth: png::BitDepth,
+        data: &[u8],
+    ) -> PathBuf {
+        let mut encoder = png::Encoder::new(File::create(self.path(name)).unwrap(), columns as u32, rows as u32);
+        encoder.set_color(color);
+        encoder.set_depth(depth);
+        encoder.write_header().unwrap().write_image_data(data).unwrap();
+        self.path(name)
+    }
+
+    pub fn png(&self, name: &str, image: ArrayView2<f32>) -> PathBuf {
+        let data: Vec<u8> = image.iter().flat_map(|&value| (value as u16).to_be_bytes()).collect();
+        self.raw_png(name, image.dim().into(), png::ColorType::Grayscale, png::BitDepth::Sixteen, &data)
+    }
+
+    pub fn open(&self, scan_file: &str) -> Result<Input, Error> {
+        Input::open(self.write("scan.toml", scan_file))
+    }
+
+    pub fn open_data(&self, data: &str) -> Result<Input, Error> {
+        self.open(&format!("version = 1\n[data]\n{data}\n[geometry]\n{HALF_TURN}"))
+    }
+
+    pub fn open_geometry(&self, geometry: &str) -> Result<Input, Error> {
+        self.open(&format!("version = 1\n[geometry]\ndetector_shape = [4, 10]\n{geometry}"))
+    }
+
+    pub fn read_data(&self, data: &str) -> Result<LineIntegrals, Error> {
+        self.open_data(data)?.read_line_integrals(&|_| {})
+    }
+}
+
+/// 12 views of 3 × 5 whole counts, all different.
+pub fn counts() -> Array3<f32> {
+    Array3::from_shape_fn((12, 3, 5), |(view, row, column)| (200 + view * 50 + row * 10 + column) as f32)
+}
+
+#[track_caller]
+pub fn assert_corrected(found: &Array3<f32>, counts: &Array3<f32>, flat: f64, dark: f64) {
+    assert_eq!(found.dim(), counts.dim());
+    for (&found, &count) in found.iter().zip(counts) {
+        let truth = -((f64::from(count) - dark) / (flat - dark)).ln();
+        assert!((f64::from(found) - truth).abs() < 1e-6, "{found} against {truth}");
+    }
+}
+
+/// The angle of each view, from the direction of its column step.
+pub fn degrees(input: &Input) -> Vec<f64> {
+    input.scan().unwrap().vectors().map(|view| (view[7].atan2(view[6]).to_degrees() * 1e6).round() / 1e6).collect()
+}
+
+#[track_caller]
+pub fn assert_refused<T: Debug>(outcome: Result<T, Error>, phrases: &[&str]) {
+    let message = outcome.unwrap_err().to_string();
+    assert!(phrases.iter().all(|phrase| message.contains(phrase)), "{message:?} lacks one of {phrases:?}");
+    assert!(!message.contains('\n'), "{message:?} is not one line");
+}

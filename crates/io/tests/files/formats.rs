@@ -1,0 +1,123 @@
+use std::fs::{self, File};
+
+use ndarray::{Array2, Array3, array};
+use png::{BitDepth, ColorType};
+use radonite_io::read_array;
+use tiff::encoder::{Compression, TiffEncoder, colortype};
+use tiff::tags::Tag;
+
+use crate::folder::{Folder, assert_refused, counts};
+
+#[test]
+fn npy_of_every_type_and_byte_order() {
+    let folder = Folder::new();
+    macro_rules! check {
+        ($($code:literal: $values:expr),+) => {$(
+            let truth = Array3::from_shape_vec((1, 1, 2), $values.map(|value| value as f32).to_vec()).unwrap();
+            for (order, bytes) in [('<', $values.map(|n| n.to_le_bytes())), ('>', $values.map(|n| n.to_be_bytes()))] {
+                let path = folder.raw_npy("a.npy", &format!("{order}{}", $code), false, &[1, 2], bytes.as_flattened());
+                assert_eq!(read_array(path).unwrap(), truth, "{order}{}", $code);
+            }
+        )+};
+    }
+    check!("u1": [1, u8::MAX], "u2": [1, u16::MAX], "u4": [1, u32::MAX], "u8": [1, u64::MAX], "f4": [0.1, -3e30f32]);
+    check!("i1": [1, i8::MIN], "i2": [1, i16::MIN], "i4": [1, i32::MIN], "i8": [1, i64::MIN], "f8": [0.1, -3e30f64]);
+
+    let halves = [0x3c00, 0xc100, 0x7bff, 0x0001, 0xfc00].map(u16::to_le_bytes);
+    let found = read_array(folder.raw_npy("a.npy", "<f2", false, &[1, 5], halves.as_flattened())).unwrap();
+    assert_eq!(found, array![[[1.0, -2.5, 65504.0, 2f32.powi(-24), f32::NEG_INFINITY]]]);
+    assert_refused(read_array(folder.raw_npy("a.npy", "<c8", false, &[1, 1], &[0; 8])), &["a.npy", "<c8"]);
+}
+
+#[test]
+fn a_large_fortran_array_is_read_in_pieces() {
+    let truth = Array3::from_shape_fn((130, 150, 230), |(z, y, x)| ((z * 31 + y * 7 + x * 3) % 251) as f32);
+    let bytes: Vec<u8> = truth.t().iter().map(|&value| value as u8).collect();
+    assert!(read_array(Folder::new().raw_npy("a.npy", "|u1", true, truth.shape(), &bytes)).unwrap() == truth);
+}
+
+#[test]
+fn tiff_pages_in_order_compressed_or_marked_white_is_zero() {
+    let folder = Folder::new();
+    let many = Array3::from_shape_fn((301, 2, 3), |(z, y, x)| (z * 6 + y * 3 + x) as f32);
+    assert_eq!(read_array(folder.tiff("a.TIFF", many.outer_iter())).unwrap(), many);
+
+    let encoder = || TiffEncoder::new(File::create(folder.path("b.tif")).unwrap()).unwrap();
+    encoder().with_compression(Compression::Lzw).write_image::<colortype::GrayI16>(2, 1, &[-300, 7]).unwrap();
+    assert_eq!(read_array(folder.path("b.tif")).unwrap(), array![[[-300.0, 7.0]]]);
+
+    let write_tagged = |tag: Tag, number: Option<u16>, text: &str| {
+        let mut encoder = encoder();
+        let mut page = encoder.new_image::<colortype::Gray16>(2, 1).unwrap();
+        match number {
+            Some(number) => page.encoder().write_tag(tag, number).unwrap(),
+            None => page.encoder().write_tag(tag, text).unwrap(),
+        }
+        page.write_data(&[300, 7]).unwrap();
+        read_array(folder.path("b.tif"))
+    };
+    assert_eq!(write_tagged(Tag::PhotometricInterpretation, Some(0), "").unwrap(), array![[[300.0, 7.0]]]);
+    assert_refused(write_tagged(Tag::ImageDescription, None, "ImageJ=1.54\nimages=90\n"), &["b.tif", "90 images"]);
+    assert_refused(write_tagged(Tag::ImageWidth, Some(u16::MAX), ""), &["b.tif"]);
+}
+
+#[test]
+fn png_of_8_and_16_bits() {
+    let folder = Folder::new();
+    let narrow = folder.raw_png("a.png", [2, 1], ColorType::Grayscale, BitDepth::Eight, &[3, 250]);
+    assert_eq!(read_array(narrow).unwrap(), array![[[3.0], [250.0]]]);
+    assert_eq!(read_array(folder.png("a.png", array![[258.0, 65000.0]].view())).unwrap(), array![[[258.0, 65000.0]]]);
+}
+
+#[test]
+fn colour_and_uneven_pages_are_refused() {
+    let folder = Folder::new();
+    assert_refused(
+        read_array(folder.raw_png("a.png", [1, 1], ColorType::Rgb, BitDepth::Eight, &[1; 3])),
+        &["a.png", "colour"],
+    );
+    assert_refused(read_array(folder.raw_png("a.png", [1, 1], ColorType::Grayscale, BitDepth::One, &[0])), &["1-bit"]);
+    let mut encoder = TiffEncoder::new(File::create(folder.path("a.tif")).unwrap()).unwrap();
+    encoder.write_image::<colortype::RGB8>(1, 1, &[1; 3]).unwrap();
+    assert_refused(read_array(folder.path("a.tif")), &["a.tif", "colour"]);
+    let uneven = folder.tiff("b.tif", [Array2::zeros((2, 3)).view(), Array2::zeros((3, 2)).view()]);
+    assert_refused(read_array(uneven), &["b.tif", "page 1 is 3 × 2"]);
+}
+
+#[test]
+fn absurd_headers_are_refused() {
+    let folder = Folder::new();
+    let claim =
+        |shape: &[usize], bytes: usize| read_array(folder.raw_npy("a.npy", "|u1", false, shape, &vec![0; bytes]));
+    assert_refused(claim(&[1 << 30, 1 << 30, 1 << 30], 8), &["a.npy", "cut short"]);
+    assert_refused(claim(&[1, 40000], 40000), &["past the limit of 32768"]);
+    assert_refused(claim(&[0, 4, 4], 0), &["empty"]);
+    assert_refused(claim(&[1, 1, 1, 1], 1), &["more than three axes"]);
+    assert_refused(claim(&[4], 4), &["1D"]);
+    assert_refused(read_array(folder.write("a.npy", b"\x93NUMPY\x02\x00\xff\xff\xff\xff{")), &["claims a header"]);
+}
+
+#[test]
+fn a_cut_file_is_never_misread_and_a_damaged_one_never_panics() {
+    let (folder, volume) = (Folder::new(), counts());
+    let frames = || volume.outer_iter().take(2);
+    for path in [
+        folder.npy("a.npy", volume.view().into_dyn()),
+        folder.tiff("a.tif", frames()),
+        folder.png("a.png", frames().next().unwrap()),
+    ] {
+        let (whole, truth) = (fs::read(&path).unwrap(), read_array(&path).unwrap());
+        let read = |bytes: &[u8]| {
+            fs::write(&path, bytes).unwrap();
+            read_array(&path).inspect_err(|error| assert!(error.to_string().contains("a."), "{error}"))
+        };
+        for at in 0..whole.len() {
+            assert!(read(&whole[..at]).ok().is_none_or(|found| found == truth), "{path:?} cut at {at}");
+            for byte in [0, 0x7f, 0xff] {
+                let mut damaged = whole.clone();
+                damaged[at] = byte;
+                assert!(read(&damaged).ok().is_none_or(|found| found.len() < 1 << 22), "{path:?} damaged at {at}");
+            }
+        }
+    }
+}
