@@ -8,6 +8,7 @@ mod circular;
 mod detector;
 mod error;
 mod grid;
+mod matrices;
 mod orbit;
 mod phantom;
 mod scan;

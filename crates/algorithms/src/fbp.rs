@@ -1,0 +1,128 @@
+use std::fmt;
+use std::ops::ControlFlow;
+
+use ndarray::{Array3, ArrayView3};
+use radonite_backprojector::BackprojectionPlan;
+use radonite_device::{Array, ArrayMut, ArrayRef, Device, Precision, Result, Scratch, Store, host_array};
+use radonite_filter::{Filter, FilterPlan};
+use radonite_geometry::{Grid, Scan, Warning};
+
+use crate::progress::{Progress, report};
+
+/// Filtered backprojection, which on a cone beam is FDK. A plan: build it once, and run it on any number of scans.
+///
+/// It takes line integrals, and returns attenuation per unit of the geometry's length.
+pub struct Fbp {
+    device: Device,
+    projection_shape: [usize; 3],
+    volume_shape: [usize; 3],
+    filter: FilterPlan,
+    backprojection: BackprojectionPlan,
+    filtered: Scratch<Array>,
+}
+
+/// Settings for an [`Fbp`]. Made by [`Fbp::builder`].
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct FbpBuilder {
+    device: Device,
+    scan: Scan,
+    grid: Grid,
+    filter: Filter,
+    precision: Precision,
+}
+
+impl FbpBuilder {
+    /// A [`Filter`], or just a [`Window`](radonite_filter::Window). Default: the ramp with edge padding.
+    pub fn filter(self, filter: impl Into<Filter>) -> Self {
+        Self { filter: filter.into(), ..self }
+    }
+
+    /// Default: [`Precision::Fast`].
+    pub fn precision(self, precision: Precision) -> Self {
+        Self { precision, ..self }
+    }
+
+    /// Chooses weights and kernels from the geometry, and allocates the working memory.
+    pub fn build(&self) -> Result<Fbp> {
+        let filter = FilterPlan::new(&self.device, &self.scan, &self.grid, &self.filter)?;
+        let plan = Fbp {
+            device: self.device.clone(),
+            projection_shape: self.scan.shape(),
+            volume_shape: self.grid.shape(),
+            backprojection: BackprojectionPlan::new(&self.device, filter.filtered_scan(), &self.grid, self.precision)?,
+            filter,
+            filtered: Scratch::default(),
+        };
+        plan.filtered.take(|| plan.allocate())?;
+        Ok(plan)
+    }
+}
+
+impl Fbp {
+    /// A plan with the ramp filter and fast precision.
+    pub fn new(device: &Device, scan: &Scan, grid: &Grid) -> Result<Self> {
+        Self::builder(device, scan, grid).build()
+    }
+
+    /// Starts a plan with other settings.
+    pub fn builder(device: &Device, scan: &Scan, grid: &Grid) -> FbpBuilder {
+        let (filter, precision) = Default::default();
+        FbpBuilder { device: device.clone(), scan: scan.clone(), grid: *grid, filter, precision }
+    }
+
+    /// What may spoil the result, such as a short arc. It includes the scan's own warnings.
+    pub fn warnings(&self) -> &[Warning] {
+        self.filter.warnings()
+    }
+
+    /// Reconstructs `[view, row, column]` projections in host memory to a new `[z, y, x]` volume there.
+    pub fn run(&self, projections: ArrayView3<'_, f32>) -> Result<Array3<f32>> {
+        let mut volume = host_array("the volume", self.volume_shape)?;
+        self.run_into(projections.try_into()?, volume.view_mut().try_into()?)?;
+        Ok(volume)
+    }
+
+    /// Overwrites `volume`. Either array may be in host memory or on the plan's device.
+    pub fn run_into(&self, projections: ArrayRef<'_>, volume: ArrayMut<'_>) -> Result<()> {
+        self.run_watched(projections, volume, |_| ControlFlow::Continue(()))
+    }
+
+    /// [`Self::run_into`], calling `watch` after each batch of views. If that breaks, the result is
+    /// [`Error::Cancelled`](radonite_device::Error::Cancelled).
+    pub fn run_watched(
+        &self,
+        projections: ArrayRef<'_>,
+        volume: ArrayMut<'_>,
+        mut watch: impl FnMut(Progress) -> ControlFlow<()>,
+    ) -> Result<()> {
+        projections.expect_shape("projections", self.projection_shape)?;
+        volume.view().expect_shape("volume", self.volume_shape)?;
+        let mut filtered = self.filtered.take(|| self.allocate())?;
+        self.device.with_output(volume, Store::Set, |mut volume| {
+            self.device.for_each_batch(projections, self.backprojection.batch(), |views, projections| {
+                let mut filtered = filtered.view_mut().part(0..views.len());
+                self.filter.apply(views.clone(), projections, filtered.view_mut())?;
+                let store = if views.start == 0 { Store::Set } else { Store::Add };
+                self.backprojection.apply_views(views.clone(), filtered.view(), volume.view_mut(), store)?;
+                report(&mut watch, views.end, self.projection_shape[0])
+            })
+        })
+    }
+
+    #[doc(hidden)]
+    pub fn kernel_name(&self) -> &str {
+        self.backprojection.kernel_name()
+    }
+
+    fn allocate(&self) -> Result<Array> {
+        let [_, rows, columns] = self.filter.filtered_scan().shape();
+        Array::zeros_for(&self.device, "filtered projections", [self.backprojection.batch(), rows, columns])
+    }
+}
+
+impl fmt::Debug for Fbp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "FBP from {:?} to {:?} on {}", self.projection_shape, self.volume_shape, self.device)
+    }
+}

@@ -1,0 +1,18 @@
+use std::ops::ControlFlow;
+
+use radonite_device::{Error, Result};
+
+/// How far a reconstruction has come.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The units of work, such as views, that are done or queued on the GPU.
+    pub done: usize,
+    /// The units of work in all.
+    pub total: usize,
+}
+
+/// Tells the caller, and turns a request to stop into an error, since the output is then unfinished.
+pub(crate) fn report(to: &mut impl FnMut(Progress) -> ControlFlow<()>, done: usize, total: usize) -> Result<()> {
+    to(Progress { done, total }).continue_value().ok_or(Error::Cancelled)
+}

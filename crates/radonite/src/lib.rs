@@ -1,0 +1,31 @@
+//! X-ray tomography on CUDA GPUs and CPUs.
+//!
+//! Volumes are `[z, y, x]` and projections `[view, row, column]`. Projections are line integrals, and every algorithm
+//! returns attenuation per unit of the length that the geometry was given in.
+//!
+//! ```
+//! use radonite::{Angle, Detector, Device, Ellipsoid, Fbp, Phantom, Scan};
+//!
+//! let device = Device::auto()?;
+//! let scan = Scan::cone(Detector::new(32, 64).pixel_size(0.4), Angle::evenly(180, Angle::degrees(360.0)))
+//!     .source_to_axis(50.0)
+//!     .source_to_detector(200.0)
+//!     .build()?;
+//! let projections = Phantom::new([Ellipsoid::ball([0.0; 3], 1.5, 0.05)?]).project(&scan);
+//! let volume = Fbp::new(&device, &scan, &scan.default_grid())?.run(projections.view())?;
+//! assert!((volume[[16, 32, 32]] - 0.05).abs() < 5e-4);
+//! # Ok::<(), radonite::Error>(())
+//! ```
+
+pub use ndarray;
+pub use radonite_algorithms::{Fbp, FbpBuilder, Progress};
+pub use radonite_device::{
+    Array, ArrayMut, ArrayRef, Device, DeviceBuilder, Error, Precision, Result, Stage, Store, Timings,
+};
+pub use radonite_filter::{Filter, Padding, Window};
+pub use radonite_geometry::{
+    Angle, Beam, CircularScan, Detector, Ellipsoid, GeometryError, Grid, MAX_SIDE, MAX_VIEWS, Phantom, Scan, TigreScan,
+    Warning,
+};
+#[doc(inline)]
+pub use {radonite_io as io, radonite_preprocess as preprocess};
