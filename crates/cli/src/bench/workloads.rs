@@ -1,0 +1,79 @@
+//! The standard scans, and the rows that are timed on them.
+
+use radonite::{Angle, Beam, Detector, Grid, Scan};
+
+use super::random::uniform;
+use crate::Result;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Task {
+    Fbp,
+}
+
+/// Where a row runs, and where its arrays start and end.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Place {
+    Gpu,
+    GpuFromHost,
+    Cpu,
+}
+
+#[derive(Clone, Copy)]
+pub struct Workload {
+    pub name: &'static str,
+    pub task: Task,
+    pub place: Place,
+    scan: fn() -> Result<Scan>,
+}
+
+pub const WORKLOADS: &[Workload] = {
+    use {Place::*, Task::*};
+    const fn row(name: &'static str, task: Task, place: Place, scan: fn() -> Result<Scan>) -> Workload {
+        Workload { name, task, place, scan }
+    }
+    &[
+        row("P-fbp", Fbp, Gpu, || parallel(2048, 64)),
+        row("P-fbp-host", Fbp, GpuFromHost, || parallel(2048, 64)),
+        row("C-fbp", Fbp, Gpu, || cone(1024, 0.0)),
+        row("C-fbp-host", Fbp, GpuFromHost, || cone(1024, 0.0)),
+        row("T-fbp", Fbp, Gpu, || cone(1024, 1.0)),
+        row("J-fbp", Fbp, Gpu, jittered),
+        row("H-fbp", Fbp, Cpu, || parallel(1024, 64)),
+        row("K-fbp", Fbp, Cpu, || cone(256, 0.0)),
+    ]
+};
+
+impl Workload {
+    pub fn geometry(&self) -> Result<(Scan, Grid)> {
+        let scan = (self.scan)()?;
+        let [_, rows, columns] = scan.shape();
+        Ok((scan, Grid::new([rows, columns, columns], [1.0; 3])?))
+    }
+}
+
+fn parallel(side: usize, rows: usize) -> Result<Scan> {
+    Ok(Scan::parallel(Detector::new(rows, side), Angle::evenly(side, Angle::degrees(180.0))).build()?)
+}
+
+fn cone(side: usize, roll_degrees: f64) -> Result<Scan> {
+    cone_at(side, roll_degrees, Angle::evenly(side, Angle::degrees(360.0)))
+}
+
+fn cone_at(side: usize, roll_degrees: f64, angles: impl Iterator<Item = Angle>) -> Result<Scan> {
+    let scan = Scan::cone(Detector::new(side, side).pixel_size(1.5), angles);
+    let scan = scan.source_to_axis(3.0 * side as f64).source_to_detector(4.5 * side as f64);
+    Ok(scan.detector_roll(Angle::degrees(roll_degrees)).build()?)
+}
+
+/// Each angle is off by up to a step, and each detector by up to a pixel.
+fn jittered() -> Result<Scan> {
+    const SIDE: usize = 1024;
+    let jitter = |view: usize, which: usize| 2.0 * uniform(3 * view + which) - 1.0;
+    let angles = (0..SIDE).map(|view| Angle::degrees((view as f64 + jitter(view, 0)) * 360.0 / SIDE as f64));
+    let scan = cone_at(SIDE, 1.0, angles)?;
+    let shifted = scan.vectors().enumerate().map(|(view, mut numbers)| {
+        (3..6).for_each(|at| numbers[at] += jitter(view, 1) * numbers[at + 3] + jitter(view, 2) * numbers[at + 6]);
+        numbers
+    });
+    Ok(Scan::from_vectors(Beam::Cone, [SIDE; 2], shifted)?)
+}

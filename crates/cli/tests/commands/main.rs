@@ -1,0 +1,5 @@
+//! The built binary, run as a user runs it.
+
+mod inspect;
+mod reconstruct;
+mod workspace;

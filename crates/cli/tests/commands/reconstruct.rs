@@ -1,0 +1,57 @@
+use radonite::ndarray::s;
+
+use crate::workspace::{ATTENUATION, SCAN_FILE, Workspace};
+
+#[test]
+fn counts_become_attenuation_in_every_format() {
+    let workspace = Workspace::new();
+    let (_, notes) = workspace.run("reconstruct scan.toml -o a.npy --preview a.png");
+    assert!(notes.contains("device: CPU") && notes.contains("not a GPU") && notes.contains("repaired 1 "), "{notes}");
+    let volume = workspace.load("a.npy");
+    assert!((volume.slice(s![.., 16..24, 18..26]).mean().unwrap() / ATTENUATION - 1.0).abs() < 0.01);
+    assert_eq!(workspace.load("a.png").dim(), (1, 40, 40));
+    workspace.run("reconstruct scan.toml -o a.tif");
+    assert_eq!(workspace.load("a.tif"), volume);
+}
+
+#[test]
+fn slices_and_center_mean_what_the_scan_file_means() {
+    let workspace = Workspace::new();
+    workspace.run("reconstruct scan.toml -o whole.npy");
+    workspace.write("other.toml", &SCAN_FILE.replace("21.0", "5.0"));
+    workspace.run("reconstruct other.toml -o part.npy --center 21 --slices 4:");
+    let difference = workspace.load("part.npy") - workspace.load("whole.npy").slice(s![4.., .., ..]);
+    assert!(difference.iter().all(|value| value.abs() < 1e-6));
+}
+
+#[test]
+fn each_filter_flag_changes_the_result() {
+    let workspace = Workspace::new();
+    workspace.write("scan.toml", &SCAN_FILE.replace("1100", "1200"));
+    workspace.run("reconstruct scan.toml -o plain.npy");
+    for flag in ["--filter hann", "--cutoff 0.5", "--padding zero"] {
+        workspace.run(&format!("reconstruct scan.toml -o other.npy --overwrite {flag}"));
+        assert_ne!(workspace.load("other.npy"), workspace.load("plain.npy"), "{flag}");
+    }
+}
+
+#[test]
+fn bad_requests_name_their_cause_and_write_nothing() {
+    let workspace = Workspace::new();
+    for (arguments, cause) in [
+        ("missing.toml -o a.npy", "missing.toml"),
+        ("scan.toml -o counts.npy", "--overwrite"),
+        ("scan.toml -o a.jpg", ".npy"),
+        ("scan.toml -o a.npy --preview b.npy", ".png"),
+        ("scan.toml -o a.npy --device cuda", "CUDA device 0"),
+        ("scan.toml -o a.npy --device tpu", "cuda:N"),
+        ("scan.toml -o a.npy --threads 0", "threads"),
+        ("scan.toml -o a.npy --slices 4:9", "0:6"),
+        ("scan.toml -o a.npy --slices 4", "FIRST:END"),
+        ("scan.toml -o a.npy --center nan", "center"),
+        ("scan.toml -o a.npy --cutoff 2", "cutoff"),
+        ("scan.toml -o a.npy --filter gauss", "shepp-logan"),
+    ] {
+        workspace.refuse(&format!("reconstruct {arguments}"), cause);
+    }
+}

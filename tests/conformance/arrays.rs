@@ -1,0 +1,98 @@
+//! Arrays, transfers, budgets, timers and cancellation.
+
+use std::ops::ControlFlow;
+
+use radonite::ndarray::Array3;
+use radonite::{Array, Detector, Device, Error, Fbp, Scan, Stage};
+use rayon::prelude::*;
+
+use crate::compare::{assert_close, noise, widen};
+use crate::scans::{evenly, grid};
+use crate::targets;
+
+fn small_scan(views: usize) -> Scan {
+    Scan::parallel(Detector::new(12, 24), evenly(views, 180.0)).build().unwrap()
+}
+
+#[test]
+fn an_array_of_several_staging_buffers_survives_the_round_trip() {
+    let values = Array3::from_shape_fn([17, 1023, 1025], |(z, y, x)| (z * 1_000_000 + y * 1025 + x) as f32);
+    for target in targets::devices() {
+        assert!(Array::from_host(&target.device, values.view()).unwrap().to_host().unwrap() == values, "{target:?}");
+    }
+}
+
+#[test]
+fn the_budget_refuses_and_is_given_back() {
+    for target in targets::devices() {
+        let builder = Device::builder().memory_budget(1 << 20);
+        let device = if target.device.is_gpu() { builder.cuda(0) } else { builder.cpu() }.unwrap();
+        let held = Array::zeros(&device, [3, 256, 256]).unwrap();
+        let refusal = Array::zeros(&device, [2, 256, 256]).unwrap_err().to_string();
+        assert!(refusal.contains("512.0 KiB") && refusal.contains("256.0 KiB"), "{refusal}");
+        drop(held);
+        assert_eq!(device.available_memory(), 1 << 20);
+        assert!(matches!(Array::zeros(&target.device, [1 << 30; 3]), Err(Error::OutOfMemory { .. })));
+    }
+}
+
+#[test]
+fn awkward_arrays_are_refused() {
+    let scan = small_scan(12);
+    for target in targets::devices() {
+        let fbp = target.fbp(&scan, &scan.default_grid()).build().unwrap();
+        let refusal = fbp.run(noise([11, 12, 24], 1).view()).unwrap_err().to_string();
+        assert!(refusal.contains("[11, 12, 24]") && refusal.contains("[12, 12, 24]"), "{refusal}");
+        assert_eq!(fbp.run(noise([12, 12, 24], 1).view().permuted_axes([1, 0, 2])), Err(Error::NotContiguous));
+    }
+}
+
+#[test]
+fn resident_arrays_and_many_threads_get_the_same_volume() {
+    let (scan, grid) = (small_scan(600), grid([12, 20, 20], 1.0));
+    let projections = noise(scan.shape(), 1);
+    for target in targets::devices() {
+        let fbp = target.fbp(&scan, &grid).build().unwrap();
+        let truth = widen(&fbp.run(projections.view()).unwrap());
+        (0..4).into_par_iter().for_each(|_| {
+            let input = Array::from_host(&target.device, projections.view()).unwrap();
+            let mut volume = Array::zeros(&target.device, grid.shape()).unwrap();
+            fbp.run_into(input.view(), volume.view_mut()).unwrap();
+            assert_close(&volume.to_host().unwrap(), &truth, 1e-6, target);
+        });
+    }
+}
+
+#[test]
+fn progress_reaches_the_end_and_can_cancel() {
+    let scan = small_scan(1500);
+    let (projections, mut volume) = (noise(scan.shape(), 1), Array3::zeros(scan.default_grid().shape()));
+    for target in targets::devices() {
+        let fbp = target.fbp(&scan, &scan.default_grid()).build().unwrap();
+        let mut run = |answer| {
+            let mut seen = Vec::new();
+            let (from, to) = (projections.view().try_into().unwrap(), volume.view_mut().try_into().unwrap());
+            let result = fbp.run_watched(from, to, |progress| {
+                seen.push((progress.done, progress.total));
+                answer
+            });
+            (result, seen)
+        };
+        let (result, seen) = run(ControlFlow::Continue(()));
+        assert!(result.is_ok() && seen.len() > 1 && seen.is_sorted() && seen.last() == Some(&(1500, 1500)));
+        assert_eq!(run(ControlFlow::Break(())), (Err(Error::Cancelled), vec![seen[0]]));
+    }
+}
+
+#[test]
+fn each_stage_that_ran_has_a_time() {
+    let scan = small_scan(12);
+    for target in targets::devices() {
+        let device = if target.device.is_gpu() { Device::cuda(0) } else { Device::cpu() }.unwrap();
+        let fbp = Fbp::new(&device, &scan, &scan.default_grid()).unwrap();
+        let (_, timings) = device.measure(|| fbp.run(noise(scan.shape(), 1).view())).unwrap();
+        let ran = [Stage::Upload, Stage::Filter, Stage::Backproject, Stage::Download]
+            .map(|stage| !timings.get(stage).is_zero());
+        assert_eq!(ran, [device.is_gpu(), true, true, device.is_gpu()]);
+    }
+}

@@ -1,0 +1,66 @@
+//! The devices and precisions under test.
+
+use std::io::Write;
+use std::sync::LazyLock;
+
+use radonite::ndarray::Array3;
+use radonite::{Device, Fbp, FbpBuilder, Grid, Precision, Scan};
+use radonite_device::simd::SimdLevel;
+
+#[derive(Debug, Clone)]
+pub struct Target {
+    pub device: Device,
+    pub precision: Precision,
+}
+
+static TARGETS: LazyLock<Vec<Target>> = LazyLock::new(|| {
+    // The CPU computes alike in both precisions, so each SIMD level is held to the tighter one.
+    let cpu = |level| Target { device: Device::builder().simd(level).cpu().unwrap(), precision: Precision::Exact };
+    let mut targets: Vec<Target> = SimdLevel::available().into_iter().map(cpu).collect();
+    match Device::cuda(0) {
+        Ok(gpu) => targets
+            .extend([Precision::Fast, Precision::Exact].map(|precision| Target { device: gpu.clone(), precision })),
+        Err(reason) if std::env::var("RADONITE_REQUIRE_GPU").is_ok_and(|value| value == "1") => panic!("{reason}"),
+        Err(reason) => say(&format!("the GPU tests did not run: {reason}")),
+    }
+    targets
+});
+
+/// Writes past the test harness, which hides what `eprintln!` prints.
+pub fn say(line: &str) {
+    std::io::stderr().write_all(format!("{line}\n").as_bytes()).unwrap();
+}
+
+/// Every SIMD level and the GPU in both precisions: for tests of kernels.
+pub fn all() -> impl Iterator<Item = &'static Target> {
+    TARGETS.iter()
+}
+
+/// The best SIMD level and the GPU in both precisions: for tests of what is built on the kernels.
+pub fn devices() -> impl Iterator<Item = &'static Target> {
+    all().enumerate().filter(|(index, target)| *index == 0 || target.device.is_gpu()).map(|(_, target)| target)
+}
+
+impl Target {
+    /// The promised relative L2 error.
+    pub fn tolerance(&self) -> f64 {
+        if self.precision == Precision::Exact { 5e-5 } else { 1e-3 }
+    }
+
+    /// Picks what is expected of this target.
+    pub fn pick<T>(&self, cpu: T, gpu_fast: T, gpu_exact: T) -> T {
+        match (self.device.is_gpu(), self.precision) {
+            (false, _) => cpu,
+            (true, Precision::Exact) => gpu_exact,
+            (true, _) => gpu_fast,
+        }
+    }
+
+    pub fn fbp(&self, scan: &Scan, grid: &Grid) -> FbpBuilder {
+        Fbp::builder(&self.device, scan, grid).precision(self.precision)
+    }
+
+    pub fn run_fbp(&self, scan: &Scan, grid: &Grid, projections: &Array3<f32>) -> Array3<f32> {
+        self.fbp(scan, grid).build().unwrap().run(projections.view()).unwrap()
+    }
+}
