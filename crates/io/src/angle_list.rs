@@ -12,7 +12,7 @@ const SPREADSHEET_ERRORS: [&str; 7] = ["N/A", "DIV/0!", "VALUE!", "REF!", "NAME?
 pub(crate) fn read(path: &Path) -> Result<Vec<f64>> {
     let mut angles = Vec::new();
     let (mut filled_lines, mut first_crowded_line) = (0, None);
-    for (line, number) in text::read(path)?.replace("\r\n", "\n").split(['\n', '\r']).zip(1..) {
+    for (line, number) in text::read(path)?.lines().zip(1..) {
         let found = parse_line(line).map_err(|problem| Error::invalid(path, format!("line {number}: {problem}")))?;
         filled_lines += usize::from(!found.is_empty());
         first_crowded_line = first_crowded_line.or((found.len() > 1).then_some((number, found.len())));
@@ -41,8 +41,7 @@ fn parse_line(line: &str) -> std::result::Result<Vec<f64>, String> {
             ));
         }
         for field in word.split(',').filter(|field| !field.is_empty()) {
-            let angle = field.parse().ok().filter(|angle: &f64| angle.is_finite());
-            angles.push(angle.ok_or_else(|| {
+            angles.push(text::finite_number(field).ok_or_else(|| {
                 format!("`{}` is not a finite number; start a heading or a comment with #", text::excerpt(field))
             })?);
         }

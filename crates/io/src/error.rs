@@ -53,6 +53,14 @@ impl Error {
         |cause| Self::Read { path: path.into(), cause }
     }
 
+    pub(crate) fn writing(path: &Path) -> impl Fn(io::Error) -> Self {
+        |cause| Self::Write { path: path.into(), cause }
+    }
+
+    pub(crate) fn impossible(path: &Path) -> impl Fn(GeometryError) -> Self {
+        |cause| Self::Geometry { path: path.into(), cause }
+    }
+
     pub(crate) fn undecodable<E: Display>(path: &Path, format: &str) -> impl Fn(E) -> Self {
         move |cause| Self::invalid(path, format!("is cut short, damaged or not a supported {format} file ({cause})"))
     }

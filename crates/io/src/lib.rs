@@ -1,7 +1,7 @@
 //! Scans in, volumes out.
 //!
-//! [`Input`] opens a scan file or a Data Exchange file and gives its geometry and its line integrals. [`Output`] writes
-//! a volume, and [`read_array`] reads one back. Work is shared among the threads of the current rayon pool.
+//! [`Input`] opens a scan file or an instrument's own file and gives its geometry and its line integrals. [`Output`]
+//! writes a volume, and [`read_array`] reads one back. Work is shared among the threads of the current rayon pool.
 //!
 //! ```no_run
 //! use radonite_io::{Input, Output};
@@ -14,23 +14,32 @@
 //! ```
 
 mod angle_list;
-mod data_exchange;
+mod circle;
 mod error;
 mod formats;
+mod frames;
 mod input;
+mod instruments;
 mod measurement;
 mod memory;
 mod output;
+mod part;
 mod pattern;
+mod positioned;
 mod scan_file;
 mod setup;
 mod stack;
 mod text;
+mod units;
 mod warning;
 
 pub use error::Error;
-pub use input::Input;
+pub use input::{Center, Input};
 pub use measurement::LineIntegrals;
 pub use output::Output;
 pub use stack::read_array;
+pub use units::LengthUnit;
 pub use warning::Warning;
+
+#[doc(hidden)]
+pub use {formats::samples::Pixel, frames::Frames, measurement::FlatGroup, output::PartialOutput};

@@ -1,3 +1,4 @@
+use std::ops::Range;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
@@ -5,8 +6,8 @@ use ndarray::{Array2, Array3, Axis};
 use radonite_preprocess::{FlatField, repair_line_integrals};
 
 use crate::error::{Error, Result, refuse};
-use crate::memory;
 use crate::stack::Stack;
+use crate::{Warning, memory};
 
 /// The projections of a scan, ready to reconstruct.
 #[derive(Debug, Clone)]
@@ -16,6 +17,19 @@ pub struct LineIntegrals {
     pub projections: Array3<f32>,
     /// How many pixels, over all views, had no valid value and were repaired.
     pub repaired: usize,
+}
+
+/// Flats that were taken at one point of the scan.
+#[doc(hidden)]
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct FlatGroup {
+    /// The index of the view at which they were taken, if known: −0.5 is before the first view.
+    pub position: Option<f64>,
+    /// How many frames were averaged; 0 for a constant.
+    pub frames: usize,
+    /// `[row, column]`.
+    pub mean: Array2<f32>,
 }
 
 /// A flat or a dark.
@@ -32,14 +46,37 @@ impl Reference {
         }
     }
 
-    fn mean(&self, projections: &Stack) -> Result<Array2<f32>> {
-        let [_, rows, columns] = projections.shape();
+    pub(crate) fn mean(&self, projections: &Stack, rows: Range<usize>) -> Result<Array2<f32>> {
         match self {
             Self::Constant(value) => {
-                Ok(memory::filled(projections.label(), [1, rows, columns], *value)?.remove_axis(Axis(0)))
+                let shape = [1, rows.len(), projections.shape()[2]];
+                Ok(memory::filled(projections.label(), shape, *value)?.remove_axis(Axis(0)))
             }
-            Self::Frames(stack) => stack.mean(),
+            Self::Frames(stack) => stack.mean(0..self.frames(), rows),
         }
+    }
+
+    /// The position and the frames of each group, by rising position.
+    pub(crate) fn groups(&self) -> Vec<(Option<f64>, Range<usize>)> {
+        let Self::Frames(stack) = self else { return vec![(None, 0..0)] };
+        let mut end = 0;
+        let groups = stack.parts().chunk_by(|part, next| part.position == next.position).map(|parts| {
+            let first = end;
+            end += parts.iter().map(|part| part.frames.len()).sum::<usize>();
+            (parts[0].position, first..end)
+        });
+        groups.collect()
+    }
+
+    pub(crate) fn group_means(&self, projections: &Stack, rows: Range<usize>) -> Result<Vec<FlatGroup>> {
+        let group = |(position, frames): (Option<f64>, Range<usize>)| {
+            let mean = match self {
+                Self::Frames(stack) => stack.mean(frames.clone(), rows.clone()),
+                Self::Constant(_) => self.mean(projections, rows.clone()),
+            };
+            Ok(FlatGroup { position, frames: frames.len(), mean: mean? })
+        };
+        self.groups().into_iter().map(group).collect()
     }
 }
 
@@ -56,10 +93,26 @@ pub(crate) enum Values {
     },
 }
 
+impl Values {
+    /// Intensities with whatever an instrument took, and a warning if that is flats without darks.
+    pub(crate) fn intensities(
+        flats: Option<Reference>,
+        darks: Option<Reference>,
+        remedy: &'static str,
+        warnings: &mut Vec<Warning>,
+    ) -> Self {
+        let Some(flats) = flats else { return Self::IntensitiesWithoutFlats { remedy } };
+        warnings.extend(darks.is_none().then_some(Warning::NoDarks));
+        Self::Intensities { flats, darks: darks.unwrap_or(Reference::Constant(0.0)) }
+    }
+}
+
 /// Projections, and what turns them into line integrals.
 pub(crate) struct Measurement {
     pub(crate) projections: Stack,
     pub(crate) values: Values,
+    /// Whether the frames were transposed on reading.
+    pub(crate) transposed: bool,
 }
 
 impl Measurement {
@@ -78,26 +131,33 @@ impl Measurement {
                 }
             }
         }
-        Ok(Self { projections, values })
+        Ok(Self { projections, values, transposed: false })
+    }
+
+    /// The flats and the darks, or `None` for line integrals. `path` is the file that describes the scan.
+    pub(crate) fn references(&self, path: &Path) -> Result<Option<[&Reference; 2]>> {
+        match &self.values {
+            Values::LineIntegrals => Ok(None),
+            Values::Intensities { flats, darks } => Ok(Some([flats, darks])),
+            Values::IntensitiesWithoutFlats { remedy } => {
+                refuse!(path, "the projections are intensities, which mean nothing without flats; {remedy}")
+            }
+        }
     }
 
     /// `path` is the file that describes the scan.
     pub(crate) fn read(&self, path: &Path, progress: &(dyn Fn(usize) + Sync)) -> Result<LineIntegrals> {
-        let flat_field = match &self.values {
-            Values::LineIntegrals => None,
-            Values::Intensities { flats, darks } => {
-                let (flat, dark) = (flats.mean(&self.projections)?, darks.mean(&self.projections)?);
-                Some(
-                    FlatField::new(flat.view(), dark.view())
-                        .map_err(|cause| Error::Correction { path: path.into(), cause })?,
-                )
-            }
-            Values::IntensitiesWithoutFlats { remedy } => {
-                refuse!(path, "the projections are intensities, which mean nothing without flats; {remedy}")
+        let flat_field = match self.references(path)? {
+            None => None,
+            Some(references) => {
+                let rows = self.projections.shape()[1];
+                let [flat, dark] = references.map(|reference| reference.mean(&self.projections, 0..rows));
+                let flat_field = FlatField::new(flat?.view(), dark?.view());
+                Some(flat_field.map_err(|cause| Error::Correction { path: path.into(), cause })?)
             }
         };
         let totals = Mutex::new((0, 0));
-        let projections = self.projections.read(|first_view, batch| {
+        let projections = self.projections.read_all(|first_view, batch| {
             let views = batch.dim().0;
             let corrected = match &flat_field {
                 Some(flat_field) => flat_field.apply(batch),

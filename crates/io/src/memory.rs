@@ -19,6 +19,14 @@ pub(crate) fn bytes(path: &Path, count: usize) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// Unlike [`filled`], it stays on the calling thread, which so takes up no other job while it holds the array.
+pub(crate) fn zeros<T: bytemuck::Pod>(path: &Path, shape: [usize; 3]) -> Result<Array3<T>> {
+    let count = shape.into_iter().fold(1, usize::saturating_mul);
+    let mut items = reserve(path, count)?;
+    items.resize(count, T::zeroed());
+    Ok(Array3::from_shape_vec(shape, items).expect("the count is the product of the shape"))
+}
+
 pub(crate) fn filled<T: Copy + Send>(path: &Path, shape: [usize; 3], value: T) -> Result<Array3<T>> {
     let count = shape.into_iter().fold(1, usize::saturating_mul);
     let mut items = reserve(path, count)?;

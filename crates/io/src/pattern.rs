@@ -7,6 +7,21 @@ pub(crate) fn has_wildcard(text: &str) -> bool {
     text.contains(['*', '?'])
 }
 
+/// Parts `scan.h5:/path` into the file and the path in it.
+pub(crate) fn split_dataset(path: &Path) -> (&Path, Option<&str>) {
+    // A colon after one letter belongs to a Windows drive.
+    let colon = path.to_str().and_then(|text| Some((text, text.rfind(":/").filter(|&colon| colon > 1)?)));
+    match colon {
+        Some((text, colon)) if !path.is_file() => (Path::new(&text[..colon]), Some(&text[colon + 1..])),
+        _ => (path, None),
+    }
+}
+
+/// A name in the file at `path`, which is relative to that file.
+pub(crate) fn beside(path: &Path, name: impl AsRef<Path>) -> PathBuf {
+    path.parent().unwrap_or(Path::new("")).join(name)
+}
+
 /// The files, at least one, whose names fit the last part of `pattern`, in the order of their names.
 pub(crate) fn expand(pattern: &Path) -> Result<Vec<PathBuf>> {
     let wanted: Vec<char> = name(pattern).chars().collect();
@@ -66,11 +81,11 @@ pub(crate) fn in_number_order(files: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
     Ok(numbered.into_iter().map(|(_, file)| file).collect())
 }
 
-fn name(path: &Path) -> String {
+pub(crate) fn name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-fn shared_start<'a>(text: &'a str, other: &str) -> &'a str {
+pub(crate) fn shared_start<'a>(text: &'a str, other: &str) -> &'a str {
     &text[..text.chars().zip(other.chars()).take_while(|(a, b)| a == b).map(|(a, _)| a.len_utf8()).sum()]
 }
 

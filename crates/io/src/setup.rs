@@ -1,22 +1,67 @@
-use radonite_geometry::{CircularScan, GeometryError, Grid, MAX_SIDE, Scan};
+//! What the reader of each kind of input finds.
+
+use std::path::PathBuf;
+
+use radonite_geometry::{GeometryError, Grid, MAX_SIDE, Scan};
+
+use crate::circle::Circle;
+use crate::measurement::Measurement;
+use crate::{LengthUnit, Warning};
+
+pub(crate) struct Contents {
+    /// The name of the format, for people.
+    pub(crate) format: &'static str,
+    pub(crate) measurement: Option<Measurement>,
+    pub(crate) trajectory: Trajectory,
+    pub(crate) volume: VolumeChoice,
+    pub(crate) length_unit: Option<LengthUnit>,
+    pub(crate) energy_kev: Option<f64>,
+    pub(crate) propagation_distance_m: Option<f64>,
+    pub(crate) warnings: Vec<Warning>,
+}
+
+impl Contents {
+    pub(crate) fn new(format: &'static str, measurement: Option<Measurement>, trajectory: Trajectory) -> Self {
+        Self {
+            format,
+            measurement,
+            trajectory,
+            volume: VolumeChoice::default(),
+            length_unit: None,
+            energy_kev: None,
+            propagation_distance_m: None,
+            warnings: Vec::new(),
+        }
+    }
+
+    /// A circular scan from an instrument, with a warning first if it leaves the axis open.
+    pub(crate) fn from_instrument(
+        format: &'static str,
+        measurement: Option<Measurement>,
+        circle: Circle,
+        warnings: Vec<Warning>,
+    ) -> Self {
+        let warnings = circle.center.is_none().then_some(Warning::NoCenter).into_iter().chain(warnings).collect();
+        Self { warnings, ..Self::new(format, measurement, Trajectory::Circular(circle)) }
+    }
+}
 
 /// How an input gives its rays.
-#[derive(Debug)]
 pub(crate) enum Trajectory {
-    /// The centre stands apart because a caller may replace it.
-    Circular {
-        circle: CircularScan,
-        center: Option<f64>,
+    Circular(Circle),
+    /// From the file that a scan file's `key` names.
+    Listed {
+        scan: Scan,
+        key: &'static str,
+        file: PathBuf,
     },
-    Vectors(Scan),
 }
 
 impl Trajectory {
     pub(crate) fn scan(&self) -> Result<Scan, GeometryError> {
         match self {
-            Self::Circular { circle, center: Some(column) } => circle.clone().center(*column).build(),
-            Self::Circular { circle, center: None } => circle.build(),
-            Self::Vectors(scan) => Ok(scan.clone()),
+            Self::Circular(circle) => circle.scan(),
+            Self::Listed { scan, .. } => Ok(scan.clone()),
         }
     }
 }
@@ -26,6 +71,7 @@ impl Trajectory {
 pub(crate) struct VolumeChoice {
     pub(crate) shape: Option<[usize; 3]>,
     pub(crate) voxel_size: Option<[f64; 3]>,
+    pub(crate) center_xyz: Option<[f64; 3]>,
 }
 
 impl VolumeChoice {
@@ -42,6 +88,6 @@ impl VolumeChoice {
             let problem = format!("needs {covering:?} voxels to cover the scan, past the limit of {MAX_SIDE} a side");
             return Err(GeometryError::new("voxel_size", problem));
         }
-        Grid::new(self.shape.unwrap_or(covering), voxel_size)
+        Grid::new(self.shape.unwrap_or(covering), voxel_size)?.with_center_xyz(self.center_xyz.unwrap_or_default())
     }
 }

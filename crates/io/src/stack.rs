@@ -1,3 +1,4 @@
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use ndarray::{Array2, Array3, ArrayViewMut3, Axis, Zip};
@@ -5,109 +6,72 @@ use radonite_geometry::{MAX_SIDE, MAX_VIEWS};
 use rayon::prelude::*;
 
 use crate::error::{Result, refuse};
-use crate::formats::{self, StoredArray};
+use crate::formats::samples::Pixel;
+use crate::formats::{self, ending};
 use crate::memory;
+use crate::part::{Part, cut};
+use crate::pattern::split_dataset;
 
-/// A file is read in at most this many batches of frames: enough for threads and progress, and few enough that finding
-/// each batch's first page in a TIFF stays cheap.
+/// A whole file is read in at most this many batches of frames, which is enough for threads and for progress.
 const BATCHES_PER_FILE: usize = 128;
-/// The most values asked of a file at once, unless its blocks are larger. It bounds each thread's scratch memory.
-const VALUES_PER_READ: usize = 1 << 22;
+/// The values held at once while frames are averaged, unless the file's blocks are larger.
+const VALUES_PER_SUM: usize = 1 << 22;
 
-/// Reads a `.npy`, TIFF or PNG file as `[z, y, x]`. A 2D array or a single image is one slice.
+/// Reads a `.npy`, TIFF, EDF or PNG file, or `file.h5:/dataset`, as `[z, y, x]`. A single image is one slice.
+///
+/// An HDF5 file alone stands for its `/volume`, where [`Output`](crate::Output) puts one.
 pub fn read_array(path: impl AsRef<Path>) -> Result<Array3<f32>> {
-    let path = path.as_ref();
-    let array = formats::open(path, None)?;
-    if array.rank() < 2 {
-        refuse!(path, "holds a {}D array, but a volume has two or three axes", array.rank());
+    let (path, dataset) = split_dataset(path.as_ref());
+    let array = formats::open(path, dataset.or(matches!(&*ending(path), "h5" | "hdf5").then_some("/volume")))?;
+    if array.rank < 2 {
+        refuse!(path, "holds a {}D array, but a volume has two or three axes", array.rank);
     }
-    Stack::new(path, vec![Part::new(path, array)])?.read(|_, _| Ok(()))
+    Stack::new(path, vec![Part::new(array)])?.read_all(|_, _| Ok(()))
 }
 
-/// The frames of one file or dataset.
-pub(crate) struct Part {
-    label: PathBuf,
-    array: Box<dyn StoredArray>,
-    /// The stored axes that count frames, rows and columns.
-    axes: [usize; 3],
-}
-
-impl Part {
-    pub(crate) fn new(label: &Path, array: Box<dyn StoredArray>) -> Self {
-        Self { label: label.into(), axes: array.axes(), array }
-    }
-
-    pub(crate) fn rank(&self) -> usize {
-        self.array.rank()
-    }
-
-    /// Swaps the rows and columns of each frame. A 1D array is a detector row either way.
-    pub(crate) fn transpose(&mut self) {
-        if self.rank() > 1 {
-            self.axes.swap(1, 2);
+/// Opens files in parallel. Of several faults the earliest is reported.
+pub(crate) fn open_parts(paths: &[PathBuf], dataset: Option<&str>, transpose: bool) -> Result<Vec<Part>> {
+    let open = |path: &PathBuf| {
+        let mut part = Part::new(formats::open(path, dataset)?);
+        if transpose {
+            part.transpose();
         }
-    }
-
-    /// Takes each row of a 2D array as a frame of its own.
-    pub(crate) fn split_rows(&mut self) {
-        if self.rank() == 2 {
-            self.axes.swap(0, 1);
-        }
-    }
-
-    fn shape(&self) -> [usize; 3] {
-        self.axes.map(|axis| self.array.shape()[axis])
-    }
-
-    fn block(&self) -> [usize; 3] {
-        self.axes.map(|axis| self.array.block()[axis].clamp(1, self.array.shape()[axis]))
-    }
-
-    /// Fills `out` from `start` on, halving it between blocks until the pieces are small.
-    fn read(&self, start: [usize; 3], out: ArrayViewMut3<f32>) -> Result<()> {
-        let block = self.block();
-        let blocks_along = |axis: usize| out.shape()[axis].div_ceil(block[axis]);
-        if let Some(axis) = (0..3).find(|&axis| out.len() > VALUES_PER_READ && blocks_along(axis) > 1) {
-            let (cut, mut second_start) = (blocks_along(axis) / 2 * block[axis], start);
-            second_start[axis] += cut;
-            let (first, second) = out.split_at(Axis(axis), cut);
-            let (first, second) = rayon::join(|| self.read(start, first), || self.read(second_start, second));
-            return first.and(second);
-        }
-        let mut stored_order = [0; 3];
-        (0..3).for_each(|axis| stored_order[self.axes[axis]] = axis);
-        self.array.read(stored_order.map(|axis| start[axis]), out.permuted_axes(stored_order))
-    }
+        Ok(part)
+    };
+    paths.par_iter().map(open).collect::<Vec<_>>().into_iter().collect()
 }
 
 /// Frames of one shape, from one or more files.
+#[derive(Clone)]
 pub(crate) struct Stack {
     label: PathBuf,
     parts: Vec<Part>,
     shape: [usize; 3],
 }
 
-/// Frames of one part that are read together.
-struct Batch<'a> {
-    part: &'a Part,
-    first: usize,
-    count: usize,
+/// Frames of one part.
+pub(crate) struct Batch<'a> {
+    pub(crate) part: &'a Part,
+    /// Counted in the part's array.
+    pub(crate) frames: Range<usize>,
+    /// The index of the first frame in the stack.
+    pub(crate) index: usize,
 }
 
 impl Stack {
-    /// `label` names the whole in messages. There must be at least one part.
+    /// `label` names the whole in messages.
     pub(crate) fn new(label: &Path, parts: Vec<Part>) -> Result<Self> {
-        let [_, rows, columns] = parts[0].shape();
+        let Some([_, rows, columns]) = parts.first().map(Part::shape) else { refuse!(label, "has no frames") };
         let mut frames = 0usize;
         for part in &parts {
-            let shape @ [count, height, width] = part.shape();
+            let (shape @ [count, height, width], label) = (part.shape(), &part.array.label());
             if shape.contains(&0) {
-                refuse!(&part.label, "is empty: it has {count} frames of {height} × {width} pixels");
+                refuse!(label, "is empty: it has {count} frames of {height} × {width} pixels");
             } else if height.max(width) > MAX_SIDE {
-                refuse!(&part.label, "has frames of {height} × {width} pixels, past the limit of {MAX_SIDE} a side");
+                refuse!(label, "has frames of {height} × {width} pixels, past the limit of {MAX_SIDE} a side");
             } else if [height, width] != [rows, columns] {
-                let first = parts[0].label.display();
-                refuse!(&part.label, "is {height} × {width} pixels, but {first} is {rows} × {columns}");
+                let first = parts[0].array.label();
+                refuse!(label, "is {height} × {width} pixels, but {} is {rows} × {columns}", first.display());
             }
             frames = frames.saturating_add(count);
         }
@@ -121,57 +85,87 @@ impl Stack {
         &self.label
     }
 
+    pub(crate) fn parts(&self) -> &[Part] {
+        &self.parts
+    }
+
     pub(crate) fn shape(&self) -> [usize; 3] {
         self.shape
     }
 
-    /// Reads every frame. `finish` gets each batch, with the index of its first frame, on the thread that read it.
-    pub(crate) fn read(&self, finish: impl Fn(usize, ArrayViewMut3<f32>) -> Result<()> + Sync) -> Result<Array3<f32>> {
-        let mut frames = memory::filled(&self.label, self.shape, 0.0)?;
-        let (mut rest, mut jobs) = (frames.view_mut(), Vec::new());
-        for batch in self.batches() {
-            let index = self.shape[0] - rest.dim().0;
-            let out;
-            (out, rest) = rest.split_at(Axis(0), batch.count);
-            jobs.push((batch, index, out));
-        }
-        // Of several faults the earliest is reported, whatever the order in which the threads run.
-        let outcomes = jobs.into_par_iter().map(|(batch, index, mut out)| {
-            batch.part.read([batch.first, 0, 0], out.view_mut())?;
-            finish(index, out)
-        });
-        outcomes.find_map_first(Result::err).map_or(Ok(frames), Err)
-    }
-
-    /// The mean frame, summed in the same order on any number of threads.
-    pub(crate) fn mean(&self) -> Result<Array2<f32>> {
-        let [frames, rows, columns] = self.shape;
-        let mut sum = memory::filled(&self.label, [1, rows, columns], 0.0f64)?.remove_axis(Axis(0));
-        for group in self.batches().chunks(rayon::current_num_threads()) {
-            let read = |batch: &Batch| {
-                let mut frames = memory::filled(&self.label, [batch.count, rows, columns], 0.0)?;
-                batch.part.read([batch.first, 0, 0], frames.view_mut()).map(|()| frames)
-            };
-            for frames in group.par_iter().map(read).collect::<Vec<_>>() {
-                for frame in frames?.outer_iter() {
-                    Zip::from(&mut sum).and(frame).for_each(|sum, &value| *sum += f64::from(value));
-                }
-            }
-        }
-        Ok(sum.mapv(|sum| (sum / frames as f64) as f32))
-    }
-
-    fn batches(&self) -> Vec<Batch<'_>> {
-        let mut batches = Vec::new();
+    /// Divides a range of the stack's frames, cutting each part at the multiples of its `step`.
+    pub(crate) fn batches(&self, frames: Range<usize>, step: impl Fn(&Part) -> usize) -> Vec<Batch<'_>> {
+        let (mut batches, mut part_start) = (Vec::new(), 0);
         for part in &self.parts {
-            let frames = part.shape()[0];
-            let step = frames.div_ceil(BATCHES_PER_FILE).next_multiple_of(part.block()[0]);
-            batches.extend((0..frames).step_by(step).map(|first| Batch {
-                part,
-                first,
-                count: step.min(frames - first),
-            }));
+            let part_end = part_start + part.frames.len();
+            let [first, end] =
+                [frames.start, frames.end].map(|at| at.clamp(part_start, part_end) - part_start + part.frames.start);
+            if first < end {
+                let index = |frame: usize| frame - part.frames.start + part_start;
+                batches.extend(cut(first..end, step(part)).map(|frames| Batch {
+                    part,
+                    index: index(frames.start),
+                    frames,
+                }));
+            }
+            part_start = part_end;
         }
         batches
     }
+
+    /// Fills `out` with the window that begins at this frame and row, in threads.
+    pub(crate) fn read<T: Pixel>(&self, frame: usize, row: usize, mut out: ArrayViewMut3<T>) -> Result<()> {
+        let (frames, rows, _) = out.dim();
+        let mut pieces = Vec::new();
+        for batch in self.batches(frame..frame + frames, |part| part.piece(rows)[0]) {
+            let mut rest;
+            (rest, out) = out.split_at(Axis(0), batch.frames.len());
+            for band in cut(row..row + rows, batch.part.piece(rows)[1]) {
+                let piece;
+                (piece, rest) = rest.split_at(Axis(1), band.len());
+                pieces.push((batch.part, batch.frames.start, band.start, piece));
+            }
+        }
+        earliest_fault(pieces.into_par_iter().map(|(part, frame, row, out)| part.read(frame, row, out)))
+    }
+
+    /// Reads every frame. `finish` gets each batch, with the index of its first frame, as soon as it is read.
+    pub(crate) fn read_all(
+        &self,
+        finish: impl Fn(usize, ArrayViewMut3<f32>) -> Result<()> + Sync,
+    ) -> Result<Array3<f32>> {
+        let mut frames = memory::filled(&self.label, self.shape, 0.0)?;
+        let (mut rest, mut jobs) = (frames.view_mut(), Vec::new());
+        let step = |part: &Part| part.frames.len().div_ceil(BATCHES_PER_FILE).next_multiple_of(part.block()[0]);
+        for batch in self.batches(0..self.shape[0], step) {
+            let out;
+            (out, rest) = rest.split_at(Axis(0), batch.frames.len());
+            jobs.push((batch, out));
+        }
+        earliest_fault(jobs.into_par_iter().map(|(batch, mut out)| {
+            Self::new(&self.label, vec![batch.part.select(batch.frames)])?.read(0, 0, out.view_mut())?;
+            finish(batch.index, out)
+        }))?;
+        Ok(frames)
+    }
+
+    /// The mean of these rows over these frames, summed in the same order however the work is split.
+    pub(crate) fn mean(&self, frames: Range<usize>, rows: Range<usize>) -> Result<Array2<f32>> {
+        let columns = self.shape[2];
+        let mut sum = memory::filled(&self.label, [1, rows.len(), columns], 0.0f64)?.remove_axis(Axis(0));
+        let fitting = (VALUES_PER_SUM / sum.len().max(1)).max(1);
+        for batch in self.batches(frames.clone(), |part| fitting.next_multiple_of(part.block()[0])) {
+            let mut values = memory::filled(&self.label, [batch.frames.len(), rows.len(), columns], 0.0f32)?;
+            self.read(batch.index, rows.start, values.view_mut())?;
+            Zip::from(sum.rows_mut()).and(values.axis_iter(Axis(1))).par_for_each(|mut sum, rows| {
+                rows.outer_iter().for_each(|row| sum.zip_mut_with(&row, |sum, &value| *sum += f64::from(value)));
+            });
+        }
+        Ok(sum.mapv(|sum| (sum / frames.len() as f64) as f32))
+    }
+}
+
+/// The same fault is reported whatever the order in which the threads run.
+pub(crate) fn earliest_fault(outcomes: impl ParallelIterator<Item = Result<()>>) -> Result<()> {
+    outcomes.find_map_first(Result::err).map_or(Ok(()), Err)
 }

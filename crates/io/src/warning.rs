@@ -1,4 +1,5 @@
 use std::fmt;
+use std::path::PathBuf;
 
 /// Something that an input leaves open, and what is assumed in its place.
 ///
@@ -8,7 +9,7 @@ use std::fmt;
 pub enum Warning {
     /// The file has no angles, so the views are spread from 0° to 180°, both included.
     NoAngles,
-    /// The format has no place for the axis, so it is put in the middle of the detector.
+    /// The instrument's file does not locate the axis, so it is put in the middle of the detector.
     NoCenter,
     /// The projections are intensities with no flats, so they cannot be read as line integrals.
     NoFlats,
@@ -16,6 +17,28 @@ pub enum Warning {
     NoDarks,
     /// The file has shifts for each view, which are not applied.
     ShiftsNotApplied,
+    /// The images that an instrument's file describes are not there, so only its geometry can be read.
+    #[non_exhaustive]
+    NoImages {
+        /// The names that were looked for.
+        pattern: PathBuf,
+    },
+    /// The file has settings that Radonite does not act on.
+    #[non_exhaustive]
+    NotHonoured {
+        /// Their names, as the file has them.
+        keys: Vec<String>,
+    },
+    /// The file's voxel size, which is used, is not the one that its camera and distances give.
+    #[non_exhaustive]
+    VoxelSizesDiffer {
+        /// The file's own figure.
+        stated_um: f64,
+        /// The camera's pixel divided by the magnification.
+        implied_um: f64,
+    },
+    /// The file can be read in more than one way; the text says which was taken.
+    Assumed(String),
 }
 
 impl fmt::Display for Warning {
@@ -32,6 +55,18 @@ impl fmt::Display for Warning {
             Self::ShiftsNotApplied => {
                 "the file shifts its views with data_shift_x or data_shift_y, which is not applied, so expect blur"
             }
+            Self::NoImages { pattern } => {
+                return write!(f, "there are no images {}, so only the geometry can be read", pattern.display());
+            }
+            Self::NotHonoured { keys } => return write!(f, "these settings are not honoured: {}", keys.join(", ")),
+            Self::VoxelSizesDiffer { stated_um, implied_um } => {
+                return write!(
+                    f,
+                    "the file states a voxel of {stated_um} µm, but its camera and distances imply {implied_um:.4} µm; \
+                     the stated size is used, and --pixel-size replaces it"
+                );
+            }
+            Self::Assumed(text) => text,
         })
     }
 }

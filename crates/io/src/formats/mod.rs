@@ -1,54 +1,73 @@
 //! One module for each format of array file.
 
+mod edf;
 pub(crate) mod hdf5;
 pub(crate) mod npy;
-pub(crate) mod png;
-mod samples;
-pub(crate) mod tiff;
+pub(crate) mod plain;
+mod png;
+pub(crate) mod samples;
+mod tiff;
 
 use std::fs::File;
 use std::io::BufReader;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use ndarray::ArrayViewMut3;
 
 use crate::error::{Error, Result, refuse};
+use samples::{Pixel, Sample};
 
 /// An array of up to three axes in a file whose header has been read.
-pub(crate) trait StoredArray: Send + Sync {
-    /// The lengths of the axes, padded to three with leading ones.
-    fn shape(&self) -> [usize; 3];
-
+pub(crate) struct StoredArray {
+    pub(crate) path: PathBuf,
+    pub(crate) dataset: Option<String>,
+    /// The files besides `path` that the numbers come from.
+    pub(crate) linked_files: Vec<PathBuf>,
+    /// The lengths of the stored axes, padded to three with leading ones.
+    pub(crate) shape: [usize; 3],
     /// The number of axes before padding.
-    fn rank(&self) -> usize;
-
+    pub(crate) rank: usize,
     /// The smallest block that the format decodes on its own. Reads that cut across such blocks repeat work.
-    fn block(&self) -> [usize; 3];
-
+    pub(crate) block: [usize; 3],
     /// The stored axes that count frames, rows and columns.
-    fn axes(&self) -> [usize; 3] {
-        [0, 1, 2]
-    }
-
-    /// Fills `out`, of any memory layout, with the box of its shape that begins at `start`.
-    fn read(&self, start: [usize; 3], out: ArrayViewMut3<f32>) -> Result<()>;
+    pub(crate) axes: [usize; 3],
+    pub(crate) sample: Sample,
+    storage: Storage,
 }
 
-/// The formats that a file's ending selects.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Format {
-    Npy,
-    Tiff,
+enum Storage {
+    Plain(plain::PlainFile),
+    Hdf5(rust_hdf5::H5Dataset),
+    CodedTiff(tiff::CodedPages),
     Png,
 }
 
-impl Format {
-    pub(crate) fn of(path: &Path) -> Option<Self> {
-        match ending(path).as_str() {
-            "npy" => Some(Self::Npy),
-            "tif" | "tiff" => Some(Self::Tiff),
-            "png" => Some(Self::Png),
-            _ => None,
+impl StoredArray {
+    fn new(path: &Path, sides: &[usize], sample: Sample, storage: Storage) -> Result<Self> {
+        let Some(padding) = 3usize.checked_sub(sides.len()) else {
+            refuse!(path, "holds an array of shape {sides:?}, which has more than three axes");
+        };
+        let shape = std::array::from_fn(|axis| axis.checked_sub(padding).map_or(1, |axis| sides[axis]));
+        let (path, rank, block) = (path.into(), sides.len(), [1, 1, shape[2]]);
+        Ok(Self { path, dataset: None, linked_files: Vec::new(), shape, rank, block, axes: [0, 1, 2], sample, storage })
+    }
+
+    /// Its name in messages.
+    pub(crate) fn label(&self) -> PathBuf {
+        self.dataset.as_ref().map_or_else(|| self.path.clone(), |dataset| hdf5::label(&self.path, dataset))
+    }
+
+    /// Fills `out`, of any memory layout, with the box of its shape that begins at `start`. Both have their axes in
+    /// the order of `axes`.
+    pub(crate) fn read<T: Pixel>(&self, axes: [usize; 3], start: [usize; 3], out: ArrayViewMut3<T>) -> Result<()> {
+        let mut stored_order = [0; 3];
+        (0..3).for_each(|axis| stored_order[axes[axis]] = axis);
+        let (start, out) = (stored_order.map(|axis| start[axis]), out.permuted_axes(stored_order));
+        match &self.storage {
+            Storage::Plain(file) => file.read(self, start, out),
+            Storage::Hdf5(dataset) => hdf5::read(self, dataset, start, out),
+            Storage::CodedTiff(pages) => pages.read(self, start, out),
+            Storage::Png => png::read(self, start, out),
         }
     }
 }
@@ -58,16 +77,15 @@ pub(crate) fn ending(path: &Path) -> String {
 }
 
 /// Opens a file by its ending, or a dataset in an HDF5 file.
-pub(crate) fn open(path: &Path, dataset: Option<&str>) -> Result<Box<dyn StoredArray>> {
-    Ok(match (dataset, Format::of(path)) {
-        (Some(name), _) => Box::new(hdf5::Hdf5File::open(path)?.require(name)?),
-        (None, Some(Format::Npy)) => Box::new(npy::NpyFile::open(path)?),
-        (None, Some(Format::Tiff)) => Box::new(tiff::TiffFile::open(path)?),
-        (None, Some(Format::Png)) => Box::new(png::PngFile::open(path)?),
-        (None, None) => {
-            refuse!(path, "must end in .tif, .tiff, .png or .npy; a scan file can also name \"scan.h5:/path/to/data\"")
-        }
-    })
+pub(crate) fn open(path: &Path, dataset: Option<&str>) -> Result<StoredArray> {
+    match (dataset, ending(path).as_str()) {
+        (Some(name), _) => hdf5::Hdf5File::open(path)?.require(name)?.into_array(),
+        (None, "npy") => npy::open(path),
+        (None, "tif" | "tiff") => tiff::open(path),
+        (None, "png") => png::open(path),
+        (None, "edf") => edf::open(path),
+        _ => refuse!(path, "must end in .tif, .tiff, .png, .edf or .npy, or be a dataset: \"scan.h5:/path/to/data\""),
+    }
 }
 
 /// A reader of a file, and the file's length.
@@ -77,18 +95,11 @@ fn open_file(path: &Path) -> Result<(BufReader<File>, u64)> {
     Ok((BufReader::new(file), length))
 }
 
-fn pad_to_three(path: &Path, shape: &[usize]) -> Result<[usize; 3]> {
-    let Some(padding) = 3usize.checked_sub(shape.len()) else {
-        refuse!(path, "holds an array of shape {shape:?}, which has more than three axes");
-    };
-    Ok(std::array::from_fn(|axis| axis.checked_sub(padding).map_or(1, |axis| shape[axis])))
-}
-
 /// Refuses an image that its file could not hold however well it was compressed.
-fn check_claimed_size(path: &Path, [rows, columns]: [usize; 2], sample_bytes: usize, file_length: u64) -> Result<()> {
-    // Deflate reaches 1032 to 1 and LZW about 1400.
-    const BEST_COMPRESSION: u128 = 4096;
-    if rows as u128 * columns as u128 * sample_bytes as u128 > BEST_COMPRESSION * u128::from(file_length) {
+fn check_claimed_size(path: &Path, [rows, columns]: [usize; 2], sample: Sample, file_length: u64) -> Result<()> {
+    // Deflate reaches 1032 to 1, LZW about 1400, and Zstandard, on a blank frame, about 30000.
+    const BEST_COMPRESSION: u128 = 1 << 15;
+    if rows as u128 * sample.bytes(columns) as u128 > BEST_COMPRESSION * u128::from(file_length) {
         refuse!(path, "claims {rows} × {columns} pixels, which its {file_length} bytes cannot hold");
     }
     Ok(())

@@ -1,50 +1,30 @@
 use std::fs::File;
-use std::io::{self, BufReader, Write};
-use std::path::{Path, PathBuf};
+use std::io::BufReader;
+use std::path::Path;
 
-use ndarray::{ArrayView2, ArrayViewMut3, Axis};
-use png::{BitDepth, ColorType, Decoder, Encoder, Reader};
+use ndarray::{ArrayViewMut3, Axis};
+use png::{ColorType, Decoder, Reader};
 
-use super::samples::{Kind, Sample};
-use super::{StoredArray, check_claimed_size, open_file};
+use super::samples::{Kind, Pixel, Sample};
+use super::{Storage, StoredArray, check_claimed_size, open_file};
 use crate::error::{Error, Result, refuse};
 use crate::memory;
 
-pub(crate) struct PngFile {
-    path: PathBuf,
-    shape: [usize; 2],
+pub(super) fn open(path: &Path) -> Result<StoredArray> {
+    let (_, [rows, columns], sample) = read_header(path)?;
+    Ok(StoredArray { block: [1, rows, columns], ..StoredArray::new(path, &[rows, columns], sample, Storage::Png)? })
 }
 
-impl PngFile {
-    pub(crate) fn open(path: &Path) -> Result<Self> {
-        let (_, shape, _) = read_header(path)?;
-        Ok(Self { path: path.into(), shape })
+pub(super) fn read<T: Pixel>(array: &StoredArray, [_, row, column]: [usize; 3], out: ArrayViewMut3<T>) -> Result<()> {
+    let path = &array.path;
+    let (mut reader, [rows, columns], sample) = read_header(path)?;
+    if [1, rows, columns] != array.shape {
+        refuse!(path, "has changed its shape since it was opened");
     }
-}
-
-impl StoredArray for PngFile {
-    fn shape(&self) -> [usize; 3] {
-        [1, self.shape[0], self.shape[1]]
-    }
-
-    fn rank(&self) -> usize {
-        2
-    }
-
-    fn block(&self) -> [usize; 3] {
-        self.shape()
-    }
-
-    fn read(&self, [_, row, column]: [usize; 3], out: ArrayViewMut3<f32>) -> Result<()> {
-        let (mut reader, [rows, columns], sample) = read_header(&self.path)?;
-        if [rows, columns] != self.shape {
-            refuse!(&self.path, "has changed its shape since it was opened");
-        }
-        let mut bytes = memory::bytes(&self.path, rows * columns * sample.size())?;
-        reader.next_frame(&mut bytes).map_err(Error::undecodable(&self.path, "PNG"))?;
-        sample.decode_window(&bytes, columns, [row, column], out.index_axis_move(Axis(0), 0));
-        Ok(())
-    }
+    let mut bytes = memory::bytes(path, rows * sample.bytes(columns))?;
+    reader.next_frame(&mut bytes).map_err(Error::undecodable(path, "PNG"))?;
+    sample.decode_window(&bytes, columns, [row, column], out.index_axis_move(Axis(0), 0));
+    Ok(())
 }
 
 fn read_header(path: &Path) -> Result<(Reader<BufReader<File>>, [usize; 2], Sample)> {
@@ -55,40 +35,10 @@ fn read_header(path: &Path) -> Result<(Reader<BufReader<File>>, [usize; 2], Samp
         refuse!(path, "is a colour, palette or transparent image; only grey images hold measurements");
     }
     let bits = info.bit_depth as usize;
-    let Some(sample) = Sample::new(Kind::Unsigned, bits / 8, true) else {
+    let Some(sample) = Sample::new(Kind::Unsigned, bits, true).filter(|_| bits >= 8) else {
         refuse!(path, "has {bits}-bit pixels; only 8 and 16 bits are supported");
     };
     let shape = [info.height as usize, info.width as usize];
-    check_claimed_size(path, shape, sample.size(), length)?;
+    check_claimed_size(path, shape, sample, length)?;
     Ok((reader, shape, sample))
-}
-
-/// Writes a slice as 8-bit grey. NaN is black, and a constant slice mid-grey.
-pub(crate) fn write_preview(file: impl Write, slice: ArrayView2<f32>) -> io::Result<()> {
-    let [black, white] = window(slice);
-    let grey = |&value: &f32| (255.0 * (f64::from(value) - black) / (white - black)).round() as u8;
-    let side = |count: usize| u32::try_from(count).map_err(io::Error::other);
-    let mut encoder = Encoder::new(file, side(slice.ncols())?, side(slice.nrows())?);
-    encoder.set_color(ColorType::Grayscale);
-    encoder.set_depth(BitDepth::Eight);
-    let mut writer = encoder.write_header()?;
-    writer.write_image_data(&slice.iter().map(grey).collect::<Vec<_>>())?;
-    Ok(writer.finish()?)
-}
-
-/// The values shown as black and as white, which always differ.
-fn window(slice: ArrayView2<f32>) -> [f64; 2] {
-    /// One pixel in this many is clipped at each end, so that a few hot ones do not darken the rest.
-    const CLIPPED_ONE_IN: usize = 200;
-    let mut values: Vec<f32> = slice.iter().copied().filter(|value| value.is_finite()).collect();
-    values.sort_unstable_by(f32::total_cmp);
-    let Some(last) = values.len().checked_sub(1) else { return [0.0, 1.0] };
-    let without = |clipped: usize| [values[clipped], values[last - clipped]].map(f64::from);
-    // A small object on an even background lies wholly among the clipped pixels.
-    let found = [without(values.len() / CLIPPED_ONE_IN), without(0)].into_iter().find(|[low, high]| low < high);
-    found.unwrap_or_else(|| {
-        let level = f64::from(values[0]);
-        let margin = level.abs().max(1.0);
-        [level - margin, level + margin]
-    })
 }

@@ -1,69 +1,123 @@
 use ndarray::{ArrayView1, ArrayViewMut1, ArrayViewMut2, Zip};
 
+/// A type that frames are read as: `u16` or `f32`.
+#[doc(hidden)]
+pub trait Pixel: Number + rust_hdf5::H5Type {}
+
+impl Pixel for u16 {}
+impl Pixel for f32 {}
+impl Pixel for f64 {}
+
+/// Unnameable outside the crate, which closes the list of pixel types.
+pub trait Number: bytemuck::Pod + Send + Sync {
+    /// How this type lies in memory.
+    const SAMPLE: Sample;
+
+    fn narrow(value: f64) -> Self;
+}
+
+macro_rules! number {
+    ($($number:ty: $kind:ident),+) => {$(
+        impl Number for $number {
+            const SAMPLE: Sample =
+                Sample { kind: Kind::$kind, bits: 8 * size_of::<Self>(), big_endian: cfg!(target_endian = "big") };
+
+            #[inline(always)]
+            fn narrow(value: f64) -> Self {
+                value as Self
+            }
+        }
+    )+};
+}
+number!(u16: Unsigned, f32: Float, f64: Float);
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(crate) enum Kind {
     Unsigned,
     Signed,
     Float,
 }
 
 /// How a number lies in a file.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Sample {
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Sample {
     kind: Kind,
-    size: usize,
+    bits: usize,
     big_endian: bool,
 }
 
 impl Sample {
-    /// `None` if there is no such type of number.
-    pub(super) fn new(kind: Kind, size: usize, big_endian: bool) -> Option<Self> {
-        (matches!(size, 2 | 4 | 8) || (size == 1 && kind != Kind::Float)).then_some(Self { kind, size, big_endian })
+    /// `None` if there is no such type of number. Depths between whole bytes are packed, highest bit first.
+    pub(super) fn new(kind: Kind, bits: usize, big_endian: bool) -> Option<Self> {
+        let exists = matches!((kind, bits), (_, 16 | 32 | 64) | (Kind::Signed, 8) | (Kind::Unsigned, 1..16));
+        exists.then_some(Self { kind, bits, big_endian })
     }
 
-    pub(super) fn size(self) -> usize {
-        self.size
+    pub(super) fn in_native_order(self) -> Self {
+        Self { big_endian: cfg!(target_endian = "big"), ..self }
+    }
+
+    pub(super) fn kind(self) -> Kind {
+        self.kind
+    }
+
+    /// The size of a row of `count` numbers.
+    pub(crate) fn bytes(self, count: usize) -> usize {
+        count.saturating_mul(self.bits).div_ceil(8)
+    }
+
+    pub(crate) fn fits_u16(self) -> bool {
+        self.kind == Kind::Unsigned && self.bits <= 16
     }
 
     /// Converts the window at `[row, column]` of an image that is `columns` wide.
-    pub(super) fn decode_window(
+    pub(super) fn decode_window<T: Pixel>(
         self,
         image: &[u8],
         columns: usize,
         [row, column]: [usize; 2],
-        mut out: ArrayViewMut2<f32>,
+        mut out: ArrayViewMut2<T>,
     ) {
         for (out, row) in out.outer_iter_mut().zip(row..) {
-            self.decode(&image[(row * columns + column) * self.size..], out, |value| value as f32);
+            self.decode_row(&image[row * self.bytes(columns)..], column, out);
         }
     }
 
-    /// Converts as many numbers from the start of `bytes` as `out` holds.
-    pub(super) fn decode<T>(self, bytes: &[u8], out: ArrayViewMut1<T>, narrow: impl Fn(f64) -> T) {
+    fn decode_row<T: Pixel>(self, row: &[u8], first: usize, mut out: ArrayViewMut1<T>) {
         macro_rules! convert {
             ($stored:ty, $widen:expr) => {{
-                let stored = ArrayView1::from(&bytes.as_chunks().0[..out.len()]);
+                let stored = ArrayView1::from(&row.as_chunks().0[first..first + out.len()]);
+                let pairs = Zip::from(out).and(stored);
                 if self.big_endian {
-                    Zip::from(out).and(stored).for_each(|out, &b| *out = narrow($widen(<$stored>::from_be_bytes(b))));
+                    pairs.for_each(|out, &bytes| *out = T::narrow($widen(<$stored>::from_be_bytes(bytes))));
                 } else {
-                    Zip::from(out).and(stored).for_each(|out, &b| *out = narrow($widen(<$stored>::from_le_bytes(b))));
+                    pairs.for_each(|out, &bytes| *out = T::narrow($widen(<$stored>::from_le_bytes(bytes))));
                 }
             }};
         }
-        match (self.kind, self.size) {
-            (Kind::Unsigned, 1) => convert!(u8, f64::from),
-            (Kind::Unsigned, 2) => convert!(u16, f64::from),
-            (Kind::Unsigned, 4) => convert!(u32, f64::from),
-            (Kind::Unsigned, _) => convert!(u64, |value| value as f64),
-            (Kind::Signed, 1) => convert!(i8, f64::from),
-            (Kind::Signed, 2) => convert!(i16, f64::from),
-            (Kind::Signed, 4) => convert!(i32, f64::from),
+        match (self.kind, self.bits) {
+            (Kind::Unsigned, 8) => convert!(u8, f64::from),
+            (Kind::Unsigned, 16) => convert!(u16, f64::from),
+            (Kind::Unsigned, 32) => convert!(u32, f64::from),
+            (Kind::Unsigned, 64) => convert!(u64, |value| value as f64),
+            (Kind::Unsigned, bits) => {
+                out.iter_mut().zip(first..).for_each(|(out, index)| *out = T::narrow(unpack(row, index, bits).into()));
+            }
+            (Kind::Signed, 8) => convert!(i8, f64::from),
+            (Kind::Signed, 16) => convert!(i16, f64::from),
+            (Kind::Signed, 32) => convert!(i32, f64::from),
             (Kind::Signed, _) => convert!(i64, |value| value as f64),
-            (Kind::Float, 2) => convert!(u16, widen_half),
-            (Kind::Float, 4) => convert!(f32, f64::from),
+            (Kind::Float, 16) => convert!(u16, widen_half),
+            (Kind::Float, 32) => convert!(f32, f64::from),
             (Kind::Float, _) => convert!(f64, f64::from),
         }
     }
+}
+
+fn unpack(row: &[u8], index: usize, bits: usize) -> u32 {
+    let (byte, skipped) = (index * bits / 8, index * bits % 8);
+    let word = u32::from_be_bytes(std::array::from_fn(|at| row.get(byte + at).copied().unwrap_or(0)));
+    (word << skipped) >> (32 - bits)
 }
 
 fn widen_half(bits: u16) -> f64 {

@@ -1,71 +1,83 @@
+//! TIFF files of grey pages that share a shape and a type.
+
 use std::fs::File;
-use std::io::{self, BufReader, Seek, Write};
-use std::path::{Path, PathBuf};
+use std::io::BufReader;
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
 
-use ndarray::{ArrayView3, ArrayViewMut3};
+use ndarray::{ArrayViewMut2, ArrayViewMut3, s};
+use radonite_geometry::MAX_VIEWS;
 use tiff::decoder::{ChunkType, Decoder, Limits};
-use tiff::encoder::{Rational, TiffEncoder, TiffKind, TiffKindBig, TiffKindStandard, colortype};
-use tiff::tags::{PhotometricInterpretation, SampleFormat, Tag};
-use tiff::{ColorType, TiffError, TiffResult};
+use tiff::tags::{ByteOrder, Tag};
+use tiff::{ColorType, TiffError};
 
-use super::samples::{Kind, Sample};
-use super::{StoredArray, check_claimed_size, open_file};
+use super::plain::{Placement, PlainFile, Run};
+use super::samples::{Kind, Pixel, Sample};
+use super::{Storage, StoredArray, check_claimed_size, open_file};
 use crate::error::{Error, Result, refuse};
 use crate::memory;
 
-/// A TIFF file of grey pages that share a shape.
-pub(crate) struct TiffFile {
-    path: PathBuf,
-    shape: [usize; 3],
+pub(super) fn open(path: &Path) -> Result<StoredArray> {
+    let mut reader = PageReader::open(path)?;
+    let imagej_pages = reader.imagej_pages();
+    let first = reader.page(path)?;
+    let [rows, columns] = first.shape;
+    let (mut planes, mut chunk_rows) = (vec![first.runs], first.chunk[0]);
+    while reader.decoder.more_images() && planes.len() <= MAX_VIEWS {
+        reader.decoder.next_image().map_err(damaged(path))?;
+        let page = reader.page_like(path, planes.len(), first.shape, first.sample)?;
+        chunk_rows = chunk_rows.max(page.chunk[0]);
+        planes.push(page.runs);
+    }
+    let mut pages = planes.len();
+    let mut placement = planes.into_iter().collect::<Option<Vec<_>>>().map(Placement::Listed);
+    // Past 4 GiB, ImageJ lists only the first page of a stack, and the others follow it.
+    if let Some(stated) = imagej_pages.filter(|&stated| stated > pages) {
+        let size = stated as u128 * rows as u128 * first.sample.bytes(columns) as u128;
+        let start = match &placement {
+            Some(Placement::Listed(planes)) if pages == 1 && planes[0].len() == 1 => Some(planes[0][0].offset),
+            _ => None,
+        };
+        let Some(start) = start.filter(|&start| u128::from(start) + size <= reader.length.into()) else {
+            refuse!(path, "is cut short: it is an ImageJ stack of {stated} images, but holds fewer");
+        };
+        (pages, placement) = (stated, Some(Placement::Packed(start)));
+    }
+    let sides = &[pages, rows, columns][usize::from(pages == 1)..];
+    if let Some(placement) = placement {
+        return StoredArray::new(path, sides, first.sample, Storage::Plain(PlainFile::new(placement)));
+    }
+    let array = StoredArray::new(path, sides, first.sample, Storage::CodedTiff(CodedPages::default()))?;
+    Ok(StoredArray { block: [1, chunk_rows, columns], ..array })
 }
 
-impl TiffFile {
-    pub(crate) fn open(path: &Path) -> Result<Self> {
-        let mut reader = PageReader::open(path)?;
-        let imagej_pages = reader.imagej_pages();
-        let [rows, columns] = reader.page()?.shape;
-        let mut pages = 1;
-        while reader.decoder.more_images() {
-            reader.decoder.next_image().map_err(damaged(path))?;
-            reader.page_of_shape(pages, [rows, columns])?;
-            pages += 1;
-        }
-        if let Some(stated) = imagej_pages.filter(|&stated| stated > pages) {
-            refuse!(
-                path,
-                "is an ImageJ stack of {stated} images that lists only {pages}; save it as BigTIFF or a series"
-            );
-        }
-        Ok(Self { path: path.into(), shape: [pages, rows, columns] })
-    }
+/// Pages that are compressed or tiled.
+#[derive(Default)]
+pub(super) struct CodedPages {
+    /// A reader remembers where the pages are, which a new one must find by walking them all.
+    idle: Mutex<Vec<PageReader>>,
 }
 
-impl StoredArray for TiffFile {
-    fn shape(&self) -> [usize; 3] {
-        self.shape
-    }
-
-    fn rank(&self) -> usize {
-        if self.shape[0] == 1 { 2 } else { 3 }
-    }
-
-    fn block(&self) -> [usize; 3] {
-        [1, self.shape[1], self.shape[2]]
-    }
-
-    fn read(&self, [first, row, column]: [usize; 3], mut out: ArrayViewMut3<f32>) -> Result<()> {
-        let [_, rows, columns] = self.shape;
-        let mut reader = PageReader::open(&self.path)?;
-        for (out, index) in out.outer_iter_mut().zip(first..) {
-            reader.decoder.seek_to_image(index).map_err(damaged(&self.path))?;
-            let page = reader.page_of_shape(index, [rows, columns])?;
-            let mut bytes = memory::bytes(&self.path, rows * columns * page.sample.size())?;
-            reader.decoder.read_image_bytes(&mut bytes).map_err(damaged(&self.path))?;
-            if page.white_is_zero {
-                // The decoder inverts such pages for display, but the stored numbers are the counts.
-                bytes.iter_mut().for_each(|byte| *byte = !*byte);
-            }
-            page.sample.decode_window(&bytes, columns, [row, column], out);
+impl CodedPages {
+    pub(super) fn read<T: Pixel>(
+        &self,
+        array: &StoredArray,
+        start: [usize; 3],
+        mut out: ArrayViewMut3<T>,
+    ) -> Result<()> {
+        /// Shorter files are closed, since a series may have thousands of them.
+        const PAGES_WORTH_KEEPING_OPEN: usize = 128;
+        let (path, [pages, rows, columns]) = (&array.path, array.shape);
+        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let waiting = idle().pop();
+        let mut reader = waiting.map_or_else(|| PageReader::open(path), Ok)?;
+        for (out, index) in out.outer_iter_mut().zip(start[0]..) {
+            reader.decoder.seek_to_image(index).map_err(damaged(path))?;
+            let page = reader.page_like(path, index, [rows, columns], array.sample)?;
+            reader.decode(path, &page, [start[1], start[2]], out)?;
+        }
+        if pages >= PAGES_WORTH_KEEPING_OPEN {
+            idle().push(reader);
         }
         Ok(())
     }
@@ -73,145 +85,145 @@ impl StoredArray for TiffFile {
 
 struct Page {
     shape: [usize; 2],
+    /// The shape of a strip or a tile.
+    chunk: [usize; 2],
     sample: Sample,
     white_is_zero: bool,
+    /// Where the rows are, if they are stored as they are.
+    runs: Option<Vec<Run>>,
 }
 
-struct PageReader<'a> {
-    path: &'a Path,
+struct PageReader {
     length: u64,
     decoder: Decoder<BufReader<File>>,
 }
 
-impl<'a> PageReader<'a> {
-    fn open(path: &'a Path) -> Result<Self> {
+impl PageReader {
+    fn open(path: &Path) -> Result<Self> {
         let (file, length) = open_file(path)?;
         let mut limits = Limits::default();
         // A frame may be one strip of any size; strips are checked against the file's length instead.
         limits.intermediate_buffer_size = usize::MAX;
-        Ok(Self { path, length, decoder: Decoder::new(file).map_err(damaged(path))?.with_limits(limits) })
+        Ok(Self { length, decoder: Decoder::new(file).map_err(damaged(path))?.with_limits(limits) })
     }
 
-    /// Past 4 GiB, ImageJ lists only the first page of a stack, which would pass for a single image.
     fn imagej_pages(&mut self) -> Option<usize> {
         let description = self.decoder.get_tag_ascii_string(Tag::ImageDescription).ok()?;
         description.strip_prefix("ImageJ=")?.lines().find_map(|line| line.strip_prefix("images=")?.parse().ok())
     }
 
-    fn page_of_shape(&mut self, index: usize, [rows, columns]: [usize; 2]) -> Result<Page> {
-        let page = self.page()?;
+    fn page_like(&mut self, path: &Path, index: usize, [rows, columns]: [usize; 2], sample: Sample) -> Result<Page> {
+        let page = self.page(path)?;
         let [height, width] = page.shape;
         if page.shape != [rows, columns] {
-            refuse!(self.path, "page {index} is {height} × {width} pixels, but page 0 is {rows} × {columns}");
+            refuse!(path, "page {index} is {height} × {width} pixels, but page 0 is {rows} × {columns}");
+        } else if page.sample != sample {
+            refuse!(path, "page {index} holds another type of number than page 0");
         }
         Ok(page)
     }
 
-    fn page(&mut self) -> Result<Page> {
-        let (path, damaged) = (self.path, damaged(self.path));
+    fn tag(&mut self, path: &Path, tag: Tag, default: u16) -> Result<u16> {
+        let values = self.decoder.find_tag_unsigned_vec::<u16>(tag).map_err(damaged(path))?;
+        Ok(values.and_then(|values| values.first().copied()).unwrap_or(default))
+    }
+
+    fn page(&mut self, path: &Path) -> Result<Page> {
         let Ok(ColorType::Gray(bits)) = self.decoder.colortype() else {
             refuse!(path, "is a colour, palette or multi-channel image; only grey images hold measurements");
         };
-        let photometric = self.decoder.find_tag_unsigned(Tag::PhotometricInterpretation).map_err(&damaged)?;
-        let white_is_zero = photometric == Some(PhotometricInterpretation::WhiteIsZero.to_u16());
-        let kind = match self.decoder.image_buffer_layout().map_err(&damaged)?.sample_format {
-            SampleFormat::Uint => Some(Kind::Unsigned),
-            _ if white_is_zero => refuse!(path, "is marked white-is-zero, which is supported only for unsigned pixels"),
-            SampleFormat::Int => Some(Kind::Signed),
-            SampleFormat::IEEEFP => Some(Kind::Float),
+        let kind = match self.tag(path, Tag::SampleFormat, 1)? {
+            1 => Some(Kind::Unsigned),
+            2 => Some(Kind::Signed),
+            3 => Some(Kind::Float),
             _ => None,
         };
-        let sample = kind.and_then(|kind| Sample::new(kind, usize::from(bits / 8), cfg!(target_endian = "big")));
-        let Some(sample) = sample.filter(|_| bits % 8 == 0) else {
-            refuse!(path, "has {bits}-bit pixels of a kind that is not supported: use 8, 16, 32 or 64-bit numbers");
+        let big_endian = self.decoder.byte_order() == ByteOrder::BigEndian;
+        let Some(sample) = kind.and_then(|kind| Sample::new(kind, bits.into(), big_endian)) else {
+            refuse!(path, "has {bits}-bit pixels of a kind that is not supported: use 1 to 16, 32 or 64-bit numbers");
         };
-        let (columns, rows) = self.decoder.dimensions().map_err(&damaged)?;
+        if self.tag(path, Tag::FillOrder, 1)? != 1 {
+            refuse!(path, "stores the bits of each byte in reverse (FillOrder 2), which is not supported");
+        }
+        let (columns, rows) = self.decoder.dimensions().map_err(damaged(path))?;
+        let (chunk_columns, chunk_rows) = self.decoder.chunk_dimensions();
         let shape = [rows as usize, columns as usize];
-        check_claimed_size(path, shape, sample.size(), self.length)?;
-        let end = self.end_of_pixels().map_err(&damaged)?;
+        let chunk = [chunk_rows.clamp(1, rows.max(1)) as usize, chunk_columns.max(1) as usize];
+        check_claimed_size(path, [shape[0], shape[1].max(chunk[1])], sample, self.length)?;
+
+        let has_strips = self.decoder.get_chunk_type() == ChunkType::Strip;
+        let tags = if has_strips {
+            [Tag::StripOffsets, Tag::StripByteCounts]
+        } else {
+            [Tag::TileOffsets, Tag::TileByteCounts]
+        };
+        let [offsets, counts] = tags.map(|tag| self.decoder.get_tag_u64_vec(tag).map_err(damaged(path)));
+        let spans: Vec<_> = offsets?.into_iter().zip(counts?).collect();
+        let end = spans.iter().map(|(offset, count)| offset.saturating_add(*count)).max().unwrap_or(0);
         if end > self.length {
             refuse!(path, "is cut short: its pixels end at byte {end}, but it has {}", self.length);
+        } else if spans.len() < shape[0].div_ceil(chunk[0]) * shape[1].div_ceil(chunk[1]) {
+            refuse!(path, "is damaged: it lists too few strips or tiles for {rows} × {columns} pixels");
         }
-        Ok(Page { shape, sample, white_is_zero })
+
+        let white_is_zero = self.tag(path, Tag::PhotometricInterpretation, 1)? == 0;
+        let is_plain =
+            has_strips && self.tag(path, Tag::Compression, 1)? == 1 && self.tag(path, Tag::Predictor, 1)? == 1;
+        if !is_plain && ((9..16).contains(&bits) || white_is_zero && kind != Some(Kind::Unsigned)) {
+            refuse!(
+                path,
+                "has packed {bits}-bit or white-is-zero signed pixels, which are read only from uncompressed strips"
+            );
+        }
+        let runs = is_plain.then(|| runs(path, &spans, shape[0], chunk[0], sample.bytes(shape[1]))).transpose()?;
+        Ok(Page { shape, chunk, sample, white_is_zero, runs })
     }
 
-    fn end_of_pixels(&mut self) -> TiffResult<u64> {
-        let (offsets, counts) = match self.decoder.get_chunk_type() {
-            ChunkType::Strip => (Tag::StripOffsets, Tag::StripByteCounts),
-            ChunkType::Tile => (Tag::TileOffsets, Tag::TileByteCounts),
-        };
-        let (offsets, counts) = (self.decoder.get_tag_u64_vec(offsets)?, self.decoder.get_tag_u64_vec(counts)?);
-        Ok(offsets.iter().zip(counts).map(|(offset, count)| offset.saturating_add(count)).max().unwrap_or(0))
+    /// Decodes only the strips or tiles that the window at `start` touches.
+    fn decode<T: Pixel>(
+        &mut self,
+        path: &Path,
+        page: &Page,
+        start: [usize; 2],
+        mut out: ArrayViewMut2<T>,
+    ) -> Result<()> {
+        let end = [start[0] + out.nrows(), start[1] + out.ncols()];
+        let touched = |axis: usize| start[axis] / page.chunk[axis]..end[axis].div_ceil(page.chunk[axis]);
+        let sample = page.sample.in_native_order();
+        let mut bytes = memory::bytes(path, page.chunk[0] * sample.bytes(page.chunk[1]))?;
+        for place in touched(0).flat_map(|down| touched(1).map(move |across| [down, across])) {
+            let index = place[0] * page.shape[1].div_ceil(page.chunk[1]) + place[1];
+            self.decoder.read_chunk_bytes(index as u32, &mut bytes).map_err(damaged(path))?;
+            if page.white_is_zero {
+                // The decoder inverts such pages for display, but the stored numbers are the counts.
+                bytes.iter_mut().for_each(|byte| *byte = !*byte);
+            }
+            let corner = [0, 1].map(|axis| place[axis] * page.chunk[axis]);
+            let [top, left] = [0, 1].map(|axis| corner[axis].max(start[axis]));
+            let [bottom, right] = [0, 1].map(|axis| (corner[axis] + page.chunk[axis]).min(end[axis]));
+            let out = out.slice_mut(s![top - start[0]..bottom - start[0], left - start[1]..right - start[1]]);
+            let width = page.chunk[1].min(page.shape[1] - corner[1]);
+            sample.decode_window(&bytes, width, [top - corner[0], left - corner[1]], out);
+        }
+        Ok(())
     }
+}
+
+/// Joins the strips, each an offset and a size, that follow each other.
+fn runs(path: &Path, strips: &[(u64, u64)], rows: usize, strip_rows: usize, row_bytes: usize) -> Result<Vec<Run>> {
+    let (mut runs, mut next) = (Vec::new(), None);
+    for (&(offset, size), first_row) in strips.iter().zip((0..rows).step_by(strip_rows)) {
+        let needed = strip_rows.min(rows - first_row) as u64 * row_bytes as u64;
+        if size < needed {
+            refuse!(path, "is damaged: the strip at row {first_row} has {size} bytes, but its pixels take {needed}");
+        } else if next != Some(offset) {
+            runs.push(Run { first_row, offset });
+        }
+        next = Some(offset + needed);
+    }
+    Ok(runs)
 }
 
 fn damaged(path: &Path) -> impl Fn(TiffError) -> Error {
     Error::undecodable(path, "TIFF")
-}
-
-/// Writes one float page for each slice.
-pub(crate) fn write(file: impl Write + Seek, volume: ArrayView3<f32>, voxel_size: [f64; 3]) -> io::Result<()> {
-    let written = if needs_big_tiff(volume.dim().into()) {
-        write_pages::<TiffKindBig>(file, volume, voxel_size)
-    } else {
-        write_pages::<TiffKindStandard>(file, volume, voxel_size)
-    };
-    written.map_err(|cause| match cause {
-        TiffError::IoError(cause) => cause,
-        other => io::Error::other(other),
-    })
-}
-
-fn needs_big_tiff(shape: [usize; 3]) -> bool {
-    // Generous bounds on a page's tags and on its table of strips.
-    let [pages, rows, columns] = shape.map(|side| side as u64);
-    let pixel_bytes = 4 * rows * columns;
-    pages * (pixel_bytes + pixel_bytes / 10_000 + 1024) > u64::from(u32::MAX)
-}
-
-fn write_pages<K: TiffKind>(file: impl Write + Seek, volume: ArrayView3<f32>, voxel_size: [f64; 3]) -> TiffResult<()> {
-    let (slices, rows, columns) = volume.dim();
-    let mut encoder = TiffEncoder::<_, K>::new_generic(file)?;
-    for (index, slice) in volume.outer_iter().enumerate() {
-        let mut page = encoder.new_image::<colortype::Gray32Float>(columns.try_into()?, rows.try_into()?)?;
-        if index == 0 {
-            // A stated shape makes tifffile keep the three axes of a single slice, but misread a tiny stack.
-            let shape = if slices == 1 { format!(r#""shape": {:?}, "#, volume.shape()) } else { String::new() };
-            let description = format!(r#"{{{shape}"voxel_size": {voxel_size:?}}}"#);
-            page.encoder().write_tag(Tag::ImageDescription, description.as_str())?;
-        }
-        page.encoder().write_tag(Tag::YResolution, pixels_per_unit(voxel_size[1]))?;
-        page.encoder().write_tag(Tag::XResolution, pixels_per_unit(voxel_size[2]))?;
-        page.write_data(slice.as_standard_layout().as_slice().expect("the layout is standard"))?;
-    }
-    Ok(())
-}
-
-fn pixels_per_unit(size: f64) -> Rational {
-    let scale = 1e9 / size.max(1.0);
-    let whole = |value: f64| (value.round() as u32).max(1);
-    Rational { n: whole(scale), d: whole(scale * size) }
-}
-
-#[cfg(test)]
-mod tests {
-    use ndarray::Array3;
-
-    use super::*;
-
-    #[test]
-    fn big_tiff_starts_before_offsets_overflow() {
-        assert!(!needs_big_tiff([1000, 1024, 1024]));
-        assert!(needs_big_tiff([1024, 1024, 1024]));
-        assert!(needs_big_tiff([1 << 20, 1, 1000]), "the tags take this one past 4 GiB");
-    }
-
-    #[test]
-    fn big_tiff_reads_back() {
-        let volume = Array3::from_shape_fn((3, 4, 5), |(z, y, x)| (z * 100 + y * 10 + x) as f32);
-        let mut file = tempfile::Builder::new().suffix(".tif").tempfile().unwrap();
-        write_pages::<TiffKindBig>(&mut file, volume.view(), [1.0; 3]).unwrap();
-        assert_eq!(std::fs::read(file.path()).unwrap()[..4], *b"II+\0");
-        assert_eq!(crate::read_array(file.path()).unwrap(), volume);
-    }
 }

@@ -1,15 +1,18 @@
 use std::path::Path;
 
-use radonite_geometry::{Angle, Beam, CircularScan, Detector, MAX_VIEWS, Scan};
+use ndarray::Array3;
+use radonite_geometry::{Beam, MAX_VIEWS, Scan};
 
-use super::schema::{AngleUnit, Angles, BeamName, Geometry};
-use super::{beside, exactly, per_axis};
+use super::schema::{Angles, BeamName, Geometry};
+use super::{exactly, per_axis};
 use crate::angle_list;
-use crate::error::{Result, refuse};
-use crate::formats::StoredArray;
-use crate::formats::npy::NpyFile;
-use crate::input::impossible;
+use crate::circle::{Circle, even};
+use crate::error::{Error, Result, refuse};
+use crate::formats::npy;
+use crate::memory;
+use crate::pattern::beside;
 use crate::setup::Trajectory;
+use crate::units::AngleUnit;
 
 /// Reads the `[geometry]` table of the scan file at `path`, and checks it against the shape of the data, if any.
 pub(super) fn trajectory(path: &Path, geometry: &Geometry, data_shape: Option<[usize; 3]>) -> Result<Trajectory> {
@@ -26,46 +29,45 @@ pub(super) fn trajectory(path: &Path, geometry: &Geometry, data_shape: Option<[u
         (None, None) => refuse!(path, "needs [data] with `projections`, or `detector_shape` in [geometry]"),
     };
     let views = data_shape.map(|[views, ..]| views);
+    let beam = match geometry.beam {
+        BeamName::Parallel => Beam::Parallel,
+        BeamName::Cone => Beam::Cone,
+    };
     match (&geometry.vectors, &geometry.angles) {
         (Some(name), _) => {
-            check_vectors_stand_alone(path, geometry)?;
-            let beam = match geometry.beam {
-                BeamName::Parallel => Beam::Parallel,
-                BeamName::Cone => Beam::Cone,
-            };
-            read_vectors(&beside(path, name), beam, detector_shape, views).map(Trajectory::Vectors)
+            check_stands_alone(path, geometry, "vectors")?;
+            let file = beside(path, name);
+            let vectors = read_twelves(&file, "vectors", &[12])?;
+            check_count(&file, vectors.len(), "vectors", views)?;
+            let scan = Scan::from_vectors(beam, detector_shape, vectors).map_err(Error::impossible(&file))?;
+            Ok(Trajectory::Listed { scan, key: "vectors", file })
         }
         (None, Some(angles)) => {
-            let circle = circle(path, geometry, detector_shape, read_angles(path, angles, views)?)?;
-            Ok(Trajectory::Circular { circle, center: geometry.center })
+            let unit = geometry.angle_unit.unwrap_or(AngleUnit::Degrees);
+            let plain = Circle::new(beam, detector_shape, read_angles(path, angles, views)?, unit);
+            circle(path, geometry, plain).map(Trajectory::Circular)
         }
         (None, None) => refuse!(path, "[geometry] needs `angles` or `vectors`"),
     }
 }
 
-fn circle(path: &Path, geometry: &Geometry, [rows, columns]: [usize; 2], angles: Vec<f64>) -> Result<CircularScan> {
-    let mut detector = Detector::new(rows, columns);
-    if let Some(size) = &geometry.pixel_size {
-        detector = detector.pixel_sizes(per_axis(path, "pixel_size", "[row, column]", size)?);
+fn circle(path: &Path, geometry: &Geometry, plain: Circle) -> Result<Circle> {
+    if let Some(shifts) = &geometry.center_shifts {
+        check_count(path, shifts.len(), "`center_shifts`", Some(plain.angles.len()))?;
     }
-    let angles = angles.into_iter().map(match geometry.angle_unit {
-        Some(AngleUnit::Radians) => Angle::radians,
-        Some(AngleUnit::Degrees) | None => Angle::degrees,
-    });
-    let mut circle = match geometry.beam {
-        BeamName::Parallel => Scan::parallel(detector, angles),
-        BeamName::Cone => Scan::cone(detector, angles),
-    };
-    if let Some(distance) = geometry.source_to_axis {
-        circle = circle.source_to_axis(distance);
-    }
-    if let Some(distance) = geometry.source_to_detector {
-        circle = circle.source_to_detector(distance);
-    }
-    if let Some(row) = geometry.central_row {
-        circle = circle.central_row(row);
-    }
-    Ok(circle.detector_roll(Angle::degrees(geometry.detector_roll.unwrap_or(0.0))))
+    let pixel_size = geometry.pixel_size.as_ref().map(|size| per_axis(path, "pixel_size", "[row, column]", size));
+    Ok(Circle {
+        pixel_size: pixel_size.transpose()?.unwrap_or(plain.pixel_size),
+        source_to_axis: geometry.source_to_axis,
+        source_to_detector: geometry.source_to_detector,
+        center: geometry.center,
+        central_row: geometry.central_row,
+        center_shifts: geometry.center_shifts.clone().unwrap_or_default(),
+        roll_degrees: geometry.detector_roll.unwrap_or(0.0),
+        tilt_degrees: geometry.detector_tilt.unwrap_or(0.0),
+        yaw_degrees: geometry.detector_yaw.unwrap_or(0.0),
+        ..plain
+    })
 }
 
 fn read_angles(path: &Path, angles: &Angles, views: Option<usize>) -> Result<Vec<f64>> {
@@ -80,14 +82,14 @@ fn read_angles(path: &Path, angles: &Angles, views: Option<usize>) -> Result<Vec
             None => refuse!(path, "with no [data] to count, `angles` needs a count: {{ start, step, count }}"),
             Some(count) if count > MAX_VIEWS => refuse!(path, "gives {count} angles, past the limit of {MAX_VIEWS}"),
             Some(2..) if *step == 0.0 => refuse!(path, "`angles` has a step of 0, so the scan does not turn"),
-            Some(count) => (path.to_owned(), (0..count).map(|view| start + step * view as f64).collect()),
+            Some(count) => (path.to_owned(), even(*start, *step, count).collect()),
         },
     };
     check_count(&origin, numbers.len(), "angles", views)?;
     Ok(numbers)
 }
 
-fn check_vectors_stand_alone(path: &Path, geometry: &Geometry) -> Result<()> {
+fn check_stands_alone(path: &Path, geometry: &Geometry, list: &str) -> Result<()> {
     let replaced = [
         ("angles", geometry.angles.is_some()),
         ("angle_unit", geometry.angle_unit.is_some()),
@@ -97,23 +99,32 @@ fn check_vectors_stand_alone(path: &Path, geometry: &Geometry) -> Result<()> {
         ("center", geometry.center.is_some()),
         ("central_row", geometry.central_row.is_some()),
         ("detector_roll", geometry.detector_roll.is_some()),
+        ("detector_tilt", geometry.detector_tilt.is_some()),
+        ("detector_yaw", geometry.detector_yaw.is_some()),
+        ("center_shifts", geometry.center_shifts.is_some()),
     ];
     match replaced.into_iter().find(|&(_, is_given)| is_given) {
-        Some((key, _)) => refuse!(path, "`{key}` has no use beside `vectors`, which give the whole geometry"),
+        Some((key, _)) => refuse!(path, "`{key}` has no use beside `{list}`, which give the whole geometry"),
         None => Ok(()),
     }
 }
 
-fn read_vectors(path: &Path, beam: Beam, detector_shape: [usize; 2], views: Option<usize>) -> Result<Scan> {
-    let file = NpyFile::open(path)?;
-    let [1, count @ 1..=MAX_VIEWS, 12] = file.shape() else {
-        let shape = &file.shape()[3 - file.rank()..];
-        refuse!(path, "has shape {shape:?}, but `vectors` must be views × 12, for 1 to {MAX_VIEWS} views");
-    };
-    check_count(path, count, "vectors", views)?;
-    let numbers = file.read_f64()?;
-    let vectors = (0..count).map(|view| std::array::from_fn(|at| numbers[[0, view, at]]));
-    Scan::from_vectors(beam, detector_shape, vectors).map_err(impossible(path))
+/// Reads a `.npy` file that has, for each view, twelve numbers in the shape of `each`.
+fn read_twelves(path: &Path, key: &str, each: &[usize]) -> Result<Vec<[f64; 12]>> {
+    let array = npy::open(path)?;
+    let shape = array.axes.map(|axis| array.shape[axis]);
+    let sides = &shape[3 - array.rank..];
+    if !matches!(sides, [1..=MAX_VIEWS, rest @ ..] if rest == each) {
+        let each: Vec<_> = each.iter().map(usize::to_string).collect();
+        refuse!(
+            path,
+            "has shape {sides:?}, but `{key}` must be views × {}, for 1 to {MAX_VIEWS} views",
+            each.join(" × ")
+        );
+    }
+    let mut numbers: Array3<f64> = memory::zeros(path, shape)?;
+    array.read(array.axes, [0; 3], numbers.view_mut())?;
+    Ok(numbers.into_raw_vec_and_offset().0.as_chunks().0.to_vec())
 }
 
 fn check_count(path: &Path, count: usize, what: &str, views: Option<usize>) -> Result<()> {

@@ -3,16 +3,17 @@
 mod data;
 mod geometry;
 mod schema;
+mod writing;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::de::DeserializeOwned;
 
 use crate::error::{Error, Result, refuse};
-use crate::input::Contents;
-use crate::setup::VolumeChoice;
+use crate::setup::{Contents, VolumeChoice};
 use crate::text;
 use schema::{ScanFile, Versioned};
+pub(crate) use writing::write;
 
 pub(crate) fn open(path: &Path) -> Result<Contents> {
     let text = text::read(path)?;
@@ -22,19 +23,28 @@ pub(crate) fn open(path: &Path) -> Result<Contents> {
         Some(version) => refuse!(path, "is a scan file of version {version}, but only version 1 is supported"),
         None => refuse!(path, "needs `version = 1`, above the first [table]"),
     }
-    let ScanFile { data, geometry, volume, .. } = parse(path, &text)?;
+    let ScanFile { data, geometry, volume, physics, .. } = parse(path, &text)?;
     let Some(geometry) = geometry else { refuse!(path, "has no [geometry] table") };
 
     let measurement = data.map(|data| data::open(path, &data)).transpose()?;
     let data_shape = measurement.as_ref().map(|measurement| measurement.projections.shape());
+    let trajectory = geometry::trajectory(path, &geometry, data_shape)?;
+    let positive = |key: &str, value: Option<f64>| match value {
+        Some(number) if !(number > 0.0 && number.is_finite()) => {
+            refuse!(path, "`{key}` must be positive, but is {number:?}")
+        }
+        _ => Ok(value),
+    };
     Ok(Contents {
-        measurement,
-        trajectory: geometry::trajectory(path, &geometry, data_shape)?,
         volume: VolumeChoice {
             shape: volume.shape.map(|shape| exactly(path, "shape", "[z, y, x]", &shape)).transpose()?,
             voxel_size: volume.voxel_size.map(|size| per_axis(path, "voxel_size", "[z, y, x]", &size)).transpose()?,
+            center_xyz: volume.center_xyz.map(|point| exactly(path, "center_xyz", "[x, y, z]", &point)).transpose()?,
         },
-        warnings: Vec::new(),
+        length_unit: geometry.length_unit,
+        energy_kev: positive("energy_kev", physics.energy_kev)?,
+        propagation_distance_m: positive("propagation_distance_m", physics.propagation_distance_m)?,
+        ..Contents::new("scan file", measurement, trajectory)
     })
 }
 
@@ -63,9 +73,4 @@ fn per_axis<const N: usize>(path: &Path, key: &str, form: &str, size: &schema::S
         schema::Size::Even(size) => Ok([*size; N]),
         schema::Size::PerAxis(sizes) => exactly(path, key, form, sizes),
     }
-}
-
-/// A path in the scan file at `path`, which is relative to that file.
-fn beside(path: &Path, name: &str) -> PathBuf {
-    path.parent().unwrap_or(Path::new("")).join(name)
 }

@@ -1,6 +1,9 @@
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use crate::LengthUnit;
+use crate::units::AngleUnit;
+
 #[derive(Deserialize)]
 pub(super) struct Versioned {
     pub(super) version: Option<i64>,
@@ -15,13 +18,16 @@ pub(super) struct ScanFile {
     pub(super) geometry: Option<Geometry>,
     #[serde(default)]
     pub(super) volume: Volume,
+    #[serde(default)]
+    pub(super) physics: Physics,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table")]
 pub(super) struct Data {
-    pub(super) projections: String,
+    pub(super) projections: Names,
     pub(super) flats: Option<FilesOrNumber>,
+    pub(super) flat_positions: Option<Vec<f64>>,
     pub(super) darks: Option<FilesOrNumber>,
     #[serde(default)]
     pub(super) values: ValueKind,
@@ -32,8 +38,15 @@ pub(super) struct Data {
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "expected a file name, a pattern or a number")]
 pub(super) enum FilesOrNumber {
-    Files(String),
+    Files(Names),
     Number(f64),
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a file name, a pattern or a list of them")]
+pub(super) enum Names {
+    One(String),
+    List(Vec<String>),
 }
 
 #[derive(Deserialize, Default, Clone, Copy, PartialEq)]
@@ -56,9 +69,13 @@ pub(super) struct Geometry {
     pub(super) center: Option<f64>,
     pub(super) central_row: Option<f64>,
     pub(super) detector_roll: Option<f64>,
+    pub(super) detector_tilt: Option<f64>,
+    pub(super) detector_yaw: Option<f64>,
+    pub(super) center_shifts: Option<Vec<f64>>,
+    pub(super) length_unit: Option<LengthUnit>,
     pub(super) detector_shape: Option<Vec<usize>>,
     pub(super) vectors: Option<String>,
-    pub(super) matrices: Option<IgnoredAny>,
+    pub(super) matrices: Option<String>,
 }
 
 #[derive(Deserialize, Clone, Copy)]
@@ -66,13 +83,6 @@ pub(super) struct Geometry {
 pub(super) enum BeamName {
     Parallel,
     Cone,
-}
-
-#[derive(Deserialize, Clone, Copy)]
-#[serde(rename_all = "lowercase")]
-pub(super) enum AngleUnit {
-    Degrees,
-    Radians,
 }
 
 #[derive(Deserialize)]
@@ -96,4 +106,12 @@ pub(super) enum Size {
 pub(super) struct Volume {
     pub(super) shape: Option<Vec<usize>>,
     pub(super) voxel_size: Option<Size>,
+    pub(super) center_xyz: Option<Vec<f64>>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub(super) struct Physics {
+    pub(super) energy_kev: Option<f64>,
+    pub(super) propagation_distance_m: Option<f64>,
 }

@@ -1,0 +1,94 @@
+use std::fmt;
+
+use super::{Center, Input};
+use crate::circle::Circle;
+use crate::measurement::{Reference, Values};
+use crate::setup::Trajectory;
+
+/// One `name  value` line for each fact. The [warnings](Input::warnings) are not among them.
+impl fmt::Display for Input {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [views, rows, columns] = self.shape;
+        let unit = self.length_unit().map(|unit| format!(" {unit}")).unwrap_or_default();
+        let mut facts = vec![
+            ("format", self.contents.format.to_owned()),
+            ("projections", format!("{views} views of {rows} rows × {columns} columns")),
+        ];
+        facts.extend(self.data_facts());
+        facts.push(("beam", self.beam().to_string()));
+        match &self.contents.trajectory {
+            Trajectory::Circular(circle) => facts.extend(circle_facts(circle, self.center_origin(), &unit)),
+            Trajectory::Listed { key, file, .. } => facts.push((key, file.display().to_string())),
+        }
+        facts.extend(self.energy_kev().map(|energy| ("energy", format!("{} keV", short(energy)))));
+        facts.extend(
+            self.propagation_distance_m().map(|distance| ("sample to detector", format!("{} m", short(distance)))),
+        );
+        if let Ok(grid) = self.grid() {
+            let [z, y, x] = grid.shape();
+            facts.push(("volume", format!("{z} × {y} × {x} voxels of {}{unit}", sizes(&grid.voxel_size()))));
+        }
+        let lines: Vec<_> = facts.iter().map(|(name, value)| format!("{name:<20}{value}")).collect();
+        f.write_str(&lines.join("\n"))
+    }
+}
+
+impl Input {
+    fn data_facts(&self) -> Vec<(&'static str, String)> {
+        let Some(measurement) = &self.contents.measurement else { return vec![("data", "none".into())] };
+        let turned = if measurement.transposed { ", transposed" } else { "" };
+        let mut facts = vec![("data", format!("{}{turned}", measurement.projections.label().display()))];
+        let describe = |reference: &Reference| match (reference, reference.groups().len()) {
+            (Reference::Constant(value), _) => format!("constant {value}"),
+            (_, 1) => reference.frames().to_string(),
+            (_, groups) => format!("{} in {groups} groups", reference.frames()),
+        };
+        match &measurement.values {
+            Values::LineIntegrals => facts.push(("values", "line integrals".into())),
+            Values::IntensitiesWithoutFlats { .. } => facts.push(("flats", "none".into())),
+            Values::Intensities { flats, darks } => {
+                facts.extend([("flats", describe(flats)), ("darks", describe(darks))])
+            }
+        }
+        facts
+    }
+}
+
+fn circle_facts(circle: &Circle, center: Center, unit: &str) -> Vec<(&'static str, String)> {
+    let degrees = |angle: Option<&f64>| short(circle.angle_unit.angle(angle.copied().unwrap_or(0.0)).to_degrees());
+    let [middle_row, middle_column] = circle.middle();
+    let mut facts = vec![
+        ("angles", format!("{}° to {}°", degrees(circle.angles.first()), degrees(circle.angles.last()))),
+        ("pixel size", format!("{}{unit}", sizes(&circle.pixel_size))),
+    ];
+    for (name, distance) in
+        [("source to axis", circle.source_to_axis), ("source to detector", circle.source_to_detector)]
+    {
+        facts.extend(distance.map(|distance| (name, format!("{}{unit}", short(distance)))));
+    }
+    let column = match center {
+        Center::Stated(column) => short(column),
+        Center::Unknown => "not in the file".into(),
+        _ => format!("{middle_column} (the middle)"),
+    };
+    facts.push(("center", if circle.center_shifts.is_empty() { column } else { column + ", shifted in each view" }));
+    facts.push(("central row", circle.central_row.map_or(format!("{middle_row} (the middle)"), short)));
+    let turns = [
+        ("detector roll", circle.roll_degrees),
+        ("detector tilt", circle.tilt_degrees),
+        ("detector yaw", circle.yaw_degrees),
+    ];
+    facts
+        .extend(turns.into_iter().filter(|turn| turn.1 != 0.0).map(|(name, turn)| (name, format!("{}°", short(turn)))));
+    facts
+}
+
+fn sizes(sizes: &[f64]) -> String {
+    let texts: Vec<_> = sizes.iter().copied().map(short).collect();
+    if texts.iter().all(|text| *text == texts[0]) { texts[0].clone() } else { texts.join(" × ") }
+}
+
+/// Seven significant digits at most.
+fn short(number: f64) -> String {
+    (format!("{number:.6e}").parse().unwrap_or(number) + 0.0).to_string()
+}

@@ -1,0 +1,202 @@
+//! A scan on disk, whatever its format.
+
+mod description;
+mod overrides;
+mod streaming;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use radonite_geometry::{Beam, Grid, Scan};
+
+use crate::circle::Circle;
+use crate::error::{Error, Result, refuse};
+use crate::formats::{ending, hdf5};
+use crate::instruments::{self, nexus, nikon, pyhst, skyscan};
+use crate::measurement::{LineIntegrals, Measurement, Values};
+use crate::pattern::split_dataset;
+use crate::setup::{Contents, Trajectory};
+use crate::{LengthUnit, Warning, scan_file};
+
+/// A scan on disk: its geometry, and where its projections are. It displays as a description for people.
+pub struct Input {
+    path: PathBuf,
+    contents: Contents,
+    shape: [usize; 3],
+}
+
+/// What places the axis on the detector.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub enum Center {
+    /// The file or [`Input::set_center`] gave this column.
+    Stated(f64),
+    /// An instrument's file leaves it open, so it should be found from the data. Until then it is the middle.
+    Unknown,
+    /// A scan file leaves it at its documented default, the middle.
+    Default,
+    /// Vectors or matrices place the detector in each view.
+    PerView,
+}
+
+impl Input {
+    /// Opens a scan file (`.toml`), a Data Exchange or NeXus file (HDF5, under any name), or a Nikon `.xtekct`,
+    /// SkyScan `.log` or PyHST `.par` file. `scan.nx:/entry` picks one of several scans in a NeXus file.
+    ///
+    /// It checks the geometry and the header of every file, and reads no projections.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let (path, entry) = split_dataset(path.as_ref());
+        if path.is_dir() {
+            refuse!(
+                path,
+                "is a folder; name the instrument's file in it, or describe its images in a scan file (.toml)"
+            );
+        }
+        let mut contents = match (entry, ending(path).as_str()) {
+            (Some(entry), _) => nexus::open(&hdf5::Hdf5File::open(path)?, entry)?,
+            _ if hdf5::is_hdf5(path)? => instruments::open_hdf5(path)?,
+            (_, "toml") => scan_file::open(path)?,
+            (_, "xtekct") => nikon::open(path)?,
+            (_, "log") => skyscan::open(path)?,
+            (_, "par") => pyhst::open(path)?,
+            _ => refuse!(
+                path,
+                "is neither HDF5 nor a .toml, .xtekct, .log or .par file; images and arrays need a scan file"
+            ),
+        };
+        if let Some(Measurement { values: Values::IntensitiesWithoutFlats { .. }, .. }) = contents.measurement {
+            contents.warnings.push(Warning::NoFlats);
+        }
+        let scan = contents.trajectory.scan().map_err(Error::impossible(path))?;
+        contents.volume.grid(&scan).map_err(Error::impossible(path))?;
+        Ok(Self { path: path.into(), contents, shape: scan.shape() })
+    }
+
+    /// `[views, rows, columns]`, after any transposition.
+    pub fn shape(&self) -> [usize; 3] {
+        self.shape
+    }
+
+    /// Whether there are projections to read, and not just a geometry.
+    pub fn has_data(&self) -> bool {
+        self.contents.measurement.is_some()
+    }
+
+    /// The number of flat frames: 0 for a constant or for none.
+    pub fn flats(&self) -> usize {
+        self.reference_frames()[0]
+    }
+
+    /// The number of dark frames: 0 for a constant or for none.
+    pub fn darks(&self) -> usize {
+        self.reference_frames()[1]
+    }
+
+    /// Parallel or cone.
+    pub fn beam(&self) -> Beam {
+        match &self.contents.trajectory {
+            Trajectory::Circular(circle) => circle.beam,
+            Trajectory::Listed { scan, .. } => scan.beam(),
+        }
+    }
+
+    /// The column of the axis, if the file or [`set_center`](Self::set_center) stated it.
+    pub fn center(&self) -> Option<f64> {
+        self.circle()?.center
+    }
+
+    /// Whether the centre was stated, and if not, why.
+    pub fn center_origin(&self) -> Center {
+        match self.circle().map(|circle| circle.center) {
+            None => Center::PerView,
+            Some(Some(column)) => Center::Stated(column),
+            Some(None) if self.warnings().contains(&Warning::NoCenter) => Center::Unknown,
+            Some(None) => Center::Default,
+        }
+    }
+
+    /// The `[row, column]` size of a detector pixel, unless vectors or matrices give the geometry.
+    pub fn pixel_size(&self) -> Option<[f64; 2]> {
+        Some(self.circle()?.pixel_size)
+    }
+
+    /// The unit of the geometry's lengths, if it is known.
+    pub fn length_unit(&self) -> Option<LengthUnit> {
+        self.contents.length_unit
+    }
+
+    /// The energy of the beam, if the file has it.
+    pub fn energy_kev(&self) -> Option<f64> {
+        self.contents.energy_kev
+    }
+
+    /// The distance from the sample to the detector in metres, if the file has it or a cone's geometry gives it.
+    pub fn propagation_distance_m(&self) -> Option<f64> {
+        self.contents.propagation_distance_m.or_else(|| {
+            let circle = self.circle()?;
+            Some(self.length_unit()?.convert(circle.source_to_detector? - circle.source_to_axis?, LengthUnit::Metre))
+        })
+    }
+
+    /// What the input leaves open. The scan has [warnings](Scan::warnings) of its own.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.contents.warnings
+    }
+
+    /// The geometry.
+    pub fn scan(&self) -> Result<Scan> {
+        self.contents.trajectory.scan().map_err(Error::impossible(&self.path))
+    }
+
+    /// The scan's [default grid](Scan::default_grid), changed by what the file says of the volume.
+    ///
+    /// `shape` alone keeps the default voxel size, so it crops or widens the field of view. `voxel_size` alone keeps
+    /// the field of view, so it changes the number of voxels; a scan of one row keeps its one slice.
+    pub fn grid(&self) -> Result<Grid> {
+        self.contents.volume.grid(&self.scan()?).map_err(Error::impossible(&self.path))
+    }
+
+    /// Reads all projections, corrects them with the mean flat and the mean dark, and repairs invalid pixels.
+    ///
+    /// `progress` gets the rising number of views that are done, from any thread, one call at a time.
+    pub fn read_line_integrals(&self, progress: &(dyn Fn(usize) + Sync)) -> Result<LineIntegrals> {
+        self.measurement()?.read(&self.path, progress)
+    }
+
+    /// Writes what was understood, overrides included, as a scan file that opens to the same scan and data.
+    pub fn write_scan_file(&self, path: impl AsRef<Path>, overwrite: bool) -> Result<()> {
+        scan_file::write(&self.contents, path.as_ref(), overwrite)
+    }
+
+    fn circle(&self) -> Option<&Circle> {
+        match &self.contents.trajectory {
+            Trajectory::Circular(circle) => Some(circle),
+            Trajectory::Listed { .. } => None,
+        }
+    }
+
+    fn measurement(&self) -> Result<&Measurement> {
+        self.contents.measurement.as_ref().ok_or_else(|| {
+            match self.warnings().iter().find(|warning| matches!(warning, Warning::NoImages { .. })) {
+                Some(warning) => Error::invalid(&self.path, warning),
+                None => Error::invalid(
+                    &self.path,
+                    "describes a geometry only; add [data] with `projections` to read from it",
+                ),
+            }
+        })
+    }
+
+    fn reference_frames(&self) -> [usize; 2] {
+        match &self.contents.measurement {
+            Some(Measurement { values: Values::Intensities { flats, darks }, .. }) => [flats.frames(), darks.frames()],
+            _ => [0, 0],
+        }
+    }
+}
+
+impl fmt::Debug for Input {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Input").field("path", &self.path).field("shape", &self.shape).finish_non_exhaustive()
+    }
+}

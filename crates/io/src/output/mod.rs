@@ -1,0 +1,174 @@
+//! Volumes on disk. Every format is laid out first, so that slices can be written in any order.
+
+mod hdf5;
+mod layout;
+mod partial;
+mod preview;
+mod publish;
+mod record;
+mod tiff;
+mod zarr;
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use ndarray::ArrayView3;
+use radonite_geometry::Grid;
+
+use crate::LengthUnit;
+use crate::error::{Error, Result, refuse};
+use crate::formats::ending;
+use crate::pattern::{self, folder_of};
+use layout::Layout;
+pub use partial::PartialOutput;
+pub(crate) use publish::publish_file;
+use record::{Encoding, Record};
+
+#[derive(Debug, Clone, PartialEq)]
+enum Format {
+    Npy,
+    Tiff,
+    TiffStack(Numbering),
+    Hdf5,
+    Zarr,
+    Vol,
+    Png,
+}
+
+/// A name such as `slice_####.tif`.
+#[derive(Debug, Clone, PartialEq)]
+struct Numbering {
+    prefix: String,
+    digits: usize,
+    suffix: String,
+}
+
+impl Numbering {
+    fn of(name: &str) -> Option<Self> {
+        let (prefix, rest) = name.split_at(name.find("##")?);
+        let suffix = rest.trim_start_matches('#');
+        Some(Self { prefix: prefix.into(), digits: rest.len() - suffix.len(), suffix: suffix.into() })
+    }
+
+    /// All names of a stack are equally long, so that they sort.
+    fn name(&self, slice: usize, slices: usize) -> String {
+        let digits = self.digits.max((slices - 1).to_string().len());
+        format!("{}{slice:0digits$}{}", self.prefix, self.suffix)
+    }
+
+    fn fits(&self, name: &str) -> bool {
+        let number = name.strip_prefix(&self.prefix).and_then(|rest| rest.strip_suffix(&self.suffix));
+        number.is_some_and(|number| number.parse::<usize>().is_ok())
+    }
+}
+
+/// A place to write a volume, checked before the work that makes the volume.
+#[derive(Debug, Clone)]
+pub struct Output {
+    /// The file or the folder that appears when the volume is whole.
+    path: PathBuf,
+    format: Format,
+    overwrite: bool,
+    encoding: Encoding,
+    unit: Option<LengthUnit>,
+    options: Vec<(String, String)>,
+}
+
+impl Output {
+    /// Checks that `path` names a format, that its folder takes new files, and that it does not exist, unless
+    /// `overwrite` is set. It leaves the folder as it was.
+    ///
+    /// The endings are `.npy`, `.tif`, `.tiff`, `.h5`, `.hdf5`, `.zarr`, `.vol` and `.png`. A name such as
+    /// `slices/z_####.tif` makes the folder `slices`, with a file for each slice.
+    pub fn new(path: impl AsRef<Path>, overwrite: bool) -> Result<Self> {
+        let given = path.as_ref();
+        let is_folder = given.is_dir() || given.to_string_lossy().ends_with(std::path::is_separator);
+        let format = match ending(given).as_str() {
+            "zarr" => Format::Zarr,
+            _ if is_folder => refuse!(given, "is a folder; name a file, or numbered files as in slices/z_####.tif"),
+            "npy" => Format::Npy,
+            "tif" | "tiff" => Numbering::of(&pattern::name(given)).map_or(Format::Tiff, Format::TiffStack),
+            "h5" | "hdf5" => Format::Hdf5,
+            "vol" => Format::Vol,
+            "png" => Format::Png,
+            _ => {
+                refuse!(given, "the output must end in .npy, .tif, .h5, .zarr, .vol or .png, which selects its format")
+            }
+        };
+        let target = if matches!(format, Format::TiffStack(_)) { folder_of(given) } else { given };
+        let Some(path) = target.file_name().map(|name| target.with_file_name(name)) else {
+            refuse!(given, "numbered files need a folder of their own, as in slices/z_####.tif");
+        };
+        let folder = folder_of(&path);
+        if !folder.is_dir() {
+            refuse!(given, "there is no folder {} to write it in", folder.display());
+        }
+        // Only an attempt shows whether a folder can be written to.
+        tempfile::tempfile_in(folder).map_err(Error::writing(given))?;
+        let output = Self { path, format, overwrite, encoding: Encoding::Float, unit: None, options: Vec::new() };
+        match output.partial_folder().symlink_metadata() {
+            Err(cause) if cause.kind() != ErrorKind::NotFound => Err(Error::writing(given)(cause)),
+            _ => output.check_vacant().map(|()| output),
+        }
+    }
+
+    /// Records the unit of the voxel size.
+    #[must_use]
+    pub fn length_unit(self, unit: LengthUnit) -> Self {
+        Self { unit: Some(unit), ..self }
+    }
+
+    /// Records the names and values of the options that made the volume, in this order.
+    #[must_use]
+    pub fn options(self, options: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Self {
+        Self { options: options.into_iter().map(|(name, value)| (name.into(), value.into())).collect(), ..self }
+    }
+
+    /// Writes unsigned integers of 8 or 16 `bits`: `low` and below as 0, `high` and above as the largest. NaN is 0.
+    pub fn integers(self, bits: u32, [low, high]: [f64; 2]) -> Result<Self> {
+        let path = &self.path;
+        if !matches!(bits, 8 | 16) {
+            refuse!(path, "integers must have 8 or 16 bits, not {bits}");
+        } else if !(high - low > 1e-300 && (high - low).is_finite()) {
+            refuse!(path, "the range of the integers must rise between finite numbers, but is {low:?} to {high:?}");
+        } else if self.format == Format::Vol || (self.format == Format::Png && bits == 16) {
+            refuse!(path, "this format cannot hold {bits}-bit integers; use .tif, .h5, .zarr or .npy");
+        }
+        Ok(Self { encoding: Encoding::Integers { bits, low, high }, ..self })
+    }
+
+    /// Writes a `[z, y, x]` volume, whose `voxel_size` is `[z, y, x]` too. A PNG gets the middle slice only.
+    ///
+    /// The result appears under its name only when it is whole, and a failure leaves the folder as it was.
+    pub fn write(&self, volume: ArrayView3<f32>, voxel_size: [f64; 3]) -> Result<()> {
+        if volume.is_empty() {
+            refuse!(&self.path, "there is nothing to write: the volume has shape {:?}", volume.shape());
+        }
+        let partial = self.create_partial(volume.dim().into(), voxel_size, "")?;
+        let outcome = partial.write(0, volume).and_then(|()| partial.publish());
+        let removal = partial.discard();
+        outcome.and(removal)
+    }
+
+    /// The disk that a volume of this shape takes, at most. Committing it takes no more.
+    #[doc(hidden)]
+    pub fn disk_bytes(&self, shape: [usize; 3]) -> Result<u64> {
+        Ok(Layout::new(&self.format, self.record(shape, [1.0; 3])?).map_err(Error::writing(&self.path))?.disk_bytes())
+    }
+
+    fn record(&self, shape: [usize; 3], voxel_size: [f64; 3]) -> Result<Record> {
+        // Projections are written too, and they may have more views than a grid has slices.
+        Grid::new([shape[0].min(1), shape[1], shape[2]], voxel_size).map_err(Error::impossible(&self.path))?;
+        if shape[0] > radonite_geometry::MAX_VIEWS {
+            refuse!(&self.path, "{} slices are past the limit of {}", shape[0], radonite_geometry::MAX_VIEWS);
+        }
+        Ok(Record { shape, voxel_size, unit: self.unit, encoding: self.encoding, options: self.options.clone() })
+    }
+
+    /// The output's name with more on its end.
+    fn sibling(&self, ending: &str) -> PathBuf {
+        let mut name = self.path.clone().into_os_string();
+        name.push(ending);
+        name.into()
+    }
+}

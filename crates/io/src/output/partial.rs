@@ -1,0 +1,278 @@
+//! An output that is being written: a folder with the result, a manifest, and an empty file for each finished range.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use ndarray::{ArrayView2, ArrayView3, Axis};
+use rayon::prelude::*;
+use serde_json::{Value, json};
+
+use super::layout::{Layout, RESULT, Slices};
+use super::publish::names;
+use super::{Output, preview};
+use crate::error::{Error, Result, refuse};
+use crate::pattern::folder_of;
+use crate::positioned;
+
+const MANIFEST: &str = "radonite-job.txt";
+const FINISHED: &str = "finished";
+/// The values that a thread converts and writes at once, which bounds its scratch memory.
+const VALUES_PER_WRITE: usize = 1 << 20;
+
+/// Writing by slabs.
+#[doc(hidden)]
+impl Output {
+    /// The folder, beside the output, that holds it until it is whole.
+    pub fn partial_folder(&self) -> PathBuf {
+        self.sibling(".partial")
+    }
+
+    /// Starts the output afresh, in place of any partial one that no process holds.
+    ///
+    /// `job` is any text that identifies what is being computed, such as the input's fingerprint.
+    pub fn create_partial(&self, shape: [usize; 3], voxel_size: [f64; 3], job: &str) -> Result<PartialOutput> {
+        let (layout, manifest) = self.plan(shape, voxel_size, job)?;
+        let folder = self.partial_folder();
+        remove_abandoned(&folder)?;
+        fs::create_dir(&folder).map_err(Error::writing(&folder))?;
+        let created = lay_out(&folder, &layout, &manifest).map_err(Error::writing(&self.path));
+        created.and_then(|held| PartialOutput::open(self, layout, held)).inspect_err(|_| {
+            // The first failure is the one to report.
+            let _ = fs::remove_dir_all(&folder);
+        })
+    }
+
+    /// Opens the partial output that an earlier run left, or that another process has created; `None` if there is none.
+    ///
+    /// It is an error if the job, the options, the volume or the version differ from those that it was made with.
+    pub fn reopen_partial(&self, shape: [usize; 3], voxel_size: [f64; 3], job: &str) -> Result<Option<PartialOutput>> {
+        let (layout, manifest) = self.plan(shape, voxel_size, job)?;
+        let folder = self.partial_folder();
+        if !folder.join(FINISHED).is_dir() {
+            return Ok(None);
+        }
+        let path = folder.join(MANIFEST);
+        let held = File::open(&path).map_err(Error::reading(&path))?;
+        let found = io::read_to_string(&held).map_err(Error::reading(&path))?;
+        if let Some(((name, _), _)) = manifest
+            .iter()
+            .zip(found.lines().chain(std::iter::repeat("")))
+            .find(|((name, value), line)| *line != manifest_line(name, value))
+        {
+            refuse!(&folder, "cannot be resumed, because its {name} changed; start again without --resume");
+        }
+        PartialOutput::open(self, layout, held).map(Some)
+    }
+
+    fn plan(&self, shape: [usize; 3], voxel_size: [f64; 3], job: &str) -> Result<(Layout, Manifest)> {
+        let record = self.record(shape, voxel_size)?;
+        let json = record.json();
+        let manifest = vec![
+            ("version", json["software"].clone()),
+            ("input or job", json!(job)),
+            ("options", json["options"].clone()),
+            ("volume", json!([json["shape"], json["voxel_size"], json["unit"]])),
+            ("format", json!(format!("{:?}", (&self.format, self.encoding)))),
+        ];
+        Ok((Layout::new(&self.format, record).map_err(Error::writing(&self.path))?, manifest))
+    }
+}
+
+/// What a run must share with a partial output to continue it.
+type Manifest = Vec<(&'static str, Value)>;
+
+fn manifest_line(name: &str, value: &Value) -> String {
+    format!("{name}: {value}")
+}
+
+/// File systems without locks go unguarded.
+fn is_held_by_others(attempt: std::result::Result<(), TryLockError>) -> bool {
+    matches!(attempt, Err(TryLockError::WouldBlock))
+}
+
+fn remove_abandoned(folder: &Path) -> Result<()> {
+    match File::options().write(true).open(folder.join(MANIFEST)) {
+        Ok(manifest) if is_held_by_others(manifest.try_lock()) => refuse!(folder, "is being written by another run"),
+        Ok(_) => {}
+        Err(_) if !folder.exists() => return Ok(()),
+        Err(_) if names(folder)?.is_empty() => {}
+        Err(_) => refuse!(folder, "is in the way, and is not a partial output of Radonite; move it"),
+    }
+    remove(folder).map_err(Error::writing(folder))
+}
+
+/// The marks go first and the manifest last, so that a removal that is cut short is neither resumed nor in the way.
+fn remove(folder: &Path) -> io::Result<()> {
+    let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    paths.sort_by_key(|path| (path.ends_with(MANIFEST), !path.ends_with(FINISHED)));
+    paths.iter().try_for_each(|path| if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) })?;
+    fs::remove_dir(folder)
+}
+
+/// Returns the open manifest.
+fn lay_out(folder: &Path, layout: &Layout, manifest: &Manifest) -> io::Result<File> {
+    let mut held = File::create_new(folder.join(MANIFEST))?;
+    let _ = held.try_lock_shared();
+    manifest.iter().try_for_each(|(name, value)| writeln!(held, "{}", manifest_line(name, value)))?;
+    held.sync_all()?;
+    for (name, text) in &layout.side_files {
+        create_with(&folder.join(name), text.as_bytes())?.sync_all()?;
+    }
+    if let Slices::Packed(header) = &layout.slices {
+        let file = create_with(&folder.join(RESULT), header)?;
+        file.set_len(packed_length(layout))?;
+        file.sync_all()?;
+    }
+    // Last, since it marks the folder as ready.
+    fs::create_dir(folder.join(FINISHED))?;
+    Ok(held)
+}
+
+fn packed_length(layout: &Layout) -> u64 {
+    layout.header().len() as u64 + layout.record.shape[0] as u64 * layout.record.slice_bytes()
+}
+
+fn create_with(path: &Path, start: &[u8]) -> io::Result<File> {
+    fs::create_dir_all(folder_of(path))?;
+    let mut file = File::create(path)?;
+    file.write_all(start)?;
+    Ok(file)
+}
+
+/// An output that takes slabs in any order, from any number of threads and processes.
+///
+/// Dropping it leaves its folder on disk, to be reopened.
+#[doc(hidden)]
+pub struct PartialOutput {
+    output: Output,
+    layout: Layout,
+    /// The file that holds all slices, in the formats that have one.
+    packed: Option<File>,
+    unsynced: Mutex<Vec<Range<usize>>>,
+    /// Its shared lock keeps another run from starting afresh here.
+    manifest: File,
+}
+
+impl PartialOutput {
+    fn open(output: &Output, layout: Layout, manifest: File) -> Result<Self> {
+        let path = output.partial_folder().join(RESULT);
+        if is_held_by_others(manifest.try_lock_shared()) {
+            refuse!(&output.partial_folder(), "is being removed by another run");
+        }
+        let packed = matches!(layout.slices, Slices::Packed(_)).then(|| File::options().write(true).open(&path));
+        let packed = packed.transpose().map_err(Error::writing(&path))?;
+        if packed.as_ref().is_some_and(|file| file.metadata().is_ok_and(|facts| facts.len() != packed_length(&layout)))
+        {
+            refuse!(&path, "has been cut short or added to, so it cannot be resumed; start again without --resume");
+        }
+        Ok(Self { output: output.clone(), layout, packed, unsynced: Mutex::default(), manifest })
+    }
+
+    /// Writes the `[z, y, x]` slab that begins at this slice, on the threads of the current rayon pool.
+    ///
+    /// Floats in standard layout are written without a copy. Otherwise each thread takes up to 8 MiB.
+    pub fn write(&self, first_slice: usize, slab: ArrayView3<f32>) -> Result<()> {
+        let (shape, slices) = (self.layout.record.shape, first_slice..first_slice.saturating_add(slab.dim().0));
+        if slab.shape()[1..] != shape[1..] || slices.end > shape[0] {
+            refuse!(
+                &self.output.path,
+                "a slab of {:?} at slice {first_slice} does not fit a volume of {shape:?}",
+                slab.shape()
+            );
+        }
+        let write = |slice: usize| self.write_slice(slice, slab.index_axis(Axis(0), slice - first_slice));
+        slices.clone().into_par_iter().try_for_each(write).map_err(Error::writing(&self.output.path))?;
+        self.unsynced.lock().unwrap_or_else(PoisonError::into_inner).push(slices);
+        Ok(())
+    }
+
+    /// Puts the slabs that this handle has written on the disk, and only then marks them as finished.
+    pub fn sync(&self) -> Result<()> {
+        let written = std::mem::take(&mut *self.unsynced.lock().unwrap_or_else(PoisonError::into_inner));
+        self.sync_and_mark(&written).map_err(Error::writing(&self.output.path))
+    }
+
+    /// The slices that no process has yet written and [synced](Self::sync), as rising ranges.
+    pub fn missing(&self) -> Result<Vec<Range<usize>>> {
+        let marks = names(&self.output.partial_folder().join(FINISHED))?;
+        let range =
+            |mark: &String| mark.split_once('-').and_then(|(first, end)| first.parse().ok().zip(end.parse().ok()));
+        let mut finished: Vec<(usize, usize)> = marks.iter().filter_map(range).collect();
+        finished.sort_unstable();
+        let (slices, mut next, mut missing) = (self.layout.record.shape[0], 0, Vec::new());
+        for (first, end) in finished.into_iter().chain([(slices, slices)]) {
+            missing.extend(Some(next..first.min(slices)).filter(|gap| !gap.is_empty()));
+            next = next.max(end);
+        }
+        Ok(missing)
+    }
+
+    /// Syncs, gives the whole result its name, and removes the folder. Other processes must have synced and dropped
+    /// their handles. If slices are missing it is an error, and the folder stays.
+    pub fn commit(self) -> Result<()> {
+        self.publish()?;
+        self.discard()
+    }
+
+    /// Removes the folder and all in it.
+    pub fn discard(self) -> Result<()> {
+        let folder = self.output.partial_folder();
+        // Windows and NFS cannot remove a folder that has open files in it.
+        drop((self.packed, self.manifest));
+        remove(&folder).map_err(Error::writing(&folder))
+    }
+
+    pub(super) fn publish(&self) -> Result<()> {
+        self.sync()?;
+        if let Some(gap) = self.missing()?.first() {
+            refuse!(&self.output.path, "is not whole: slices {}:{} have not been written", gap.start, gap.end);
+        }
+        self.output.publish()
+    }
+
+    /// The file that is this slice's alone, if there is one.
+    fn own_file(&self, slice: usize) -> Option<PathBuf> {
+        let has_one = match self.layout.slices {
+            Slices::Packed(_) => false,
+            Slices::Preview => slice == self.layout.record.shape[0] / 2,
+            Slices::TiffFiles(..) | Slices::ZarrChunks => true,
+        };
+        has_one.then(|| self.output.partial_folder().join(self.layout.file_of(slice)))
+    }
+
+    fn write_slice(&self, index: usize, slice: ArrayView2<f32>) -> io::Result<()> {
+        let (record, header) = (&self.layout.record, self.layout.header());
+        let own = self.own_file(index).map(|path| create_with(&path, header)).transpose()?;
+        let (file, start) = match (&self.packed, &own) {
+            (Some(file), _) => (file, header.len() as u64 + index as u64 * record.slice_bytes()),
+            (None, Some(file)) if matches!(self.layout.slices, Slices::Preview) => {
+                return preview::write(file, slice, record);
+            }
+            (None, Some(file)) => (file, header.len() as u64),
+            (None, None) => return Ok(()),
+        };
+        let rows = (VALUES_PER_WRITE / slice.ncols()).max(1);
+        let band_bytes = (rows * slice.ncols() * record.encoding.size()) as u64;
+        slice.axis_chunks_iter(Axis(0), rows).into_par_iter().enumerate().try_for_each(|(band, values)| {
+            let values = values.as_standard_layout();
+            let bytes = record.encoding.encode(values.as_slice().expect("the layout is standard"));
+            positioned::write(file, start + band as u64 * band_bytes, &bytes)
+        })
+    }
+
+    fn sync_and_mark(&self, written: &[Range<usize>]) -> io::Result<()> {
+        if let Some(file) = self.packed.as_ref().filter(|_| !written.is_empty()) {
+            file.sync_data()?;
+        }
+        let own_files: Vec<_> = written.iter().cloned().flatten().filter_map(|slice| self.own_file(slice)).collect();
+        own_files.par_iter().try_for_each(|path| File::options().write(true).open(path)?.sync_all())?;
+        // A file for each range, because machines that share a file system cannot safely share a page of one file.
+        let marks = self.output.partial_folder().join(FINISHED);
+        written
+            .iter()
+            .try_for_each(|range| File::create(marks.join(format!("{}-{}", range.start, range.end))).map(drop))
+    }
+}

@@ -1,0 +1,101 @@
+//! What an output says about itself, and how its numbers are stored.
+
+use std::borrow::Cow;
+
+use serde_json::{Value, json};
+
+use crate::LengthUnit;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Encoding {
+    Float,
+    Integers { bits: u32, low: f64, high: f64 },
+}
+
+impl Encoding {
+    /// The bytes of one value.
+    pub(super) fn size(self) -> usize {
+        match self {
+            Self::Float => 4,
+            Self::Integers { bits, .. } => bits as usize / 8,
+        }
+    }
+
+    pub(super) fn numpy_type(self) -> &'static str {
+        match self.size() {
+            1 => "|u1",
+            2 => "<u2",
+            _ => "<f4",
+        }
+    }
+
+    /// The `[offset, step]` that turn a stored integer back into a value.
+    pub(super) fn scale(self) -> Option<[f64; 2]> {
+        let Self::Integers { bits, low, high } = self else { return None };
+        Some([low, (high - low) / f64::from((1u32 << bits) - 1)])
+    }
+
+    /// The values as little-endian bytes.
+    pub(super) fn encode(self, values: &[f32]) -> Cow<'_, [u8]> {
+        let Some([low, step]) = self.scale() else {
+            if cfg!(target_endian = "little") {
+                return bytemuck::cast_slice(values).into();
+            }
+            return values.iter().flat_map(|value| value.to_le_bytes()).collect();
+        };
+        // A cast saturates, and makes NaN zero.
+        let levels = values.iter().map(|&value| (f64::from(value) - low) * step.recip() + 0.5);
+        match self.size() {
+            1 => levels.map(|level| level as u8).collect(),
+            _ => levels.map(|level| (level as u16).to_le_bytes()).collect::<Vec<_>>().into_flattened().into(),
+        }
+    }
+}
+
+pub(super) const SOFTWARE: &str = concat!("Radonite ", env!("CARGO_PKG_VERSION"));
+
+pub(super) struct Record {
+    pub(super) shape: [usize; 3],
+    pub(super) voxel_size: [f64; 3],
+    pub(super) unit: Option<LengthUnit>,
+    pub(super) encoding: Encoding,
+    pub(super) options: Vec<(String, String)>,
+}
+
+impl Record {
+    pub(super) fn slice_bytes(&self) -> u64 {
+        self.shape[1] as u64 * self.shape[2] as u64 * self.encoding.size() as u64
+    }
+
+    pub(super) fn voxel_size_in(&self, unit: LengthUnit) -> Option<[f64; 3]> {
+        self.unit.map(|own| self.voxel_size.map(|size| own.convert(size, unit)))
+    }
+
+    pub(super) fn json(&self) -> Value {
+        let range = match self.encoding {
+            Encoding::Float => None,
+            Encoding::Integers { low, high, .. } => Some([low, high]),
+        };
+        json!({
+            "software": SOFTWARE,
+            "shape": self.shape,
+            "voxel_size": self.voxel_size,
+            "unit": self.unit.map(|unit| unit.to_string()),
+            "range": range,
+            "options": self.options,
+        })
+    }
+
+    /// The JSON on one line of ASCII without `=`, which readers of `key=value` lines cannot trip over.
+    pub(super) fn line(&self) -> String {
+        let mut line = String::new();
+        // Such characters occur only inside strings, where JSON allows any to be escaped.
+        for unit in self.json().to_string().encode_utf16() {
+            match u8::try_from(unit) {
+                Ok(byte @ b' '..=b'~') if byte != b'=' => line.push(byte.into()),
+                _ => line += &format!("\\u{unit:04x}"),
+            }
+        }
+        line
+    }
+}

@@ -1,0 +1,37 @@
+//! OME-Zarr 0.4: one level, with an uncompressed chunk for each slice.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use super::layout::RESULT;
+use super::record::Record;
+
+pub(super) fn chunk(slice: usize) -> PathBuf {
+    [RESULT, "0", &slice.to_string(), "0", "0"].iter().collect()
+}
+
+pub(super) fn metadata(record: &Record) -> Vec<(PathBuf, String)> {
+    let axes = ["z", "y", "x"].map(|name| match record.unit {
+        Some(unit) => json!({ "name": name, "type": "space", "unit": unit.american_name() }),
+        None => json!({ "name": name, "type": "space" }),
+    });
+    let level = json!({ "path": "0", "coordinateTransformations": [{ "type": "scale", "scale": record.voxel_size }] });
+    let attributes = json!({
+        "multiscales": [{ "version": "0.4", "name": "volume", "axes": axes, "datasets": [level] }],
+        "radonite": record.json(),
+    });
+    let array = json!({
+        "zarr_format": 2,
+        "shape": record.shape,
+        "chunks": [1, record.shape[1], record.shape[2]],
+        "dtype": record.encoding.numpy_type(),
+        "order": "C",
+        "compressor": null,
+        "filters": null,
+        "fill_value": 0,
+        "dimension_separator": "/",
+    });
+    let files = [(".zgroup", json!({ "zarr_format": 2 })), (".zattrs", attributes), ("0/.zarray", array)];
+    files.map(|(name, content)| (Path::new(RESULT).join(name), format!("{content:#}\n"))).into()
+}

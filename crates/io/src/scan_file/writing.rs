@@ -1,0 +1,204 @@
+//! Writes any input as a scan file. Numbers keep all their digits, so the geometry comes back exactly.
+
+use std::fmt::Debug;
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use crate::circle::Circle;
+use crate::error::{Error, Result, refuse};
+use crate::formats::ending;
+use crate::measurement::{Measurement, Reference, Values};
+use crate::output::publish_file;
+use crate::part::Part;
+use crate::pattern::{self, folder_of};
+use crate::setup::{Contents, Trajectory};
+use crate::stack::Stack;
+use crate::units::AngleUnit;
+
+pub(crate) fn write(contents: &Contents, path: &Path, overwrite: bool) -> Result<()> {
+    if ending(path) != "toml" {
+        refuse!(path, "a scan file's name must end in .toml");
+    }
+    let folder = folder_of(path).canonicalize().map_err(Error::writing(path))?;
+    let mut text = Text { folder, lines: vec!["version = 1".into()] };
+    if let Some(measurement) = &contents.measurement {
+        text.data(measurement)?;
+    }
+    text.geometry(contents)?;
+    if contents.energy_kev.or(contents.propagation_distance_m).is_some() {
+        text.table("physics");
+        text.numbers("energy_kev", contents.energy_kev);
+        text.numbers("propagation_distance_m", contents.propagation_distance_m);
+    }
+    let volume = &contents.volume;
+    if volume.shape.is_some() || volume.voxel_size.or(volume.center_xyz).is_some() {
+        text.table("volume");
+        text.numbers("shape", volume.shape);
+        text.numbers("voxel_size", volume.voxel_size);
+        text.numbers("center_xyz", volume.center_xyz);
+    }
+    // Opened here because tempfile's own files are private to their owner, whatever the umask.
+    let draft = tempfile::Builder::new().suffix(".partial").make_in(&text.folder, |path| File::create_new(path));
+    let mut draft = draft.map_err(Error::writing(path))?;
+    writeln!(draft, "{}", text.lines.join("\n")).map_err(Error::writing(path))?;
+    publish_file(&draft.into_temp_path(), path, overwrite)
+}
+
+struct Text {
+    /// The real path of the scan file's folder.
+    folder: PathBuf,
+    lines: Vec<String>,
+}
+
+impl Text {
+    fn table(&mut self, name: &str) {
+        self.lines.push(format!("\n[{name}]"));
+    }
+
+    /// Rust prints numbers, and lists of them, as TOML spells them.
+    fn numbers(&mut self, key: &str, value: Option<impl Debug>) {
+        self.lines.extend(value.map(|value| format!("{key} = {value:?}")));
+    }
+
+    fn words(&mut self, key: &str, value: impl ToString) {
+        self.lines.push(format!("{key} = {}", quoted(value.to_string())));
+    }
+
+    fn list(&mut self, key: &str, items: &[String], per_line: usize) {
+        let rows: String = items.chunks(per_line).map(|row| format!("    {},\n", row.join(", "))).collect();
+        self.lines.push(format!("{key} = [\n{rows}]"));
+    }
+
+    fn per_view(&mut self, key: &str, numbers: &[f64]) {
+        self.list(key, &numbers.iter().map(|number| format!("{number:?}")).collect::<Vec<_>>(), 5);
+    }
+
+    fn data(&mut self, measurement: &Measurement) -> Result<()> {
+        self.table("data");
+        self.files("projections", &measurement.projections)?;
+        match &measurement.values {
+            Values::LineIntegrals => self.words("values", "line-integrals"),
+            Values::IntensitiesWithoutFlats { .. } => {
+                self.lines.push("# flats = files, or the counts in open beam".into())
+            }
+            Values::Intensities { flats, darks } => {
+                for (key, reference) in [("flats", flats), ("darks", darks)] {
+                    match reference {
+                        Reference::Constant(value) => self.numbers(key, Some(f64::from(*value))),
+                        Reference::Frames(stack) => self.files(key, stack)?,
+                    }
+                }
+            }
+        }
+        self.numbers("transpose", measurement.transposed.then_some(true));
+        Ok(())
+    }
+
+    fn files(&mut self, key: &str, stack: &Stack) -> Result<()> {
+        let (parts, is_projections) = (stack.parts(), key == "projections");
+        let positions: Option<Vec<f64>> = parts.iter().map(|part| part.position).collect();
+        match (parts, pattern_of(parts, is_projections).filter(|_| positions.is_none())) {
+            (_, Some(pattern)) => self.words(key, self.entry(&pattern, &parts[0])?),
+            // One image that is named outside a list would be read as a sinogram.
+            ([part], _) if !is_projections || part.array.rank == 3 || part.is_split() => {
+                self.words(key, self.entry(&part.array.path, part)?);
+            }
+            _ => {
+                let entries = parts.iter().map(|part| self.entry(&part.array.path, part).map(quoted));
+                self.list(key, &entries.collect::<Result<Vec<_>>>()?, 1);
+            }
+        }
+        self.numbers("flat_positions", positions);
+        Ok(())
+    }
+
+    fn entry(&self, path: &Path, part: &Part) -> Result<String> {
+        let dataset = part.array.dataset.as_ref().map(|name| format!(":/{}", name.trim_start_matches('/')));
+        let frames = (!part.is_whole()).then(|| format!("[{}:{}]", part.frames.start, part.frames.end));
+        Ok(self.name(path)? + &dataset.unwrap_or_default() + &frames.unwrap_or_default())
+    }
+
+    /// Relative if the file lies under the scan file's folder, so that the two can move together.
+    fn name(&self, path: &Path) -> Result<String> {
+        let folder = folder_of(path).canonicalize().map_err(Error::reading(path))?;
+        let name = folder.strip_prefix(&self.folder).unwrap_or(&folder).join(path.file_name().unwrap_or_default());
+        name.into_os_string()
+            .into_string()
+            .map_err(|_| Error::invalid(path, "has a name that is not UTF-8, which a scan file cannot hold"))
+    }
+
+    fn geometry(&mut self, contents: &Contents) -> Result<()> {
+        self.table("geometry");
+        let (beam, shape) = match &contents.trajectory {
+            Trajectory::Circular(circle) => (circle.beam, circle.detector_shape),
+            Trajectory::Listed { scan, .. } => (scan.beam(), scan.detector_shape()),
+        };
+        self.words("beam", beam);
+        self.numbers("detector_shape", contents.measurement.is_none().then_some(shape));
+        if let Some(unit) = contents.length_unit {
+            self.words("length_unit", unit);
+        }
+        match &contents.trajectory {
+            Trajectory::Circular(circle) => self.circle(circle),
+            Trajectory::Listed { key, file, .. } => self.words(key, self.name(file)?),
+        }
+        Ok(())
+    }
+
+    fn circle(&mut self, circle: &Circle) {
+        self.numbers("pixel_size", Some(circle.pixel_size));
+        self.numbers("source_to_axis", circle.source_to_axis);
+        self.numbers("source_to_detector", circle.source_to_detector);
+        match circle.center {
+            Some(column) => self.numbers("center", Some(column)),
+            None => self.lines.push(format!("# center = {:?}   # not stated, so the middle", circle.middle()[1])),
+        }
+        self.numbers("central_row", circle.central_row);
+        for (key, degrees) in
+            [("roll", circle.roll_degrees), ("tilt", circle.tilt_degrees), ("yaw", circle.yaw_degrees)]
+        {
+            self.numbers(&format!("detector_{key}"), (degrees != 0.0).then_some(degrees));
+        }
+        if circle.angle_unit == AngleUnit::Radians {
+            self.words("angle_unit", "radians");
+        }
+        match circle.even_steps() {
+            Some([start, step]) => {
+                self.lines.push(format!(
+                    "angles = {{ start = {start:?}, step = {step:?}, count = {} }}",
+                    circle.angles.len()
+                ));
+            }
+            None => self.per_view("angles", &circle.angles),
+        }
+        if !circle.center_shifts.is_empty() {
+            self.per_view("center_shifts", &circle.center_shifts);
+        }
+    }
+}
+
+fn quoted(text: String) -> String {
+    toml::Value::String(text).to_string()
+}
+
+/// A pattern that gives exactly the files of these parts, in their order.
+fn pattern_of(parts: &[Part], in_number_order: bool) -> Option<PathBuf> {
+    let [first, _, ..] = parts else { return None };
+    if !parts.iter().all(|part| part.is_whole() && part.array.dataset == first.array.dataset) {
+        return None;
+    }
+    let name = pattern::name(&first.array.path);
+    let shared = parts
+        .iter()
+        .fold(name.as_str(), |shared, part| pattern::shared_start(shared, &pattern::name(&part.array.path)));
+    let prefix = shared.trim_end_matches(|c: char| c.is_ascii_digit());
+    let suffix = name[prefix.len()..].trim_start_matches(|c: char| c.is_ascii_digit());
+    let numbers = ["*".into(), "?".repeat(name.len() - prefix.len() - suffix.len())];
+    numbers.into_iter().map(|number| first.array.path.with_file_name(format!("{prefix}{number}{suffix}"))).find(
+        |pattern| {
+            let files = pattern::expand(pattern).and_then(if in_number_order { pattern::in_number_order } else { Ok });
+            files.is_ok_and(|files| files.iter().eq(parts.iter().map(|part| &part.array.path)))
+        },
+    )
+}
