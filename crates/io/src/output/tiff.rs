@@ -122,3 +122,19 @@ fn pixels_per_unit(size: f64) -> Vec<u8> {
     let pair = if size < 1.0 { [small * ratio, small] } else { [small, small * ratio] };
     pair.iter().flat_map(|part| (part.round() as u32).to_le_bytes()).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn big_tiff_starts_before_offsets_overflow() {
+        let is_big = |shape| {
+            let record = Record { shape, voxel_size: [1.0; 3], unit: None, encoding: Encoding::Float, options: vec![] };
+            header(&record, false).starts_with(b"II+")
+        };
+        assert!(!is_big([1023, 1024, 1024]));
+        assert!(is_big([1024, 1024, 1024]));
+        assert!(is_big([16383, 256, 256]), "the directories take this one past 4 GiB");
+    }
+}

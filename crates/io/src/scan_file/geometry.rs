@@ -3,12 +3,13 @@ use std::path::Path;
 use ndarray::Array3;
 use radonite_geometry::{Beam, MAX_VIEWS, Scan};
 
+use super::matrix_text::{self, MatrixList};
 use super::schema::{Angles, BeamName, Geometry};
 use super::{exactly, per_axis};
 use crate::angle_list;
 use crate::circle::{Circle, even};
 use crate::error::{Error, Result, refuse};
-use crate::formats::npy;
+use crate::formats::{ending, npy};
 use crate::memory;
 use crate::pattern::beside;
 use crate::setup::Trajectory;
@@ -16,38 +17,67 @@ use crate::units::AngleUnit;
 
 /// Reads the `[geometry]` table of the scan file at `path`, and checks it against the shape of the data, if any.
 pub(super) fn trajectory(path: &Path, geometry: &Geometry, data_shape: Option<[usize; 3]>) -> Result<Trajectory> {
-    if geometry.matrices.is_some() {
-        refuse!(path, "`matrices` is not supported; give `angles` or `vectors`");
-    }
-    let stated =
-        geometry.detector_shape.as_ref().map(|shape| exactly(path, "detector_shape", "[rows, columns]", shape));
-    let detector_shape = match (stated.transpose()?, data_shape) {
-        (Some(stated), Some([_, rows, columns])) if stated != [rows, columns] => {
-            refuse!(path, "`detector_shape` is {stated:?}, but the projections are {:?}", [rows, columns])
-        }
-        (_, Some([_, rows, columns])) | (Some([rows, columns]), None) => [rows, columns],
-        (None, None) => refuse!(path, "needs [data] with `projections`, or `detector_shape` in [geometry]"),
-    };
     let views = data_shape.map(|[views, ..]| views);
     let beam = match geometry.beam {
         BeamName::Parallel => Beam::Parallel,
         BeamName::Cone => Beam::Cone,
     };
-    match (&geometry.vectors, &geometry.angles) {
-        (Some(name), _) => {
+    let shape = |listed| detector_shape(path, geometry, data_shape, listed);
+    match (&geometry.vectors, &geometry.matrices, &geometry.angles) {
+        (Some(_), Some(_), _) => refuse!(path, "give `vectors` or `matrices`, not both"),
+        (Some(name), None, _) => {
             check_stands_alone(path, geometry, "vectors")?;
             let file = beside(path, name);
             let vectors = read_twelves(&file, "vectors", &[12])?;
             check_count(&file, vectors.len(), "vectors", views)?;
-            let scan = Scan::from_vectors(beam, detector_shape, vectors).map_err(Error::impossible(&file))?;
+            let scan = Scan::from_vectors(beam, shape(None)?, vectors).map_err(Error::impossible(&file))?;
             Ok(Trajectory::Listed { scan, key: "vectors", file })
         }
-        (None, Some(angles)) => {
+        (None, Some(name), _) => {
+            check_stands_alone(path, geometry, "matrices")?;
+            let file = beside(path, name);
+            let list = match ending(&file).as_str() {
+                "npy" => MatrixList { matrices: read_twelves(&file, "matrices", &[3, 4])?, detector_shape: None },
+                _ => matrix_text::read(&file)?,
+            };
+            check_count(&file, list.matrices.len(), "matrices", views)?;
+            let matrices = list.matrices.into_iter().map(bytemuck::cast);
+            let scan = Scan::from_matrices(shape(list.detector_shape)?, matrices).map_err(Error::impossible(&file))?;
+            if scan.beam() != beam {
+                refuse!(path, "`beam` is \"{beam}\", but the matrices are those of a {} beam", scan.beam());
+            }
+            Ok(Trajectory::Listed { scan, key: "matrices", file })
+        }
+        (None, None, Some(angles)) => {
             let unit = geometry.angle_unit.unwrap_or(AngleUnit::Degrees);
-            let plain = Circle::new(beam, detector_shape, read_angles(path, angles, views)?, unit);
+            let plain = Circle::new(beam, shape(None)?, read_angles(path, angles, views)?, unit);
             circle(path, geometry, plain).map(Trajectory::Circular)
         }
-        (None, None) => refuse!(path, "[geometry] needs `angles` or `vectors`"),
+        (None, None, None) => refuse!(path, "[geometry] needs `angles`, `vectors` or `matrices`"),
+    }
+}
+
+/// The shape that the scan file, the data and a list of matrices agree on.
+fn detector_shape(
+    path: &Path,
+    geometry: &Geometry,
+    data_shape: Option<[usize; 3]>,
+    listed: Option<[usize; 2]>,
+) -> Result<[usize; 2]> {
+    let stated =
+        geometry.detector_shape.as_ref().map(|shape| exactly(path, "detector_shape", "[rows, columns]", shape));
+    let claims = [
+        ("`detector_shape` is", stated.transpose()?),
+        ("the matrices are for", listed),
+        ("the projections are", data_shape.map(|[_, rows, columns]| [rows, columns])),
+    ];
+    let mut claims = claims.into_iter().filter_map(|(source, shape)| Some((source, shape?)));
+    let Some((source, shape)) = claims.next() else {
+        refuse!(path, "needs [data] with `projections`, or `detector_shape` in [geometry]");
+    };
+    match claims.find(|(_, other)| *other != shape) {
+        Some((other_source, other)) => refuse!(path, "{source} {shape:?}, but {other_source} {other:?}"),
+        None => Ok(shape),
     }
 }
 

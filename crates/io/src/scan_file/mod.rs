@@ -2,6 +2,7 @@
 
 mod data;
 mod geometry;
+mod matrix_text;
 mod schema;
 mod writing;
 

@@ -77,6 +77,21 @@ impl Folder {
         self.raw_png(name, image.dim().into(), png::ColorType::Grayscale, png::BitDepth::Sixteen, &data)
     }
 
+    pub fn edf<'a>(&self, name: &str, frames: impl IntoIterator<Item = ArrayView2<'a, f32>>) -> PathBuf {
+        let mut bytes = Vec::new();
+        for frame in frames {
+            let (rows, columns) = frame.dim();
+            let header = format!(
+                "{{\nByteOrder = HighByteFirst ;\nDataType = UnsignedShort ;\nDim_1 = {columns} ;\nDim_2 = {rows} ;\n\
+                 Title = {{a}} ;\nSize = {} ;\n",
+                2 * frame.len()
+            );
+            bytes.extend(format!("{header:<254}}}\n").bytes());
+            bytes.extend(frame.iter().flat_map(|&value| (value as u16).to_be_bytes()));
+        }
+        self.write(name, bytes)
+    }
+
     pub fn open(&self, scan_file: &str) -> Result<Input, Error> {
         Input::open(self.write("scan.toml", scan_file))
     }
@@ -106,6 +121,38 @@ pub fn assert_corrected(found: &Array3<f32>, counts: &Array3<f32>, flat: f64, da
         let truth = -((f64::from(count) - dark) / (flat - dark)).ln();
         assert!((f64::from(found) - truth).abs() < 1e-6, "{found} against {truth}");
     }
+}
+
+/// Writes an input as a scan file in another folder, checks that it reopens to the same, and returns its text.
+#[track_caller]
+pub fn assert_round_trip(input: &Input) -> String {
+    let folder = Folder::new();
+    let path = folder.path("again.toml");
+    input.write_scan_file(&path, false).unwrap();
+    assert_refused(input.write_scan_file(&path, false), &["again.toml", "--overwrite"]);
+    assert_eq!(folder.names(), ["again.toml"]);
+    let again = Input::open(&path).unwrap();
+    let facts = |input: &Input| {
+        let physics = (input.length_unit(), input.energy_kev(), input.propagation_distance_m());
+        let data = input.read_line_integrals(&|_| {}).ok().map(|read| read.projections);
+        (input.scan().unwrap(), input.grid().unwrap(), input.center(), physics, input.flat_positions(), data)
+    };
+    assert_eq!(facts(input), facts(&again));
+    fs::read_to_string(path).unwrap()
+}
+
+#[track_caller]
+pub fn assert_warns(input: &Input, phrases: &[&str]) {
+    let warnings: Vec<_> = input.warnings().iter().map(ToString::to_string).collect();
+    assert!(warnings.iter().any(|text| phrases.iter().all(|phrase| text.contains(phrase))), "{warnings:?}");
+}
+
+#[track_caller]
+pub fn assert_same_rays(found: impl IntoIterator<Item = [f64; 12]>, truth: impl IntoIterator<Item = [f64; 12]>) {
+    let (found, truth): (Vec<_>, Vec<_>) =
+        (found.into_iter().flatten().collect(), truth.into_iter().flatten().collect());
+    assert_eq!(found.len(), truth.len());
+    assert!(found.iter().zip(&truth).all(|(a, b)| (a - b).abs() < 1e-9), "{found:?} against {truth:?}");
 }
 
 /// The angle of each view, from the direction of its column step.

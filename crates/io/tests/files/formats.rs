@@ -121,3 +121,63 @@ fn a_cut_file_is_never_misread_and_a_damaged_one_never_panics() {
         }
     }
 }
+
+/// One uncompressed big-endian page, with a strip for each row, stored last row first.
+fn scattered_tiff(columns: u32, bits: u32, rows: [&[u8]; 2], description: &str) -> Vec<u8> {
+    let size = rows[0].len() as u32;
+    let shorts = |first: u32, second: u32| first << 16 | second;
+    let text_at = 8 + 2 * size;
+    let fields = [
+        (256, 4, 1, columns),
+        (257, 4, 1, 2),
+        (258, 3, 1, shorts(bits, 0)),
+        (262, 3, 1, shorts(1, 0)),
+        (270, 2, description.len() as u32 + 1, text_at),
+        (273, 3, 2, shorts(8 + size, 8)),
+        (278, 4, 1, 1),
+        (279, 3, 2, shorts(size, size)),
+    ];
+    let directory = (text_at + description.len() as u32 + 1).to_be_bytes();
+    let mut bytes = [b"MM\0*", &directory, rows[1], rows[0], description.as_bytes(), &[0, 0, 8]].concat();
+    for (tag, kind, count, value) in fields {
+        bytes.extend([shorts(tag, kind), count, value].map(u32::to_be_bytes).as_flattened());
+    }
+    [bytes, vec![0; 4]].concat()
+}
+
+#[test]
+fn tiff_that_is_big_endian_or_packed_with_strips_in_any_order() {
+    let folder = Folder::new();
+    let read = |columns, bits, rows| read_array(folder.write("a.tif", scattered_tiff(columns, bits, rows, "a test")));
+    assert_eq!(read(2, 16, [&[1, 2, 0, 3], &[0, 4, 255, 255]]).unwrap(), array![[[258.0, 3.0], [4.0, 65535.0]]]);
+    let twelve = read(3, 12, [&[0x12, 0x34, 0x56, 0xff, 0xf0], &[0, 0x10, 0x02, 0, 0x30]]).unwrap();
+    assert_eq!(twelve, array![[[291.0, 1110.0, 4095.0], [1.0, 2.0, 3.0]]]);
+    assert_refused(read(9, 16, [&[0; 4], &[0; 4]]), &["a.tif", "strip at row 0 has 4 bytes"]);
+}
+
+#[test]
+fn an_imagej_stack_that_lists_only_its_first_page() {
+    let folder = Folder::new();
+    radonite_io::Output::new(folder.path("a.tif"), false).unwrap().write(counts().view(), [1.0; 3]).unwrap();
+    let mut bytes = fs::read(folder.path("a.tif")).unwrap();
+    let link_to_second_page = 10 + 12 * usize::from(bytes[8]);
+    bytes[link_to_second_page..][..4].fill(0);
+    assert_eq!(read_array(folder.write("a.tif", bytes)).unwrap(), counts());
+}
+
+#[test]
+fn edf_of_one_or_many_frames() {
+    let folder = Folder::new();
+    let path = folder.edf("a.edf", counts().outer_iter());
+    assert_eq!(read_array(&path).unwrap(), counts());
+    let whole = fs::read(&path).unwrap();
+    assert_refused(read_array(folder.write("a.edf", &whole[..whole.len() - 1])), &["a.edf", "cut short", "frame 11"]);
+
+    let header = "{\r\ndim_1=2;DIM_2 = 1;\r\nDataType = FloatValue ;\r\nByteOrder = LowByteFirst ;\r\n}\r\n";
+    let read = |header: &str| {
+        read_array(folder.write("b.edf", [header.as_bytes(), &0.5f32.to_le_bytes(), &(-2f32).to_le_bytes()].concat()))
+    };
+    assert_eq!(read(header).unwrap(), array![[[0.5, -2.0]]]);
+    assert_refused(read(&header.replace("=2;", "=2000000000;")), &["b.edf", "Dim_1 of 1 to 32768"]);
+    assert_refused(read(&header.replace("=2;", "=2;Compression=gzip;")), &["b.edf", "gzip"]);
+}

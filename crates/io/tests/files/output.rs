@@ -35,7 +35,7 @@ fn tiff_has_a_float_page_for_each_slice_and_the_voxel_size() {
     write(&folder, "a.tif", &volume);
     let mut decoder = Decoder::new(File::open(folder.path("a.tif")).unwrap()).unwrap();
     let description = decoder.get_tag_ascii_string(Tag::ImageDescription).unwrap();
-    assert_eq!(description, r#"{"voxel_size": [2.0, 0.5, 0.25]}"#);
+    assert!(description.starts_with("ImageJ=") && description.contains("\nslices=5\nunit=unit\nspacing=2.0\n"));
     assert!(matches!(decoder.get_tag(Tag::XResolution).unwrap(), Value::Rational(n, d) if n == 4 * d));
     for (index, slice) in volume.outer_iter().enumerate() {
         decoder.seek_to_image(index).unwrap();
@@ -45,7 +45,7 @@ fn tiff_has_a_float_page_for_each_slice_and_the_voxel_size() {
     assert!(!decoder.more_images());
 
     write(&folder, "one.tif", &Array3::zeros((1, 2, 3)));
-    assert!(String::from_utf8_lossy(&fs::read(folder.path("one.tif")).unwrap()).contains(r#"{"shape": [1, 2, 3], "#));
+    assert!(String::from_utf8_lossy(&fs::read(folder.path("one.tif")).unwrap()).contains(r#""shape":[1,2,3]"#));
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use radonite_io::Input;
 
-use crate::folder::{Folder, assert_refused};
+use crate::folder::{Folder, assert_refused, assert_round_trip, assert_warns};
 
 fn scans(test: &str) -> Option<PathBuf> {
     let folder = std::env::var_os("RADONITE_SCANS").map(|folder| std::path::absolute(folder).unwrap());
@@ -31,6 +31,7 @@ fn line_integrals_match_numpy() {
         assert_eq!((input.shape(), input.flats(), input.darks()), (shape, flats_and_darks, flats_and_darks), "{name}");
         let read = input.read_line_integrals(&|_| {}).unwrap();
         assert_eq!(read.repaired, repaired, "{name}");
+        assert_round_trip(&input);
         assert!(read.projections.iter().all(|value| value.is_finite()), "{name}");
         for (truth, step) in truth.into_iter().zip(1..) {
             let found = read.projections[[shape[0] * step / 4, shape[1] * step / 4, shape[2] * (step + 2) / 8]];
@@ -46,4 +47,33 @@ fn the_long_angle_list_is_refused_with_both_counts() {
     let scan_file =
         format!("version = 1\n[data]\nprojections = {views:?}\n[geometry]\nbeam = 'parallel'\nangles = {angles:?}");
     assert_refused(Folder::new().open(&scan_file), &["angles.txt", "111 angles", "91 views"]);
+}
+
+#[test]
+fn the_nexus_master_is_read_through_its_links() {
+    let Some(scans) = scans("the_nexus_master_is_read_through_its_links") else { return };
+    let input = Input::open(scans.join("nexus/k11-18014.nxs")).unwrap();
+    assert_eq!((input.shape(), input.flats(), input.darks()), ([3001, 22, 26], 100, 100));
+    assert!(input.to_string().contains("89.99511° to 269.9946°"), "{input}");
+    assert_eq!(input.flat_positions(), [-0.5, 3000.5]);
+    let mut row = [0u16; 26];
+    input.frames().unwrap().read(1000..1001, 5..6, &mut row).unwrap();
+    assert_eq!(row[7], 38092, "as h5py reads frame 1100");
+    assert_round_trip(&input);
+}
+
+#[test]
+fn vendors_geometries_open_without_their_images() {
+    let Some(scans) = scans("vendors_geometries_open_without_their_images") else { return };
+    let nikon = Input::open(scans.join("vendor/nikon.xtekct")).unwrap();
+    assert_eq!((nikon.shape(), nikon.has_data()), ([3142, 2000, 1500], false));
+    assert!((nikon.scan().unwrap().default_grid().voxel_size()[2] - 0.013614837863123).abs() < 1e-8);
+    assert_warns(&nikon, &["no images"]);
+    assert!(assert_round_trip(&nikon).contains("step = -0.11457670273711,"));
+
+    let matrices = scans.join("vendor/orbit.ompl");
+    let orbit =
+        Folder::new().open(&format!("version = 1\n[geometry]\nbeam = 'cone'\nmatrices = {matrices:?}")).unwrap();
+    assert_eq!(orbit.shape(), [90, 400, 600]);
+    assert!(orbit.scan().unwrap().vectors().all(|view| (view[0].hypot(view[1]) - 400.0).abs() < 1e-6));
 }

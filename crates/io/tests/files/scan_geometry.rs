@@ -88,7 +88,7 @@ fn keys_that_are_unknown_useless_or_impossible_are_refused() {
         ("centre = 3", "line 6 (`centre = 3`): unknown field `centre`"),
         ("center = 3,5", "line 6"),
         ("source_to_axis = 50", "source_to_axis has no meaning for a parallel beam"),
-        ("matrices = 'm.npy'", "`matrices` is not supported"),
+        ("matrices = 'm.npy'", "`angles` has no use beside `matrices`"),
         ("pixel_size = [1, 2, 3]", "`pixel_size` must list 2 numbers"),
         ("pixel_size = 0", "pixel_size must be a positive length"),
         ("[volume]\nshape = [1, 2, 3, 4]", "`shape` must list 3 numbers"),
