@@ -7,7 +7,7 @@ use std::sync::{Mutex, PoisonError};
 
 use ndarray::{ArrayViewMut2, ArrayViewMut3, s};
 use radonite_geometry::MAX_VIEWS;
-use tiff::decoder::{ChunkType, Decoder, Limits};
+use tiff::decoder::{ChunkType, Decoder, DecodingResult, Limits};
 use tiff::tags::{ByteOrder, Tag};
 use tiff::{ColorType, TiffError};
 
@@ -190,20 +190,27 @@ impl PageReader {
         let end = [start[0] + out.nrows(), start[1] + out.ncols()];
         let touched = |axis: usize| start[axis] / page.chunk[axis]..end[axis].div_ceil(page.chunk[axis]);
         let sample = page.sample.in_native_order();
-        let mut bytes = memory::bytes(path, page.chunk[0] * sample.bytes(page.chunk[1]))?;
+        let mut edge_tile = DecodingResult::U8(Vec::new());
         for place in touched(0).flat_map(|down| touched(1).map(move |across| [down, across])) {
             let index = place[0] * page.shape[1].div_ceil(page.chunk[1]) + place[1];
-            self.decoder.read_chunk_bytes(index as u32, &mut bytes).map_err(damaged(path))?;
+            let corner = [0, 1].map(|axis| place[axis] * page.chunk[axis]);
+            let bytes = if corner[1] + page.chunk[1] > page.shape[1] {
+                // Asked for less than its whole width, the library reads a tile row by row, which can fail with LZW.
+                let read = self.decoder.read_chunk_to_buffer(&mut edge_tile, index as u32, sample.bytes(page.chunk[1]));
+                read.map(|()| edge_tile.as_buffer(0).as_bytes().to_owned())
+            } else {
+                let mut bytes = memory::bytes(path, page.chunk[0] * sample.bytes(page.chunk[1]))?;
+                self.decoder.read_chunk_bytes(index as u32, &mut bytes).map(|()| bytes)
+            };
+            let mut bytes = bytes.map_err(damaged(path))?;
             if page.white_is_zero {
                 // The decoder inverts such pages for display, but the stored numbers are the counts.
                 bytes.iter_mut().for_each(|byte| *byte = !*byte);
             }
-            let corner = [0, 1].map(|axis| place[axis] * page.chunk[axis]);
             let [top, left] = [0, 1].map(|axis| corner[axis].max(start[axis]));
             let [bottom, right] = [0, 1].map(|axis| (corner[axis] + page.chunk[axis]).min(end[axis]));
             let out = out.slice_mut(s![top - start[0]..bottom - start[0], left - start[1]..right - start[1]]);
-            let width = page.chunk[1].min(page.shape[1] - corner[1]);
-            sample.decode_window(&bytes, width, [top - corner[0], left - corner[1]], out);
+            sample.decode_window(&bytes, page.chunk[1], [top - corner[0], left - corner[1]], out);
         }
         Ok(())
     }

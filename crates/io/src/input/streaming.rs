@@ -18,6 +18,8 @@ impl Input {
     }
 
     /// These rows of the mean flat and of the mean dark, or `None` if the frames are line integrals already.
+    ///
+    /// Averaging takes 8 bytes for each pixel of the rows, and 16 MiB or one block of frames, besides the result.
     pub fn mean_flat_and_dark(&self, rows: Range<usize>) -> Result<Option<[Array2<f32>; 2]>> {
         let Some(references) = self.references(&rows)? else { return Ok(None) };
         let projections = &self.measurement()?.projections;

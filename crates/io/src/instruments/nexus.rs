@@ -39,7 +39,8 @@ impl Detector {
 pub(crate) fn open(file: &Hdf5File, within: &str) -> Result<Contents> {
     let mut warnings = Vec::new();
     let (detector, data) = choose_detector(file, within, &mut warnings)?;
-    let all = Stack::new(&data.label().to_owned(), vec![Part::new(data.into_array()?)])?;
+    let array = data.into_array()?;
+    let all = Stack::new(&array.label(), vec![Part::new(array)])?;
     let [frames, rows, columns] = all.shape();
     let roles = roles(file, &detector, frames)?;
     let Some(projections) = select(&all, &roles, Role::Projection)? else {

@@ -17,6 +17,8 @@ pub(super) fn read(path: &Path) -> Result<Settings<'_>> {
         let (indent, code) = (code.len() - code.trim_start().len(), code.trim());
         if code.is_empty() {
             continue;
+        } else if code.contains("\"\"\"") || code.contains("'''") {
+            refuse!(path, "line {first_line}: text in triple quotes could pass for settings; put # before its lines");
         }
         // Whether the body of an `if` or a loop runs cannot be known.
         block_indent = block_indent.filter(|&outer| indent > outer);

@@ -115,9 +115,10 @@ fn remove(folder: &Path) -> io::Result<()> {
 /// Returns the open manifest.
 fn lay_out(folder: &Path, layout: &Layout, manifest: &Manifest) -> io::Result<File> {
     let mut held = File::create_new(folder.join(MANIFEST))?;
-    let _ = held.try_lock_shared();
     manifest.iter().try_for_each(|(name, value)| writeln!(held, "{}", manifest_line(name, value)))?;
     held.sync_all()?;
+    // Taken now because laying out may be slow; a refusal is reported when the output is opened.
+    let _ = held.try_lock_shared();
     for (name, text) in &layout.side_files {
         create_with(&folder.join(name), text.as_bytes())?.sync_all()?;
     }

@@ -3,6 +3,7 @@ use std::fs::{self, File};
 use ndarray::{Array2, Array3, array};
 use png::{BitDepth, ColorType};
 use radonite_io::read_array;
+use tiff::encoder::compression::{CompressionAlgorithm, Lzw};
 use tiff::encoder::{Compression, TiffEncoder, colortype};
 use tiff::tags::Tag;
 
@@ -180,4 +181,26 @@ fn edf_of_one_or_many_frames() {
     assert_eq!(read(header).unwrap(), array![[[0.5, -2.0]]]);
     assert_refused(read(&header.replace("=2;", "=2000000000;")), &["b.edf", "Dim_1 of 1 to 32768"]);
     assert_refused(read(&header.replace("=2;", "=2;Compression=gzip;")), &["b.edf", "gzip"]);
+}
+
+#[test]
+fn lzw_tiles_that_overhang_the_image() {
+    let truth = Array3::from_shape_fn((1, 16, 21), |(_, y, x)| (y * 3 + x / 4) as f32);
+    let folder = Folder::new();
+    let mut encoder = TiffEncoder::new(File::create(folder.path("a.tif")).unwrap()).unwrap();
+    let mut page = encoder.image_directory().unwrap();
+    let tiles = [0, 16].map(|left| {
+        let pixels =
+            Array2::from_shape_fn((16, 16), |(y, x)| truth.get((0, y, left + x)).map_or(0, |&value| value as u8));
+        let mut coded = Vec::new();
+        Lzw.write_to(&mut coded, pixels.as_slice().unwrap()).unwrap();
+        (page.write_data(coded.as_slice()).unwrap() as u32, coded.len() as u32)
+    });
+    for (tag, value) in [(256, 21u16), (257, 16), (258, 8), (259, 5), (262, 1), (322, 16), (323, 16)] {
+        page.write_tag(Tag::from_u16_exhaustive(tag), value).unwrap();
+    }
+    page.write_tag(Tag::TileOffsets, &tiles.map(|tile| tile.0)[..]).unwrap();
+    page.write_tag(Tag::TileByteCounts, &tiles.map(|tile| tile.1)[..]).unwrap();
+    page.finish().unwrap();
+    assert_eq!(read_array(folder.path("a.tif")).unwrap(), truth);
 }

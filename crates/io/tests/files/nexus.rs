@@ -20,7 +20,7 @@ fn all_frames() -> Array3<f32> {
     concatenate(Axis(0), &parts.map(|part| part.view())).unwrap()
 }
 
-fn write_source(folder: &Folder, name: &str, frames: ArrayView3<f32>) {
+pub fn write_source(folder: &Folder, name: &str, frames: ArrayView3<f32>) {
     let file = H5File::create(folder.path(name)).unwrap();
     let dataset = file.new_dataset::<u16>().shape([frames.dim().0 as u64, 3, 5]).create("frames").unwrap();
     dataset.write_raw(&frames.iter().map(|&value| value as u16).collect::<Vec<_>>()).unwrap();

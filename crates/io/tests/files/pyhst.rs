@@ -74,6 +74,20 @@ fn listed_angles_and_axis_corrections_reach_each_view() {
 }
 
 #[test]
+fn a_cone_of_line_integrals_in_hdf5() {
+    let folder = Folder::new();
+    crate::nexus::write_source(&folder, "all.h5", counts().view());
+    let more = "FILE_PREFIX = all.h5\nPROJ_DS_NAME = /frames\nCONICITY = 1\nSOURCE_DISTANCE = 0.5\n\
+                DETECTOR_DISTANCE = 1.5\nTAKE_LOGARITHM = NO\n";
+    assert_refused(open(&folder, more), &["TAKE_LOGARITHM"]);
+    let input = open(&folder, &format!("{more}SUBTRACT_BACKGROUND = NO\nCORRECT_FLATFIELD = NO")).unwrap();
+    assert_eq!(input.read_line_integrals(&|_| {}).unwrap().projections, counts());
+    assert!((input.grid().unwrap().voxel_size()[2] - 0.7 / 4.0).abs() < 1e-12);
+    assert_eq!((input.propagation_distance_m(), input.warnings()), (Some(1.5), &[][..]));
+    assert_round_trip(&input);
+}
+
+#[test]
 fn code_is_reported_and_never_decides_a_value() {
     let folder = acquisition();
     let more =
@@ -89,6 +103,7 @@ fn code_is_reported_and_never_decides_a_value() {
         assert_refused(open(&folder, more), &["a.par", line, "ROTATION_AXIS_POSITION", "not executed"]);
     }
     assert_refused(open(&folder, "OPTIONS = {\n"), &["line 22", "never closed"]);
+    assert_refused(open(&folder, "'''\nNUM_LAST_IMAGE = 3\n'''"), &["line 22", "triple quotes"]);
     assert_refused(open(&folder, "DZPERPROJ = 0.1"), &["helical"]);
     assert_refused(open(&folder, "NUM_LAST_IMAGE = 4000000000"), &["past the limit"]);
 }
