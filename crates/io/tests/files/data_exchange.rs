@@ -2,7 +2,7 @@ use ndarray::{Array3, ArrayView3};
 use radonite_io::{Error, Input, Warning};
 use rust_hdf5::{H5Dataset, H5File, VarLenUnicode};
 
-use crate::folder::{Folder, assert_corrected, assert_refused, counts, degrees};
+use crate::folder::{Folder, assert_corrected, assert_refused, assert_round_trip, counts, degrees};
 
 /// Writes `scan.h5`, with its groups in place, and opens it.
 fn open(folder: &Folder, fill: impl Fn(&H5File)) -> Result<Input, Error> {
@@ -29,13 +29,13 @@ fn levels(file: &H5File, name: &str, levels: &[f32]) {
     frames(file, name, Array3::from_shape_fn((levels.len(), 3, 5), |(frame, ..)| levels[frame]).view());
 }
 
-fn numbers(file: &H5File, name: &str, numbers: &[f64]) -> H5Dataset {
+pub fn numbers(file: &H5File, name: &str, numbers: &[f64]) -> H5Dataset {
     let dataset = file.new_dataset::<f64>().shape([numbers.len() as u64]).create(name).unwrap();
     dataset.write_raw(numbers).unwrap();
     dataset
 }
 
-fn set_text(dataset: &H5Dataset, name: &str, text: &str) {
+pub fn set_text(dataset: &H5Dataset, name: &str, text: &str) {
     dataset.new_attr::<VarLenUnicode>().shape(()).create(name).unwrap().write_string(text).unwrap();
 }
 
@@ -63,11 +63,31 @@ fn compressed_data_in_either_axis_order_with_angles_in_either_unit() {
         assert_eq!(input.warnings(), [Warning::NoCenter]);
         input.set_center(2.0).unwrap();
         assert_eq!(input.warnings(), []);
+        assert_round_trip(&input);
 
         let named = folder.read_data("projections = 'scan.h5:/exchange/data'\nflats = 'scan.h5:/exchange/data_white'");
         assert_corrected(&named.unwrap().projections, &counts(), 1100.0, 0.0);
         assert_refused(folder.open_data("projections = 'scan.h5:/entry/data'"), &["scan.h5", "no dataset /entry/data"]);
     }
+}
+
+#[test]
+fn flats_are_placed_by_their_angles_and_the_energy_is_read() {
+    let folder = Folder::new();
+    let input = open(&folder, |file| {
+        frames(file, "data", counts().view());
+        levels(file, "data_white", &[900.0, 1000.0, 1400.0]);
+        numbers(file, "exchange/theta", &steps(15.0));
+        numbers(file, "exchange/theta_white", &[0.0, 0.0, 180.0]);
+        let instrument = file.create_group("measurement").unwrap().create_group("instrument").unwrap();
+        instrument.create_group("monochromator").unwrap();
+        set_text(&numbers(file, "measurement/instrument/monochromator/energy", &[25500.0]), "units", "eV");
+    })
+    .unwrap();
+    let groups = input.flat_groups(1..2).unwrap().into_iter().map(|group| (group.position, group.mean[[0, 0]]));
+    assert_eq!(groups.collect::<Vec<_>>(), [(Some(0.0), 950.0), (Some(11.0), 1400.0)]);
+    assert_eq!(input.energy_kev(), Some(25.5));
+    assert_round_trip(&input);
 }
 
 #[test]
