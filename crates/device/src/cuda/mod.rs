@@ -4,6 +4,7 @@ mod buffer;
 mod context;
 mod fft;
 mod kernel;
+mod raw_upload;
 mod staging;
 mod stream;
 
@@ -15,6 +16,7 @@ pub use buffer::{Buffer, Pointer};
 pub use cust_core::DeviceCopy;
 pub use fft::RowFft;
 pub use kernel::{Kernel, Launch};
+pub use raw_upload::RawUpload;
 pub(crate) use staging::copy_in_threads;
 pub(crate) use stream::{Event, Stream};
 
