@@ -18,6 +18,9 @@ modules! {
     BACKPROJECT_DIRECT "backproject_direct",
     BACKPROJECT_SLICES "backproject_slices",
     BACKPROJECT_TENSOR "backproject_tensor",
+    CORRECT_FRAMES "correct_frames",
+    CORRECT_PHASE "correct_phase",
+    CORRECT_RINGS "correct_rings",
     FILTER "filter",
     PACK "pack",
 }
