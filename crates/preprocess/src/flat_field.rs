@@ -5,14 +5,14 @@ use crate::logarithm::ln;
 use crate::repair::{self, LEAST_OPAQUE_RATIO, STARVED, UNKNOWN};
 
 /// An opaque area never attenuates more than a 16-bit detector can measure.
-const MOST_OPAQUE_RATIO: f32 = 65536.0;
+pub(crate) const MOST_OPAQUE_RATIO: f32 = 65536.0;
 
 /// Flat and dark correction: `−ln((counts − dark) / (flat − dark))`. Built once, used for any number of views.
 #[derive(Debug, Clone)]
 pub struct FlatField {
-    dark: Array2<f32>,
+    pub(crate) dark: Array2<f32>,
     /// Flat minus dark; NaN for a dead pixel.
-    span: Array2<f32>,
+    pub(crate) span: Array2<f32>,
 }
 
 impl FlatField {
@@ -54,7 +54,7 @@ impl FlatField {
 }
 
 /// Plain slices let the compiler vectorise the loop.
-fn correct_run(values: &mut [f32], dark: &[f32], span: &[f32]) {
+pub(crate) fn correct_run(values: &mut [f32], dark: &[f32], span: &[f32]) {
     values.iter_mut().zip(dark).zip(span).for_each(|((value, dark), span)| correct(value, dark, span));
 }
 

@@ -91,8 +91,13 @@ fn fill_inwards(mut frame: ArrayViewMut2<f32>, damaged: &[Pixel]) {
 }
 
 fn median_around(frame: ArrayView2<f32>, pixel: Pixel) -> Option<f32> {
+    median(block_around(pixel, frame.dim()).map(|near| frame[near]).filter(|value| value.is_finite()))
+}
+
+/// The median of up to nine values.
+pub(crate) fn median(block: impl Iterator<Item = f32>) -> Option<f32> {
     let (mut values, mut count) = ([0.0; 9], 0);
-    for value in block_around(pixel, frame.dim()).map(|near| frame[near]).filter(|value| value.is_finite()) {
+    for value in block {
         values[count] = value;
         count += 1;
     }

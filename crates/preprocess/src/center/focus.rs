@@ -1,0 +1,71 @@
+//! A second opinion for half a turn with few rows. Its two ends hold little data, whereas a slice uses every view.
+
+use std::ops::Range;
+
+use ndarray::{Array2, Array3, Axis, s};
+use radonite_backprojector::BackprojectionPlan;
+use radonite_device::{Array, Device, Error, Precision, Result, Store};
+use radonite_filter::{FilterPlan, Window};
+use radonite_geometry::{Angle, Detector, Grid, Scan};
+
+use super::pyramid::read_checked;
+use super::turn::Turn;
+use super::{Center, sharpness};
+
+const MOST_VIEWS: usize = 1024;
+const LARGEST_SLICE: usize = 1024;
+/// Trial centres either way, a column apart.
+const REACH: i32 = 5;
+/// About how far the sharpest slice of a noisy phantom lies from its true centre, in all quarters alike.
+pub(super) const LEAST_ERROR_COLUMNS: f64 = 0.3;
+
+/// Moves `center` to where the slice is sharpest, if the slice's quarters agree on that better than the seam did.
+pub(super) fn refine<E: From<Error>>(
+    device: &Device,
+    turn: &Turn,
+    center: Center,
+    mut read: impl FnMut(usize, Range<usize>) -> Result<Array2<f32>, E>,
+) -> Result<Center, E> {
+    let mut views: Vec<_> = turn.all_views.iter().step_by(turn.all_views.len().div_ceil(MOST_VIEWS)).collect();
+    views.sort_unstable_by_key(|view| view.1);
+    let mut sinogram = Array3::zeros((views.len(), 1, turn.columns));
+    for ((_, view), mut line) in views.iter().zip(sinogram.outer_iter_mut()) {
+        line.assign(&read_checked(&mut read, *view, &turn.rows, turn.columns)?.sum_axis(Axis(0)));
+    }
+    let scan = Scan::parallel(Detector::new(1, turn.columns), views.iter().map(|view| Angle::radians(view.0)));
+    let sinogram = Array::from_host(device, sinogram.view())?;
+    let half = (turn.columns / 3).min(LARGEST_SLICE / 2);
+    let mut figures = Vec::new();
+    for step in -REACH..=REACH {
+        let scan = scan.clone().center(center.column + f64::from(step)).build().map_err(Error::from)?;
+        let slice = reconstruct(device, &scan, &sinogram, 2 * half)?;
+        let quarters = slice.exact_chunks((half, half)).into_iter();
+        figures.push([slice.view()].into_iter().chain(quarters).map(sharpness::of_half_turn).collect::<Vec<_>>());
+    }
+    let peak_of = |part: usize| peak(&figures.iter().map(|parts| parts[part]).collect::<Vec<_>>());
+    let Some(whole) = peak_of(0) else { return Ok(center) };
+    let miss = |quarter: usize| peak_of(quarter).map_or(f64::from(REACH), |peak| peak - whole);
+    let scatter = ((1..=4).map(|quarter| miss(quarter).powi(2)).sum::<f64>() / (4.0 * 3.0)).sqrt();
+    let error_columns = scatter.hypot(LEAST_ERROR_COLUMNS);
+    let focused = Center { column: center.column + whole - f64::from(REACH), error_columns, ..center };
+    Ok(if error_columns < center.error_columns { focused } else { center })
+}
+
+/// With a smooth filter, since only noisy scans come here.
+fn reconstruct(device: &Device, scan: &Scan, sinogram: &Array, side: usize) -> Result<Array2<f32>> {
+    let (grid, views) = (Grid::new([1, side, side], [1.0; 3])?, 0..scan.shape()[0]);
+    let filter = FilterPlan::new(device, scan, &grid, &Window::Parzen.into())?;
+    let mut filtered = Array::zeros(device, filter.filtered_scan().shape())?;
+    filter.apply(views.clone(), sinogram.view(), filtered.view_mut())?;
+    let mut slice = Array::zeros(device, grid.shape())?;
+    let backprojection = BackprojectionPlan::new(device, filter.filtered_scan(), &grid, Precision::Exact)?;
+    backprojection.apply_views(views, filtered.view(), slice.view_mut(), Store::Set)?;
+    Ok(slice.to_host()?.slice_move(s![0, .., ..]))
+}
+
+/// The fractional index of the largest figure, unless that is the first or the last.
+fn peak(figures: &[f64]) -> Option<f64> {
+    let top = (0..figures.len()).max_by(|&a, &b| figures[a].total_cmp(&figures[b]))?;
+    let (before, after) = (figures.get(top.checked_sub(1)?)?, figures.get(top + 1)?);
+    Some(top as f64 + 0.5 * (after - before) / (2.0 * figures[top] - before - after))
+}

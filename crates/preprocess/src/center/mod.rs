@@ -1,0 +1,109 @@
+//! Finds the axis of rotation by comparing rays with the same rays measured from the other side.
+
+mod fit;
+mod focus;
+mod mismatch;
+mod pyramid;
+mod sharpness;
+mod sheet;
+mod sweep;
+mod turn;
+
+use std::fmt;
+use std::ops::Range;
+
+use ndarray::Array2;
+use radonite_device::{Device, Error};
+use radonite_geometry::{Angle, Beam, Scan};
+
+pub use self::sweep::Sweep;
+
+use self::turn::Turn;
+
+const LEAST_CORRELATION: f64 = 0.3;
+const LARGEST_ERROR_COLUMNS: f64 = 0.5;
+
+/// Where [`find_center`] found the axis.
+#[derive(Debug, Clone, Copy)]
+pub struct Center {
+    column: f64,
+    error_columns: f64,
+    detector_roll: Option<Angle>,
+    correlation: f64,
+    rival_column: Option<f64>,
+}
+
+/// Why a [`Center`] may be wrong.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's message shows what its field means")]
+pub enum Doubt {
+    /// Opposite rays agree poorly even at the best centre.
+    PoorMatch { correlation: f64 },
+    /// Another centre fits almost as well.
+    Rival { column: f64 },
+    /// Parts of the data disagree about the centre.
+    Imprecise { error_columns: f64 },
+}
+
+impl Center {
+    /// The axis's column in the scan's central row, counted from the centre of column 0.
+    pub fn column(&self) -> f64 {
+        self.column
+    }
+
+    /// The standard error of [`Self::column`], from how well parts of the data agree.
+    pub fn error_columns(&self) -> f64 {
+        self.error_columns
+    }
+
+    /// The detector's whole roll, where the rows fix it. Otherwise the column was found with the scan's own roll.
+    pub fn detector_roll(&self) -> Option<Angle> {
+        self.detector_roll
+    }
+
+    /// How well the slopes of opposite rays agree: 1 is perfectly, and 0 is not at all.
+    pub fn correlation(&self) -> f64 {
+        self.correlation
+    }
+
+    /// A reason to check the result with a [`Sweep`].
+    pub fn doubt(&self) -> Option<Doubt> {
+        if self.correlation < LEAST_CORRELATION {
+            return Some(Doubt::PoorMatch { correlation: self.correlation });
+        }
+        let imprecise = Doubt::Imprecise { error_columns: self.error_columns };
+        let rival = self.rival_column.map(|column| Doubt::Rival { column });
+        rival.or((self.error_columns > LARGEST_ERROR_COLUMNS).then_some(imprecise))
+    }
+}
+
+impl fmt::Display for Doubt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the centre is uncertain: ")?;
+        match self {
+            Self::PoorMatch { correlation } => write!(f, "opposite views agree poorly (correlation {correlation:.2})"),
+            Self::Rival { column } => write!(f, "column {column:.1} fits almost as well"),
+            Self::Imprecise { error_columns } => write!(f, "its standard error is {error_columns:.1} columns"),
+        }
+    }
+}
+
+/// Finds the axis of a circular scan of at least about half a turn. The centre that `scan` has is not used.
+///
+/// `read(view, rows)` gives those rows of one view as line integrals. It is asked for at most 360 views, in rising
+/// order, and about 128 MiB at most is kept of them. A noisy half turn of fewer than 16 rows is read a second time.
+pub fn find_center<E: From<Error>>(
+    device: &Device,
+    scan: &Scan,
+    mut read: impl FnMut(usize, Range<usize>) -> Result<Array2<f32>, E>,
+) -> Result<Center, E> {
+    let turn = Turn::new(scan)?;
+    let finest = pyramid::read(&turn, &mut read)?;
+    let center = device.in_threads(|| fit::fit(&turn, &pyramid::build(finest)))?;
+    let is_one_sinogram = scan.beam() == Beam::Parallel && !turn.may_fit_roll && turn.given_roll.abs() < 1e-6;
+    if turn.seam > 0.0 && is_one_sinogram && center.error_columns > focus::LEAST_ERROR_COLUMNS {
+        return focus::refine(device, &turn, center, read);
+    }
+    Ok(center)
+}

@@ -1,0 +1,91 @@
+//! The views that are compared, with their rows binned, at ever fewer columns.
+
+use std::ops::Range;
+
+use ndarray::{Array2, Array3, ArrayView1, Axis, Zip, s};
+use radonite_device::{Error, host_array};
+
+use super::turn::Turn;
+
+/// Of the finest level. All the others together take as much again.
+const MOST_FLOATS: usize = 16 << 20;
+const MOST_ROWS: usize = 96;
+const MOST_COARSEST_COLUMNS: usize = 256;
+
+pub(super) struct Level {
+    /// `[view, row, column]`, with the views of the [`Turn`].
+    pub(super) frames: Array3<f32>,
+    /// Column n lies on the detector's column `n · column_step`.
+    pub(super) column_step: f64,
+    pub(super) row_step: f64,
+    /// The detector's row on which row 0 lies.
+    pub(super) first_row: f64,
+}
+
+pub(super) fn read<E: From<Error>>(
+    turn: &Turn,
+    mut read: impl FnMut(usize, Range<usize>) -> Result<Array2<f32>, E>,
+) -> Result<Level, E> {
+    let (views, columns) = (turn.views.len(), turn.columns);
+    let bin = turn.rows.len().div_ceil((MOST_FLOATS / (views * columns)).clamp(1, MOST_ROWS));
+    let first_row = turn.rows.start + turn.rows.len() % bin / 2;
+    let rows = first_row..first_row + turn.rows.len() / bin * bin;
+    let mut frames = host_array("the views for finding the centre", [views, rows.len() / bin, columns])?;
+    let mut order: Vec<(usize, usize)> = turn.views.iter().map(|view| view.1).zip(0..).collect();
+    order.sort_unstable();
+    for (view, place) in order {
+        let frame = read_checked(&mut read, view, &rows, columns)?;
+        let mut binned = frames.index_axis_mut(Axis(0), place);
+        for (row, line) in frame.outer_iter().enumerate() {
+            binned.row_mut(row / bin).scaled_add(1.0 / bin as f32, &line);
+        }
+    }
+    Ok(Level { frames, column_step: 1.0, row_step: bin as f64, first_row: first_row as f64 + (bin - 1) as f64 / 2.0 })
+}
+
+pub(super) fn read_checked<E: From<Error>>(
+    mut read: impl FnMut(usize, Range<usize>) -> Result<Array2<f32>, E>,
+    view: usize,
+    rows: &Range<usize>,
+    columns: usize,
+) -> Result<Array2<f32>, E> {
+    let (frame, asked) = (read(view, rows.clone())?, [rows.len(), columns]);
+    if frame.shape() != asked {
+        return Err(
+            Error::Invalid(format!("view {view} came as {:?}, but {asked:?} was asked for", frame.shape())).into()
+        );
+    }
+    if !frame.iter().all(|value| value.is_finite()) {
+        return Err(Error::Invalid(format!("view {view} has values that are not finite; repair them first")).into());
+    }
+    Ok(frame)
+}
+
+/// From the finest level to the coarsest, each smoothed by about one of its own pixels.
+pub(super) fn build(mut finest: Level) -> Vec<Level> {
+    smooth(&mut finest.frames, Axis(2));
+    // Binning has already smoothed the rows, and more would understate the roll.
+    if finest.row_step == 1.0 {
+        smooth(&mut finest.frames, Axis(1));
+    }
+    let halve = |finer: &Level| {
+        (finer.frames.dim().2 > MOST_COARSEST_COLUMNS).then(|| {
+            let mut frames = finer.frames.slice(s![.., .., ..;2]).to_owned();
+            smooth(&mut frames, Axis(2));
+            Level { frames, column_step: 2.0 * finer.column_step, ..*finer }
+        })
+    };
+    std::iter::successors(Some(finest), halve).collect()
+}
+
+fn smooth(frames: &mut Array3<f32>, axis: Axis) {
+    Zip::from(frames.lanes_mut(axis)).par_for_each(|mut line| {
+        let plain = line.to_owned();
+        line.indexed_iter_mut().for_each(|(at, value)| *value = smoothed(plain.view(), at));
+    });
+}
+
+fn smoothed(line: ArrayView1<f32>, at: usize) -> f32 {
+    let near = |shift: usize| line[(at + shift).saturating_sub(2).min(line.len() - 1)];
+    (near(0) + near(4) + 4.0 * (near(1) + near(3)) + 6.0 * near(2)) / 16.0
+}

@@ -1,0 +1,64 @@
+use cust_core::DeviceCopy;
+use ndarray::{Array2, Axis};
+use radonite_device::{Array, Device, Result};
+
+use crate::FlatField;
+use crate::error::refuse;
+use crate::settings::Flats;
+
+/// The two planes of [`References`] that make one view's flat. `FlatBlend` of `correct_frames.cu`.
+#[derive(Clone, Copy, DeviceCopy)]
+#[repr(C)]
+pub(super) struct FlatBlend {
+    pub(super) before: u32,
+    pub(super) after: u32,
+    pub(super) share_of_after: f32,
+}
+
+/// The dark and the flats, on the device.
+pub(super) struct References {
+    /// The dark, then each flat less the dark, which is NaN at dead pixels.
+    pub(super) planes: Array,
+    /// One for each view.
+    pub(super) blends: Vec<FlatBlend>,
+}
+
+impl References {
+    pub(super) fn new(device: &Device, flats: &Flats, views: usize, [rows, columns]: [usize; 2]) -> Result<Self> {
+        let places: Vec<f64> = flats.groups.iter().map(|(place, _)| *place).collect();
+        if places.is_empty() || !places.iter().all(|place| place.is_finite()) || !places.is_sorted_by(|a, b| a < b) {
+            refuse!("there must be one or more groups of flats, at rising view numbers, but they are at {places:?}");
+        }
+        if let (height, width) = flats.dark.dim()
+            && (height, width) != (rows, columns)
+        {
+            refuse!("the dark is {height} × {width} pixels, but the detector is {rows} × {columns}");
+        }
+        let mut planes = Array::zeros_for(device, "the flats", [places.len() + 1, rows, columns])?;
+        let mut store = |plane: usize, values: &Array2<f32>| {
+            device.copy(values.view().insert_axis(Axis(0)).try_into()?, planes.view_mut().part(plane..plane + 1))
+        };
+        for (group, (place, flat)) in flats.groups.iter().enumerate() {
+            let field = match FlatField::new(flat.view(), flats.dark.view()) {
+                Ok(field) => field,
+                Err(cause) if places.len() == 1 => refuse!("{cause}"),
+                Err(cause) => refuse!("in the group of flats at view {place}, {cause}"),
+            };
+            if group == 0 {
+                store(0, &field.dark)?;
+            }
+            store(group + 1, &field.span)?;
+        }
+        Ok(Self { planes, blends: (0..views).map(|view| blend_at(view as f64, &places)).collect() })
+    }
+}
+
+fn blend_at(view: f64, places: &[f64]) -> FlatBlend {
+    let before = places.partition_point(|&place| place <= view).saturating_sub(1);
+    // A flat with no share is left out, and so are its dead pixels.
+    let (after, share) = match places.get(before + 1) {
+        Some(next) if view > places[before] => (before + 1, (view - places[before]) / (next - places[before])),
+        _ => (before, 0.0),
+    };
+    FlatBlend { before: before as u32 + 1, after: after as u32 + 1, share_of_after: share as f32 }
+}

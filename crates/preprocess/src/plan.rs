@@ -1,0 +1,157 @@
+use std::fmt;
+use std::ops::Range;
+
+use radonite_device::{Array, ArrayMut, Device, Result};
+use radonite_geometry::Scan;
+
+use crate::error::refuse;
+use crate::frames::{FrameStep, Window};
+use crate::hardening::HardeningStep;
+use crate::phase::PhaseStep;
+use crate::region::{Region, widened};
+use crate::rings::RingStep;
+use crate::workspace::Growing;
+use crate::{Corrections, Frames};
+
+/// [`Corrections`] made ready for one scan on one device. Its results do not depend on how the scan is split.
+pub struct CorrectionPlan {
+    device: Device,
+    scan: Scan,
+    frames: FrameStep,
+    rings: Option<RingStep>,
+    phase: Option<PhaseStep>,
+    hardening: Option<HardeningStep>,
+    /// The window with the rows that phase retrieval needs above and below it.
+    with_halo: Growing<Array>,
+}
+
+/// What [`CorrectionPlan::run`] returns.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Corrected {
+    /// The line integrals of [`CorrectionPlan::scan`], on the plan's device.
+    pub projections: Array,
+    /// How many of the detector's pixels, over all views, were invalid or zingers.
+    pub repaired: usize,
+}
+
+impl CorrectionPlan {
+    pub(crate) fn new(device: &Device, measured: &Scan, settings: &Corrections) -> Result<Self> {
+        let region = Region::new(measured, settings)?;
+        let scan = region.binned_scan(measured);
+        Ok(Self {
+            rings: settings.rings.map(|rings| RingStep::new(device, scan.shape(), rings)).transpose()?,
+            phase: settings.paganin.map(|paganin| PhaseStep::new(device, &scan, paganin)).transpose()?,
+            hardening: settings.beam_hardening.as_ref().map(|terms| HardeningStep::new(device, terms)).transpose()?,
+            frames: FrameStep::new(device, scan.shape()[0], region, settings)?,
+            with_halo: Growing::default(),
+            device: device.clone(),
+            scan,
+        })
+    }
+
+    /// The geometry of the corrected projections, after cropping and binning.
+    pub fn scan(&self) -> &Scan {
+        &self.scan
+    }
+
+    /// Corrects a whole scan.
+    pub fn run<'a>(&self, frames: impl Into<Frames<'a>>) -> Result<Corrected> {
+        let shape @ [views, rows, _] = self.scan.shape();
+        let mut projections = Array::zeros_for(&self.device, "the corrected projections", shape)?;
+        let whole_detector = 0..self.frames.detector_shape()[0];
+        let repaired = self.correct(0..views, 0..rows, whole_detector, frames.into(), projections.view_mut())?;
+        Ok(Corrected { projections, repaired })
+    }
+
+    /// Whether every window must hold all views, as ring removal needs.
+    pub fn needs_all_views(&self) -> bool {
+        self.rings.is_some()
+    }
+
+    /// The detector's rows that are needed to make these rows of [`Self::scan`].
+    pub fn input_rows(&self, rows: Range<usize>) -> Result<Range<usize>> {
+        check_part("rows", &rows, self.scan.shape()[1])?;
+        Ok(self.frames.input_rows(&widened(&rows, self.halo(), &(0..self.scan.shape()[1]))))
+    }
+
+    /// The most bytes on the device that [`Self::apply`] uses, besides its input and output, for any window of up to
+    /// this many views and corrected rows. The plan keeps them for the next window.
+    ///
+    /// The flats were allocated with the plan, and are not counted.
+    pub fn working_memory(&self, views: usize, rows: usize) -> usize {
+        let [all_views, all_rows, columns] = self.scan.shape();
+        let (views, rows) = (views.clamp(1, all_views), rows.max(1).saturating_add(2 * self.halo()).min(all_rows));
+        let with_halo = views * rows * columns * size_of::<f32>();
+        self.frames.working_memory(views, rows)
+            + self.rings.as_ref().map_or(0, |rings| rings.working_memory(rows))
+            + self.phase.as_ref().map_or(0, |phase| with_halo + phase.working_memory(views, rows))
+    }
+
+    /// Corrects one window of [`Self::scan`] into `output`, which is on the plan's device.
+    ///
+    /// `frames` holds these views, the detector's rows that [`Self::input_rows`] names, and all its columns. Returns
+    /// the number of repaired pixels in the window's own rows, so that the windows' counts add up to the scan's.
+    pub fn apply<'a>(
+        &self,
+        views: Range<usize>,
+        rows: Range<usize>,
+        frames: impl Into<Frames<'a>>,
+        output: ArrayMut<'_>,
+    ) -> Result<usize> {
+        self.correct(views, rows.clone(), self.input_rows(rows)?, frames.into(), output)
+    }
+
+    fn halo(&self) -> usize {
+        self.phase.as_ref().map_or(0, PhaseStep::halo)
+    }
+
+    fn correct(
+        &self,
+        views: Range<usize>,
+        rows: Range<usize>,
+        input_rows: Range<usize>,
+        frames: Frames<'_>,
+        mut output: ArrayMut<'_>,
+    ) -> Result<usize> {
+        let [all_views, all_rows, columns] = self.scan.shape();
+        check_part("views", &views, all_views)?;
+        if self.needs_all_views() && views.len() < all_views {
+            refuse!("ring removal needs all {all_views} views at once, but was given {}:{}", views.start, views.end);
+        }
+        output.view().expect_shape("corrected projections", [views.len(), rows.len(), columns])?;
+        let window = Window { views, input_rows, rows: widened(&rows, self.halo(), &(0..all_rows)), counted: rows };
+        let before_phase = |mut target: ArrayMut<'_>| -> Result<usize> {
+            let repaired = self.frames.apply(&window, frames, target.view_mut())?;
+            self.rings.as_ref().map_or(Ok(()), |rings| rings.apply(window.rows.len(), target))?;
+            Ok(repaired)
+        };
+        let repaired = match &self.phase {
+            None => before_phase(output.view_mut())?,
+            Some(phase) => {
+                let lines = window.views.len() * window.rows.len();
+                let make = || Array::zeros_for(&self.device, "the rows for phase retrieval", [lines, 1, columns]);
+                self.with_halo.with(lines, make, |with_halo| {
+                    let repaired = before_phase(with_halo.view_mut().part(0..lines))?;
+                    phase.apply(&window.rows, with_halo.view().part(0..lines), &window.counted, output.view_mut())?;
+                    Ok(repaired)
+                })?
+            }
+        };
+        self.hardening.as_ref().map_or(Ok(()), |hardening| hardening.apply(output))?;
+        Ok(repaired)
+    }
+}
+
+fn check_part(name: &str, part: &Range<usize>, count: usize) -> Result<()> {
+    if part.is_empty() || part.end > count {
+        refuse!("the {name} {}:{} must be a non-empty part of 0:{count}", part.start, part.end);
+    }
+    Ok(())
+}
+
+impl fmt::Debug for CorrectionPlan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "corrections to {:?} on {}", self.scan.shape(), self.device)
+    }
+}

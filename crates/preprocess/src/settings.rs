@@ -1,0 +1,83 @@
+use std::ops::Range;
+
+use ndarray::Array2;
+use radonite_device::{Device, Result};
+use radonite_geometry::Scan;
+
+use crate::{CorrectionPlan, Paganin, Rings};
+
+/// What to do to a scan's frames. The steps run in the order of the methods here, whatever the order of the calls.
+///
+/// Pixels with no valid value are always repaired. Without a flat, the frames are taken to be line integrals.
+#[derive(Debug, Clone, Default)]
+#[must_use]
+pub struct Corrections {
+    pub(crate) crop: Option<[Range<usize>; 2]>,
+    pub(crate) flats: Option<Flats>,
+    pub(crate) zinger_threshold: Option<f32>,
+    pub(crate) bin: Option<[usize; 2]>,
+    pub(crate) rings: Option<Rings>,
+    pub(crate) paganin: Option<Paganin>,
+    pub(crate) beam_hardening: Option<Vec<f32>>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Flats {
+    /// Each with its place among the views.
+    pub(crate) groups: Vec<(f64, Array2<f32>)>,
+    pub(crate) dark: Array2<f32>,
+}
+
+impl Corrections {
+    /// Only the repair of invalid pixels.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Keeps these rows and columns of the detector, counted before binning.
+    pub fn crop(self, rows: Range<usize>, columns: Range<usize>) -> Self {
+        Self { crop: Some([rows, columns]), ..self }
+    }
+
+    /// Takes the frames as counts, and makes them `−ln((counts − dark) / (flat − dark))`.
+    pub fn flat(self, flat: Array2<f32>, dark: Array2<f32>) -> Self {
+        self.flat_groups([(0.0, flat)], dark)
+    }
+
+    /// The same with a flat that changes: the mean of each group of flats, with the view at which it was taken.
+    ///
+    /// A group between views 99 and 100 is at 99.5. The flat is linear between groups, and constant beyond them.
+    pub fn flat_groups(self, groups: impl IntoIterator<Item = (f64, Array2<f32>)>, dark: Array2<f32>) -> Self {
+        Self { flats: Some(Flats { groups: groups.into_iter().collect(), dark }), ..self }
+    }
+
+    /// Repairs a pixel whose line integral is more than `threshold` above, or below, three quarters of its neighbours.
+    pub fn zingers(self, threshold: f32) -> Self {
+        Self { zinger_threshold: Some(threshold), ..self }
+    }
+
+    /// Averages the line integrals of blocks of `[rows, columns]`. Last rows and columns that fill no block are dropped.
+    pub fn bin(self, rows_and_columns: [usize; 2]) -> Self {
+        Self { bin: Some(rows_and_columns), ..self }
+    }
+
+    /// Removes the stripes of the sinograms, which become rings.
+    pub fn rings(self, rings: Rings) -> Self {
+        Self { rings: Some(rings), ..self }
+    }
+
+    /// Retrieves the phase of a sample of one material.
+    pub fn paganin(self, paganin: Paganin) -> Self {
+        Self { paganin: Some(paganin), ..self }
+    }
+
+    /// Replaces each line integral p by `c[0]·p + c[1]·p² + …`, with up to eight terms.
+    pub fn beam_hardening(self, coefficients: impl IntoIterator<Item = f32>) -> Self {
+        Self { beam_hardening: Some(coefficients.into_iter().collect()), ..self }
+    }
+
+    /// Checks the settings against the scan that the frames belong to, and plans the work on a device.
+    pub fn plan(&self, device: &Device, scan: &Scan) -> Result<CorrectionPlan> {
+        CorrectionPlan::new(device, scan, self)
+    }
+}

@@ -1,0 +1,12 @@
+//! Corrections and centre finding, on every device present.
+
+mod center;
+mod flat_field;
+mod frames;
+mod phase;
+mod real_scans;
+mod refusals;
+mod rings;
+mod splitting;
+mod support;
+mod sweep;

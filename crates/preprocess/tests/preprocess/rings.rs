@@ -1,0 +1,69 @@
+use ndarray::{Array1, Array3, s};
+use radonite_geometry::{Ellipsoid, Phantom};
+use radonite_preprocess::{Corrections, Rings};
+
+use crate::support::{correct, devices, half_turn, noise, rms, slice_of};
+
+fn ring_removal() -> Corrections {
+    Corrections::new().rings(Rings::new())
+}
+
+#[test]
+fn phantoms_without_rings_change_by_under_one_percent() {
+    for columns in [64, 128, 256, 512] {
+        let radius = columns as f64 / 2.0;
+        let ball =
+            |x: f64, size: f64, value: f64| Ellipsoid::ball([x * radius, 0.0, 0.0], size * radius, value).unwrap();
+        let scan = half_turn([columns * 3 / 4, 1, columns]);
+        for (name, phantom) in [
+            ("head", Phantom::shepp_logan(radius).unwrap()),
+            ("centred tube", Phantom::new([ball(0.0, 0.8, 1.0), ball(0.0, 0.7, -1.0)])),
+            ("wobbling disc", Phantom::new([ball(0.01, 0.7, 1.0)])),
+            ("ball and bead", Phantom::new([ball(0.0, 0.62, 0.05), ball(0.3, 0.05, 1.0)])),
+        ] {
+            let (clean, mut random) = (phantom.project(&scan), noise(3));
+            let grain = 0.002 * rms(&clean) as f32;
+            for projections in [clean.mapv(|value| value + grain * random()), clean] {
+                let slice = slice_of(&scan, &scan.default_grid(), &projections);
+                for device in devices() {
+                    let (corrected, _) = correct(&device, &ring_removal(), projections.view());
+                    let change = rms(&(slice_of(&scan, &scan.default_grid(), &corrected) - &slice)) / rms(&slice);
+                    println!("{name}, {columns} columns: {:.3}%", 100.0 * change);
+                    assert!(change < 0.01, "{name} on {columns} columns changed by {change} on {device}");
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn full_partial_wide_stuck_and_flickering_stripes_are_removed() {
+    let (scan, mut random) = (half_turn([360, 1, 512]), noise(4));
+    let clean = Phantom::shepp_logan(250.0).unwrap().project(&scan).mapv(|value| value / 100.0 + 0.004 * random());
+    let mut striped: Array3<f32> = &clean + &Array1::from_shape_simple_fn(512, || 0.01 * random());
+    let weak = rms(&(&striped - &clean));
+    striped.slice_mut(s![100..220, .., 150]).mapv_inplace(|value| value + 0.4);
+    striped.slice_mut(s![..150, .., 180..182]).mapv_inplace(|value| value - 0.3);
+    striped.slice_mut(s![180.., .., 205..208]).mapv_inplace(|value| value + 0.03);
+    striped.slice_mut(s![.., .., 230..236]).mapv_inplace(|value| value + 0.3);
+    striped.slice_mut(s![.., .., 290..293]).fill(0.6);
+    striped.slice_mut(s![.., .., 330]).mapv_inplace(|value| value + 0.2 * random());
+    for device in devices() {
+        let (before, after) = (&striped - &clean, correct(&device, &ring_removal(), striped.view()).0 - &clean);
+        let left =
+            |errors: &Array3<f32>, columns: std::ops::Range<usize>| rms(&errors.slice(s![.., .., columns]).to_owned());
+        for (name, columns, share) in [
+            ("partial", 150..151, 0.1),
+            ("partial pair", 180..182, 0.1),
+            ("faint partial", 205..208, 0.5),
+            ("wide", 230..236, 0.1),
+            ("stuck", 290..293, 0.2),
+            ("flickering", 330..331, 0.1),
+        ] {
+            let found = left(&after, columns.clone()) / left(&before, columns);
+            println!("{name}: {found:.3} is left");
+            assert!(found < share, "{found} of the {name} stripe is left on {device}");
+        }
+        assert!(left(&after, 340..400) < 0.5 * weak, "{} of {weak} is left on {device}", left(&after, 340..400));
+    }
+}
