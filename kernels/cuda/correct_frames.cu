@@ -9,7 +9,7 @@ struct FlatBlend {
 
 struct Frames {
     const void* raw;          // [view][window_rows][detector_columns]
-    const float* references;  // the dark, then each flat less the dark: [plane][detector_rows][detector_columns]; or null
+    const float* references;  // [the dark, then each flat less it][detector_rows][detector_columns], or null
     const FlatBlend* blends;  // [view]
     float* corrected;         // [view][rows][columns]
     unsigned long long* repaired;
@@ -130,7 +130,8 @@ __device__ __forceinline__ void correct_frames(const Frames& job) {
     if (bin_column >= job.columns) return;
     const Sample* raw = (const Sample*)job.raw + (size_t)view * job.window_rows * job.detector_columns;
     const Frame<Sample> frame{job, raw, job.references ? job.blends[view] : FlatBlend{}};
-    const int top = job.top + (job.first_row + blockIdx.y) * job.bin_rows, left = job.left + bin_column * job.bin_columns;
+    const int top = job.top + (job.first_row + blockIdx.y) * job.bin_rows;
+    const int left = job.left + bin_column * job.bin_columns;
     float sum = 0.f;
     unsigned long long repaired = 0;
 #pragma unroll 1
@@ -144,7 +145,8 @@ __device__ __forceinline__ void correct_frames(const Frames& job) {
             }
             sum += value;
         }
-    job.corrected[((size_t)view * job.rows + blockIdx.y) * job.columns + bin_column] = sum / (job.bin_rows * job.bin_columns);
+    const size_t line = (size_t)view * job.rows + blockIdx.y;
+    job.corrected[line * job.columns + bin_column] = sum / (job.bin_rows * job.bin_columns);
     if (repaired) atomicAdd(job.repaired, repaired);
 }
 

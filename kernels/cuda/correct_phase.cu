@@ -68,7 +68,8 @@ extern "C" __global__ void smooth_across_rows(const Phase job) {
             for (int k = 0; k < RUN; ++k) {
                 if (done + k >= job.rows) break;
                 sum = sum * smoothing.decay + own[k] - smoothing.decay_past_halo * leaving[k];
-                smoothed[place(first + step * (done + k))] = step > 0 ? sum - own[k] : (sum + earlier[k]) * smoothing.gain;
+                smoothed[place(first + step * (done + k))] =
+                    step > 0 ? sum - own[k] : (sum + earlier[k]) * smoothing.gain;
             }
         }
     }
@@ -81,7 +82,8 @@ __device__ __forceinline__ size_t output_line(const Phase& job) {
 
 extern "C" __global__ void keep_smoothed(const Phase job) {
     const int at = place_in_row(), frequencies = job.length / 2 + 1;
-    if (at < frequencies) job.spectra[output_line(job) * frequencies + at] = job.smoothed[output_line(job) * frequencies + at];
+    const size_t place = output_line(job) * frequencies + at;
+    if (at < frequencies) job.spectra[place] = job.smoothed[place];
 }
 
 extern "C" __global__ void crop_logarithm(const Phase job) {

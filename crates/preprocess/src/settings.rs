@@ -56,7 +56,7 @@ impl Corrections {
         Self { zinger_threshold: Some(threshold), ..self }
     }
 
-    /// Averages the line integrals of blocks of `[rows, columns]`. Last rows and columns that fill no block are dropped.
+    /// Averages the line integrals of blocks of `[rows, columns]`. Leftover rows and columns are dropped.
     pub fn bin(self, rows_and_columns: [usize; 2]) -> Self {
         Self { bin: Some(rows_and_columns), ..self }
     }

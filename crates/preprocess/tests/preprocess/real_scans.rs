@@ -35,7 +35,7 @@ fn centres_are_found_without_being_told() {
             (center.column() - truth).abs() < tolerance && center.error_columns() < tolerance,
             "{name}: {center:?}"
         );
-        // The dendrite's one row is so noisy that its centre is known only to a column or so, which deserves the warning.
+        // The dendrite's one row is so noisy that its centre is known to about a column, which merits a warning.
         let is_noisy = name.starts_with("dendrite");
         assert!(
             center.doubt().is_none_or(|doubt| is_noisy && matches!(doubt, Doubt::Imprecise { .. })),
