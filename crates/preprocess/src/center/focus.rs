@@ -10,16 +10,14 @@ use radonite_geometry::{Angle, Detector, Grid, Scan};
 
 use super::pyramid::read_checked;
 use super::turn::Turn;
-use super::{Center, sharpness};
+use super::{Center, LARGEST_ERROR_COLUMNS, sharpness};
 
 const MOST_VIEWS: usize = 1024;
 const LARGEST_SLICE: usize = 1024;
 /// Trial centres either way, a column apart.
 const REACH: i32 = 5;
-/// About how far the sharpest slice of a noisy phantom lies from its true centre, in all quarters alike.
-pub(super) const LEAST_ERROR_COLUMNS: f64 = 0.3;
 
-/// Moves `center` to where the slice is sharpest, if the slice's quarters agree on that better than the seam did.
+/// Moves `center` to where the slice is sharpest, unless the slice's quarters disagree about that.
 pub(super) fn refine<E: From<Error>>(
     device: &Device,
     turn: &Turn,
@@ -45,10 +43,12 @@ pub(super) fn refine<E: From<Error>>(
     let peak_of = |part: usize| peak(&figures.iter().map(|parts| parts[part]).collect::<Vec<_>>());
     let Some(whole) = peak_of(0) else { return Ok(center) };
     let miss = |quarter: usize| peak_of(quarter).map_or(f64::from(REACH), |peak| peak - whole);
-    let scatter = ((1..=4).map(|quarter| miss(quarter).powi(2)).sum::<f64>() / (4.0 * 3.0)).sqrt();
-    let error_columns = scatter.hypot(LEAST_ERROR_COLUMNS);
+    let mut misses = [1, 2, 3, 4].map(|quarter| miss(quarter).abs());
+    misses.sort_by(f64::total_cmp);
+    // The median spares a quarter with nothing in it. As a standard deviation it is halved, for the mean of four.
+    let error_columns = 1.48 * misses[1].midpoint(misses[2]) / 2.0;
     let focused = Center { column: center.column + whole - f64::from(REACH), error_columns, ..center };
-    Ok(if error_columns < center.error_columns { focused } else { center })
+    Ok(if error_columns < center.error_columns.max(LARGEST_ERROR_COLUMNS) { focused } else { center })
 }
 
 /// With a smooth filter, since only noisy scans come here.

@@ -22,6 +22,8 @@ use self::turn::Turn;
 
 const LEAST_CORRELATION: f64 = 0.3;
 const LARGEST_ERROR_COLUMNS: f64 = 0.5;
+/// From this error on, half a turn is worth the time of trial reconstructions.
+const ERROR_TO_FOCUS_COLUMNS: f64 = 0.1;
 
 /// Where [`find_center`] found the axis.
 #[derive(Debug, Clone, Copy)]
@@ -102,7 +104,7 @@ pub fn find_center<E: From<Error>>(
     let finest = pyramid::read(&turn, &mut read)?;
     let center = device.in_threads(|| fit::fit(&turn, &pyramid::build(finest)))?;
     let is_one_sinogram = scan.beam() == Beam::Parallel && !turn.may_fit_roll && turn.given_roll.abs() < 1e-6;
-    if turn.seam > 0.0 && is_one_sinogram && center.error_columns > focus::LEAST_ERROR_COLUMNS {
+    if turn.seam > 0.0 && is_one_sinogram && center.error_columns > ERROR_TO_FOCUS_COLUMNS {
         return focus::refine(device, &turn, center, read);
     }
     Ok(center)

@@ -113,14 +113,14 @@ fn noise_and_repeating_patterns_raise_a_doubt() {
 }
 
 #[test]
-fn a_very_noisy_half_turn_is_right_or_doubted() {
+fn a_half_turn_too_noisy_for_its_seam_is_focused() {
     let (told, mut random) = (parallel([720, 1, 300], 180.0), noise(10));
     let exact = rock(130.0).project(&told.clone().center(153.4).build().unwrap());
     let grain = 0.15 * rms(&exact) as f32;
     for _ in 0..4 {
         let center = center_of(&told.build().unwrap(), &exact.mapv(|value| value + grain * random())).unwrap();
         println!("{center:?}");
-        assert!((center.column() - 153.4).abs() < 0.5 || center.doubt().is_some(), "{center:?}");
+        assert!((center.column() - 153.4).abs() < 0.25, "{center:?}");
     }
 }
 

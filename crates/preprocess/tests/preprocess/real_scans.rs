@@ -5,7 +5,7 @@ use std::path::Path;
 use ndarray::{Array1, Array2, Array3, Axis, concatenate, s};
 use radonite_geometry::{Angle, Detector, Grid, Scan};
 use radonite_io::Input;
-use radonite_preprocess::{Corrections, Doubt, Rings};
+use radonite_preprocess::{Corrections, Rings};
 
 use crate::support::{center_of, correct, devices, rms, save_picture, say, slice_of};
 
@@ -31,16 +31,7 @@ fn centres_are_found_without_being_told() {
         input.set_center(10.0).unwrap();
         let center = center_of(&input.scan().unwrap(), &projections).unwrap();
         println!("{name}: {center:?}");
-        assert!(
-            (center.column() - truth).abs() < tolerance && center.error_columns() < tolerance,
-            "{name}: {center:?}"
-        );
-        // The dendrite's one row is so noisy that its centre is known to about a column, which merits a warning.
-        let is_noisy = name.starts_with("dendrite");
-        assert!(
-            center.doubt().is_none_or(|doubt| is_noisy && matches!(doubt, Doubt::Imprecise { .. })),
-            "{name}: {center:?}"
-        );
+        assert!((center.column() - truth).abs() < tolerance && center.doubt().is_none(), "{name}: {center:?}");
     }
 }
 
