@@ -5,19 +5,31 @@
 // From voxel indices (x, y, z, 1) to depth * (column, row, 1).
 struct VoxelMap {
     double column[4], row[4], depth[4];
+    double row_reach, column_reach;  // of the hat that a voxel reads under, where slices share their weights
 };
 
 struct Backprojection {
     const void* images;            // the kernel's own layout
     const VoxelMap* maps;
     const unsigned* largest_bits;  // of the data, if it was packed as halves
+    const bool* wanted_blocks;     // or null for all
     float* volume;
     int views, rows, columns;
     int nx, ny, nz;
     int add;                       // to the volume, rather than overwriting it
-    float scale;
+    float snapping_term;           // see `snapped`
     int window_pitch, window_rows, windows;  // shared memory of the kernels that size it at run time
 };
+
+__device__ __forceinline__ bool is_unwanted(const Backprojection& job) {
+    return job.wanted_blocks && !job.wanted_blocks[((size_t)blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x];
+}
+
+// A small position rounded to a whole step, by adding a term so large that a float keeps nothing finer.
+__device__ __forceinline__ float snapped(float position, float term) {
+    constexpr float TIE_BREAK = 1.f / 1021.f;
+    return position + TIE_BREAK + term - term;
+}
 
 __device__ __forceinline__ double evaluate(const double (&form)[4], int3 voxel) {
     return form[0] * voxel.x + form[1] * voxel.y + form[2] * voxel.z + form[3];
@@ -62,7 +74,7 @@ __device__ __forceinline__ int2 place_in_patch() {
 template <int count>
 __device__ __forceinline__ void store_column(const Backprojection& job, int3 voxel, float (&sums)[count], int step = 1) {
     if (voxel.x >= job.nx || voxel.y >= job.ny) return;
-    const float scale = job.scale * scale_from_halves(job.largest_bits);
+    const float scale = scale_from_halves(job.largest_bits);
     const size_t stride = (size_t)step * job.ny * job.nx;
     float* first = job.volume + ((size_t)voxel.z * job.ny + voxel.y) * job.nx + voxel.x;
 #pragma unroll

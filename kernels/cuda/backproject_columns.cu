@@ -118,6 +118,7 @@ __device__ __forceinline__ void add_view(float (&sums)[DEPTH], const Window& win
 template <class Texel, Pose POSE>
 __device__ __forceinline__ void backproject(const Backprojection& job) {
     __shared__ Window windows[MAX_VIEWS];
+    if (is_unwanted(job)) return;
     const int3 first = make_int3(blockIdx.x * PATCH, blockIdx.y * PATCH, blockIdx.z * DEPTH);
     if (threadIdx.x < job.views) windows[threadIdx.x] = find_window(job, threadIdx.x, first);
 

@@ -21,6 +21,7 @@ __device__ __forceinline__ float interpolate(const Backprojection& job, const fl
 
 extern "C" __global__ void __launch_bounds__(PATCH_THREADS) backproject_direct(const Backprojection job) {
     __shared__ LocalMap maps[MAX_VIEWS];
+    if (is_unwanted(job)) return;
     const int3 first = make_int3(blockIdx.x * PATCH, blockIdx.y * PATCH, blockIdx.z * DEPTH);
     if (threadIdx.x < job.views) maps[threadIdx.x] = localize(job, threadIdx.x, first);
     __syncthreads();

@@ -18,15 +18,16 @@ static_assert(THREADS / 32 == LAYERS, "each warp fetches one layer");
 // Adding this to a small float, rounding down, leaves its floor in the low bits.
 constexpr float FLOOR_MAGIC = 12582912.f;
 
+// A tile's lowest position is that from which a hat of reach 1 would touch the same first bin.
 struct Line {
     float per_x, per_y;
     float first_tile;  // the lowest position in the block's first tile, counted from the window's start
     float tile_low;    // a tile's lowest position less that of its first pixel
 };
 
-// The weights of two neighbouring bins for a sample `distance` past the first.
-__device__ __forceinline__ unsigned hat_pair(float distance) {
-    const __half2 weights = __hsub2_sat(__float2half2_rn(1.f), __habs2(__floats2half2_rn(distance, distance - 1.f)));
+// The weights of two neighbouring bins for a sample `distance` past the first, under a hat of this slope.
+__device__ __forceinline__ unsigned hat_pair(float distance, float slope) {
+    const __half2 weights = __hsub2_sat(__float2half2_rn(1.f), __habs2(__floats2half2_rn(distance * slope, fmaf(distance, slope, -slope))));
     return *reinterpret_cast<const unsigned*>(&weights);
 }
 
@@ -37,8 +38,9 @@ __device__ __forceinline__ void multiply_add(float (&sums)[4], const unsigned (&
 }
 
 // Adds two views to the tile at (x, y) of the block. `address` is this lane's row of the 8 x 8 matrices at bin 0.
-template <int WINDOW>
-__device__ __forceinline__ void add_views(float (&sums)[LAYERS][4], const Line (&lines)[2], float x, float y, unsigned address) {
+template <int WINDOW, bool SNAPS>
+__device__ __forceinline__ void add_views(float (&sums)[LAYERS][4], const Line (&lines)[2], float2 slopes, float snapping_term,
+                                          float x, float y, unsigned address) {
     const int lane = threadIdx.x & 31;
     const float pixel_x = lane >> 2 & 3, pixel_y = lane >> 4, first_bin = 2 * (lane & 3);
     unsigned weights[4], start[2];
@@ -48,8 +50,9 @@ __device__ __forceinline__ void add_views(float (&sums)[LAYERS][4], const Line (
         const float low = line.first_tile + x * line.per_x + y * line.per_y, floored = __fadd_rd(low, FLOOR_MAGIC);
         const float distance = low - (floored - FLOOR_MAGIC) + (pixel_x * line.per_x + pixel_y * line.per_y - line.tile_low - first_bin);
         start[k] = __float_as_uint(floored) & 0xff;
-        weights[2 * k] = hat_pair(distance);
-        weights[2 * k + 1] = hat_pair(distance + 2 * line.per_y);
+        auto place = [&](float distance) { return SNAPS ? snapped(distance, snapping_term) : distance; };
+        weights[2 * k] = hat_pair(place(distance), k ? slopes.y : slopes.x);
+        weights[2 * k + 1] = hat_pair(place(distance + 2 * line.per_y), k ? slopes.y : slopes.x);
     }
     address += (lane & 8 ? start[1] : start[0]) * CELL_BYTES;
 #pragma unroll
@@ -64,12 +67,14 @@ __device__ __forceinline__ void add_views(float (&sums)[LAYERS][4], const Line (
 }
 
 // WINDOW bins hold all that a block reads of one view; GROUP views are fetched while the GROUP before are summed.
-template <int WINDOW, int GROUP>
+template <int WINDOW, int GROUP, bool SNAPS>
 __device__ __forceinline__ void backproject(const Backprojection& job) {
     constexpr int VIEW_BYTES = LAYERS * WINDOW * CELL_BYTES;
     extern __shared__ uint4 windows[];  // [2][GROUP][LAYERS][WINDOW]
     __shared__ __align__(16) Line lines[MAX_VIEWS];
+    __shared__ __align__(8) float slopes[MAX_VIEWS];
     __shared__ int window_starts[MAX_VIEWS];
+    if (is_unwanted(job)) return;
     const int lane = threadIdx.x & 31, warp = threadIdx.x >> 5, bins = bin_count(job.columns);
     const int3 first = make_int3(blockIdx.x * BLOCK_X, blockIdx.y * BLOCK_Y, blockIdx.z * LAYERS * CELL_SLICES);
     const unsigned shared_base = __cvta_generic_to_shared(windows);
@@ -78,8 +83,10 @@ __device__ __forceinline__ void backproject(const Backprojection& job) {
     for (int view = threadIdx.x; view < (job.views + GROUP - 1) / GROUP * GROUP; view += THREADS) {
         const LocalMap map = localize(job, min(view, job.views - 1), first);
         const float back_x = fminf(0.f, map.column.x), back_y = fminf(0.f, map.column.y);
-        const float start = floorf(map.column.w + (BLOCK_X - 1) * back_x + (BLOCK_Y - 1) * back_y - 1e-3f);
-        const float tile_low = (TILE - 1) * (back_x + back_y), column = start + map.anchor_column;
+        const float reach = job.maps[min(view, job.views - 1)].column_reach;
+        const float start = floorf(map.column.w + (BLOCK_X - 1) * back_x + (BLOCK_Y - 1) * back_y + 1.f - reach - 1e-3f);
+        slopes[view] = 1.f / reach;
+        const float tile_low = (TILE - 1) * (back_x + back_y) + 1.f - reach, column = start + map.anchor_column;
         const bool seen = view < job.views && column > -WINDOW && column < job.columns;
         lines[view] = seen ? Line{map.column.x, map.column.y, map.column.w - start + tile_low, tile_low} : Line{};
         window_starts[view] = seen ? (int)column : job.columns;
@@ -112,9 +119,10 @@ __device__ __forceinline__ void backproject(const Backprojection& job) {
 #pragma unroll
         for (int g = 0; g < GROUP; g += 2) {
             const Line pair[2] = {lines[first_view + g], lines[first_view + g + 1]};
+            const float2 pair_slopes = *reinterpret_cast<const float2*>(slopes + first_view + g);
 #pragma unroll
             for (int tile = 0; tile < TILES * TILES; ++tile)
-                add_views<WINDOW>(sums[tile], pair, warp_x + tile % TILES * TILE, warp_y + tile / TILES * TILE,
+                add_views<WINDOW, SNAPS>(sums[tile], pair, pair_slopes, job.snapping_term, warp_x + tile % TILES * TILE, warp_y + tile / TILES * TILE,
                                   lane_address + (first_view % (2 * GROUP) + g) * VIEW_BYTES);
         }
     }
@@ -134,10 +142,9 @@ __device__ __forceinline__ void backproject(const Backprojection& job) {
         }
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS, 1) backproject_tensor_40(const Backprojection job) {
-    backproject<40, 8>(job);
-}
+#define KERNEL(name, window, group, snaps) \
+    extern "C" __global__ void __launch_bounds__(THREADS, 1) name(const Backprojection job) { backproject<window, group, snaps>(job); }
 
-extern "C" __global__ void __launch_bounds__(THREADS, 1) backproject_tensor_56(const Backprojection job) {
-    backproject<56, 4>(job);
-}
+KERNEL(backproject_tensor_40, 40, 8, false)
+KERNEL(backproject_tensor_56, 56, 4, false)
+KERNEL(backproject_tensor_snapped, 56, 4, true)

@@ -1,26 +1,9 @@
-// Turns plain [view][row][column] floats into the layouts that the backprojection kernels read.
+// Turns plain [view][row][column] floats into the layouts that the backprojection kernels read,
+// and tidies the volume after them.
 #include <cuda_fp16.h>
 
 #include "backproject.cuh"
 #include "cells.cuh"
-
-struct Largest {
-    const float* values;
-    unsigned* largest_bits;
-    size_t count;
-};
-
-// The largest finite magnitude. Non-negative floats order as their bits do.
-extern "C" __global__ void largest_magnitude(const Largest job) {
-    float largest = 0.f;
-#pragma unroll 8
-    for (size_t at = blockIdx.x * blockDim.x + threadIdx.x; at < job.count; at += gridDim.x * blockDim.x) {
-        const float magnitude = fabsf(job.values[at]);
-        if (isfinite(magnitude)) largest = fmaxf(largest, magnitude);
-    }
-    for (int distance = 16; distance; distance /= 2) largest = fmaxf(largest, __shfl_xor_sync(~0u, largest, distance));
-    if (threadIdx.x % 32 == 0) atomicMax(job.largest_bits, __float_as_uint(largest));
-}
 
 // Launched with x over packed columns, y over layers or runs of rows, and z over views.
 struct Packing {
@@ -38,11 +21,14 @@ __device__ __forceinline__ float pixel(const Packing& job, int row, int column) 
 
 // The detector interpolated at the height of a slice. A slice that sits on a row reads that row alone.
 __device__ __forceinline__ float slice_value(const Packing& job, int slice, int column) {
-    constexpr double ON_ROW = 1e-6;
-    const double row = job.maps[blockIdx.z].row[2] * slice + job.maps[blockIdx.z].row[3];
-    const int below = __double2int_rd(fmin(row + ON_ROW, (double)job.rows));
-    const float fraction = row - below, value = pixel(job, below, column);
-    return fraction < (float)ON_ROW ? value : value * (1.f - fraction) + pixel(job, below + 1, column) * fraction;
+    const VoxelMap& map = job.maps[blockIdx.z];
+    const double at = map.row[2] * slice + map.row[3], reach = map.row_reach * (1. - 1e-6);
+    const int first = max(__double2int_ru(at - reach), 0), last = min(__double2int_rd(at + reach), job.rows - 1);
+    const float slope = __fdividef(1.f, map.row_reach), past_first = at - first;
+    float sum = first <= last ? pixel(job, first, column) * (1.f - fabsf(past_first) * slope) : 0.f;
+#pragma unroll 1
+    for (int k = 1; k <= last - (long long)first; ++k) sum = fmaf(pixel(job, first + k, column), 1.f - fabsf(past_first - k) * slope, sum);
+    return sum;
 }
 
 template <int SLICES, class Convert>
@@ -61,13 +47,7 @@ extern "C" __global__ void pack_cells_f32(const Packing job) {
 
 extern "C" __global__ void pack_cells_f16(const Packing job) {
     const float scale = scale_to_halves(*job.largest_bits);
-    pack_cells<8>(job, [=](const float* values) {
-        auto pair = [=](int k) {
-            const __half2 halves = __floats2half2_rn(values[k] * scale, values[k + 1] * scale);
-            return *reinterpret_cast<const float*>(&halves);
-        };
-        return make_float4(pair(0), pair(2), pair(4), pair(6));
-    });
+    pack_cells<8>(job, [=](const float* values) { return eight_halves(values, scale); });
 }
 
 // Texel j of a column holds the mean of rows j - 1 and j, and the step between them. The layout is
@@ -95,4 +75,18 @@ extern "C" __global__ void pack_texels_f16(const Packing job) {
     pack_texels<__half2>(job, [=](float below, float above) {
         return __floats2half2_rn(0.5f * (below * scale + above * scale), above * scale - below * scale);
     });
+}
+
+struct Clearing {
+    float* volume;
+    const bool* mask;  // [mask_slices][ny][nx]
+    int mask_slices, first_slice, end_slice;
+    int nx;
+};
+
+// Zeroes the voxels that are not wanted. Launched with x along a row, y over rows and z over slices.
+extern "C" __global__ void clear_outside(const Clearing job) {
+    const int x = blockIdx.x * blockDim.x + threadIdx.x, z = blockIdx.z;
+    auto at = [&](int z) { return ((size_t)z * gridDim.y + blockIdx.y) * job.nx + x; };
+    if (x < job.nx && (z < job.first_slice || z >= job.end_slice || !job.mask[at(min(z, job.mask_slices - 1))])) job.volume[at(z)] = 0.f;
 }

@@ -14,6 +14,7 @@ macro_rules! modules {
 }
 
 modules! {
+    ADJOINT_UPRIGHT "adjoint_upright",
     BACKPROJECT_COLUMNS "backproject_columns",
     BACKPROJECT_DIRECT "backproject_direct",
     BACKPROJECT_SLICES "backproject_slices",
@@ -22,5 +23,11 @@ modules! {
     CORRECT_PHASE "correct_phase",
     CORRECT_RINGS "correct_rings",
     FILTER "filter",
+    GRADIENT "gradient",
     PACK "pack",
+    PACK_VOLUME "pack_volume",
+    PROJECT "project",
+    PROJECT_SLICES "project_slices",
+    RAY_WEIGHTS "ray_weights",
+    VECTOR "vector",
 }

@@ -1,10 +1,14 @@
 //! Reconstruction algorithms, written once for every device.
 
 mod fbp;
+mod operator;
 mod progress;
+mod solver;
 
 #[doc(hidden)]
 pub mod reference;
 
 pub use fbp::{Fbp, FbpBuilder};
+pub use operator::{Composed, Diagonal, Gradient, LinearOperator, Scaled, Stacked, adjoint_mismatch, estimate_norm};
 pub use progress::Progress;
+pub use solver::{Cgls, Driver, Mlem, OsSart, Outcome, Problem, Sirt, Solver, Stop, Tv};

@@ -6,7 +6,7 @@ use radonite_geometry::VoxelMap;
 const NEGLIGIBLE: f64 = 1e-5;
 
 /// Whether all slices read the same columns with the same weights, each from a row that depends on z alone.
-pub(crate) fn slices_share_weights(maps: &[VoxelMap], [nz, ny, nx]: [usize; 3]) -> bool {
+pub fn slices_share_weights(maps: &[VoxelMap], [nz, ny, nx]: [usize; 3]) -> bool {
     let across = |step: f64, count: usize| step.abs() * (count - 1) as f64;
     maps.iter().all(|map| {
         map.depth == [0.0, 0.0, 0.0, 1.0]

@@ -5,8 +5,13 @@ mod cuda;
 mod footprint;
 mod plan;
 pub mod reference;
+mod region;
+mod sampling;
 
+pub use footprint::slices_share_weights;
 pub use plan::BackprojectionPlan;
+pub use region::Region;
+pub use sampling::{Sampling, row_taps};
 
 /// A voxel at this depth or less is level with the source or behind it, and gets nothing from the view.
 const MIN_DEPTH: f64 = 1e-9;

@@ -1,9 +1,10 @@
 use std::ops::Range;
+use std::sync::Arc;
 
 use radonite_device::{ArrayMut, ArrayRef, Device, Error, Precision, Result, Stage, Store};
-use radonite_geometry::{Grid, Scan};
+use radonite_geometry::{Grid, Scan, VoxelMap};
 
-use crate::{cpu, cuda};
+use crate::{Region, Sampling, cpu, cuda};
 
 /// Adds each view's bilinear sample, over the square of the voxel's depth, to every voxel of a grid.
 ///
@@ -11,13 +12,15 @@ use crate::{cpu, cuda};
 pub struct BackprojectionPlan {
     device: Device,
     problem: Problem,
+    region: Option<Arc<Region>>,
     backend: Backend,
 }
 
-/// The sizes that every kernel needs.
-#[derive(Debug, Clone, Copy)]
+/// What every kernel needs.
+#[derive(Debug, Clone)]
 pub(crate) struct Problem {
-    pub(crate) views: usize,
+    pub(crate) maps: Vec<VoxelMap>,
+    pub(crate) sampling: Sampling,
     pub(crate) detector: [usize; 2],
     pub(crate) volume: [usize; 3],
     /// The most views that are packed at once.
@@ -40,18 +43,61 @@ enum Backend {
 impl BackprojectionPlan {
     /// Chooses a kernel from the geometry, and allocates its packed copy.
     pub fn new(device: &Device, scan: &Scan, grid: &Grid, precision: Precision) -> Result<Self> {
+        Self::with_sampling(device, scan, grid, precision, &Sampling::Linear)
+    }
+
+    /// For any sampling but the linear one, the caller must have checked that the slices share their weights.
+    pub fn with_sampling(
+        device: &Device,
+        scan: &Scan,
+        grid: &Grid,
+        precision: Precision,
+        sampling: &Sampling,
+    ) -> Result<Self> {
         let [views, rows, columns] = scan.shape();
         // Each batch costs a pass over the volume, and is held up to five times: staged twice, filtered, and packed.
         let (most_views, most_bytes) = (256, (device.available_memory() / 16).min(4 << 30));
         let view_bytes = size_of::<f32>() * rows.max(grid.shape()[0]) * columns;
         let batch = (most_bytes / view_bytes).clamp(1, most_views.min(views));
-        let (problem, maps) =
-            (Problem { views, detector: [rows, columns], volume: grid.shape(), batch }, scan.voxel_maps(grid));
+        let (maps, sampling) = (scan.voxel_maps(grid), sampling.clone());
+        let problem = Problem { maps, sampling, detector: [rows, columns], volume: grid.shape(), batch };
         let backend = match device.gpu() {
-            Some(gpu) => Backend::Cuda(Box::new(cuda::Plan::new(gpu, problem, &maps, precision)?)),
-            None => Backend::Cpu(cpu::Plan::new(device, problem, maps)?),
+            Some(gpu) => Backend::Cuda(Box::new(cuda::Plan::new(gpu, &problem, precision)?)),
+            None => Backend::Cpu(cpu::Plan::new(device, &problem)?),
         };
-        Ok(Self { device: device.clone(), problem, backend })
+        Ok(Self { device: device.clone(), problem, region: None, backend })
+    }
+
+    /// Skips the blocks outside a region, which leaves anything in them until [`Self::clear_outside`].
+    pub fn within(mut self, region: Region) -> Result<Self> {
+        if let (Backend::Cuda(plan), Some(gpu)) = (&mut self.backend, self.device.gpu()) {
+            self.device.in_threads(|| plan.restrict(gpu, &self.problem, &region))?;
+        }
+        Ok(Self { region: Some(Arc::new(region)), ..self })
+    }
+
+    /// The plan for these of the views, in this order. It shares this one's working memory.
+    pub fn select(&self, views: &[usize]) -> Result<Self> {
+        let Problem { maps, sampling, .. } = &self.problem;
+        let (maps, sampling) = (views.iter().map(|&view| maps[view]).collect(), sampling.select(views));
+        let problem = Problem { maps, sampling, ..self.problem };
+        let backend = match &self.backend {
+            Backend::Cpu(plan) => Backend::Cpu(plan.clone()),
+            Backend::Cuda(plan) => Backend::Cuda(Box::new(plan.select(&self.device, &problem)?)),
+        };
+        Ok(Self { device: self.device.clone(), problem, region: self.region.clone(), backend })
+    }
+
+    /// Zeroes the voxels outside the region, if there is one.
+    pub fn clear_outside(&self, volume: ArrayMut<'_>) -> Result<()> {
+        volume.view().expect_shape("volume", self.problem.volume)?;
+        match (&self.region, &self.backend) {
+            (None, _) => Ok(()),
+            (Some(region), Backend::Cuda(plan)) => plan.clear_outside(&self.device, region, volume),
+            (Some(region), Backend::Cpu(_)) => {
+                volume.into_host().map(|volume| self.device.in_threads(|| region.clear_outside(volume)))
+            }
+        }
     }
 
     /// How many views are best handed to [`Self::apply_views`] at a time.
@@ -76,8 +122,11 @@ impl BackprojectionPlan {
         store: Store,
     ) -> Result<()> {
         let Problem { detector: [rows, columns], batch, .. } = self.problem;
-        if views.is_empty() || views.end > self.problem.views {
-            return Err(Error::Invalid(format!("{views:?} is not a run of the scan's {} views", self.problem.views)));
+        if views.is_empty() || views.end > self.problem.maps.len() {
+            return Err(Error::Invalid(format!(
+                "{views:?} is not a run of the scan's {} views",
+                self.problem.maps.len()
+            )));
         }
         projections.expect_shape("projections", [views.len(), rows, columns])?;
         volume.view().expect_shape("volume", self.problem.volume)?;
@@ -91,8 +140,8 @@ impl BackprojectionPlan {
                     store: if first == 0 { store } else { Store::Add },
                 };
                 match &self.backend {
-                    Backend::Cpu(plan) => plan.apply(&self.device, pass),
-                    Backend::Cuda(plan) => plan.apply(&self.device, pass),
+                    Backend::Cpu(plan) => plan.apply(&self.device, &self.problem, self.region.as_deref(), pass),
+                    Backend::Cuda(plan) => plan.apply(&self.device, &self.problem, pass),
                 }
             })
         })

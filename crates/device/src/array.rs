@@ -62,6 +62,30 @@ impl Array {
         Ok(array)
     }
 
+    /// Moves an ndarray to the device. The CPU keeps it as it is, without a copy.
+    pub fn adopt(device: &Device, values: Array3<f32>) -> Result<Self> {
+        let shape = ArrayRef::try_from(values.view())?.shape;
+        if device.is_gpu() {
+            return Self::from_host(device, values.view());
+        }
+        let (floats, start) = values.into_raw_vec_and_offset();
+        let buffer = HostBuffer::adopt(&device.0.budget, floats, start.unwrap_or(0), element_count(shape))?;
+        Ok(Self { shape, storage: Storage::Host(buffer), device: device.clone() })
+    }
+
+    /// Moves the array to host memory. From the CPU, that needs no second array.
+    pub fn into_host(self) -> Result<Array3<f32>> {
+        let Storage::Host(buffer) = self.storage else { return self.to_host() };
+        Array3::from_shape_vec(self.shape, buffer.into_vec()).map_err(|_| Error::NotContiguous)
+    }
+
+    /// A new array on the same device with the same values.
+    pub fn duplicate(&self) -> Result<Self> {
+        let mut copy = Self::zeros(&self.device, self.shape)?;
+        copy.assign(self)?;
+        Ok(copy)
+    }
+
     /// A copy in host memory.
     pub fn to_host(&self) -> Result<Array3<f32>> {
         let mut values = host_array("a copy in host memory", self.shape)?;
@@ -136,6 +160,12 @@ impl<'a> ArrayRef<'a> {
         Self { shape, place }
     }
 
+    /// The elements as `[count, 1, 1]`, so that [`Self::part`] takes any run of them.
+    #[doc(hidden)]
+    pub fn flat(self) -> Self {
+        Self { shape: [element_count(self.shape), 1, 1], ..self }
+    }
+
     /// `array` says what to call this array if its shape is another.
     #[doc(hidden)]
     pub fn expect_shape(&self, array: &str, expected: [usize; 3]) -> Result<()> {
@@ -173,6 +203,12 @@ impl<'a> ArrayMut<'a> {
     /// The values as an ndarray, without a copy; an error if they are on a GPU.
     pub fn into_host(self) -> Result<ArrayViewMut3<'a, f32>> {
         ArrayViewMut3::from_shape(self.shape, self.into_host_slice()?).map_err(|_| Error::NotContiguous)
+    }
+
+    /// The elements as `[count, 1, 1]`, so that [`Self::part`] takes any run of them.
+    #[doc(hidden)]
+    pub fn flat(self) -> Self {
+        Self { shape: [element_count(self.shape), 1, 1], ..self }
     }
 
     #[doc(hidden)]

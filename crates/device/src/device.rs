@@ -16,7 +16,7 @@ pub struct Device(pub(crate) Arc<Shared>);
 pub(crate) struct Shared {
     pub(crate) threads: ThreadPool,
     pub(crate) timers: Timers,
-    budget: Budget,
+    pub(crate) budget: Budget,
     simd: SimdLevel,
     gpu: Option<Gpu>,
     why_no_gpu: Option<String>,

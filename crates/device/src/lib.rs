@@ -1,5 +1,6 @@
 //! Where Radonite computes: the CPU or a CUDA GPU found at run time, and the arrays that live there.
 
+mod arithmetic;
 mod array;
 mod device;
 mod error;

@@ -115,6 +115,17 @@ impl HostBuffer {
         floats.truncate(start + count);
         Ok(Self { floats, start, _reservation: reservation })
     }
+
+    /// `count` of the caller's floats from `start` on, aligned as they are.
+    pub(crate) fn adopt(budget: &Budget, mut floats: Vec<f32>, start: usize, count: usize) -> Result<Self> {
+        floats.truncate(start + count);
+        Ok(Self { floats, start, _reservation: budget.reserve("an array", count * size_of::<f32>())? })
+    }
+
+    pub(crate) fn into_vec(mut self) -> Vec<f32> {
+        self.floats.drain(..self.start);
+        self.floats
+    }
 }
 
 impl Deref for HostBuffer {

@@ -1,17 +1,23 @@
 use std::ops::{Deref, DerefMut};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use crate::{Result, lock};
 
 /// Working memory that a plan reuses from call to call.
 ///
 /// A call that finds it taken makes its own. Waiting for it instead would deadlock a plan that is called from rayon,
-/// whose threads take up other tasks while they wait.
-pub struct Scratch<T>(Mutex<Vec<T>>);
+/// whose threads take up other tasks while they wait. Clones share the spare ones.
+pub struct Scratch<T>(Arc<Mutex<Vec<T>>>);
+
+impl<T> Clone for Scratch<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
 
 impl<T> Default for Scratch<T> {
     fn default() -> Self {
-        Self(Mutex::default())
+        Self(Arc::default())
     }
 }
 

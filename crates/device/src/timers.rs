@@ -12,6 +12,8 @@ pub enum Stage {
     Upload,
     /// Weighting and filtering of projections.
     Filter,
+    /// Packing and forward projection.
+    Project,
     /// Packing and backprojection.
     Backproject,
     /// From the GPU to host memory.

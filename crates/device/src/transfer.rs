@@ -76,6 +76,17 @@ impl Device {
         Ok(())
     }
 
+    /// Hands `work` the whole input on this device.
+    #[doc(hidden)]
+    pub fn with_input(&self, input: ArrayRef<'_>, work: impl FnOnce(ArrayRef<'_>) -> Result<()>) -> Result<()> {
+        if !(self.is_gpu() && matches!(input.place, Place::Host(_))) {
+            return work(input);
+        }
+        let mut resident = Array::zeros_for(self, "the input on the GPU", input.shape())?;
+        self.copy(input, resident.view_mut())?;
+        work(resident.view())
+    }
+
     /// Hands `work` the output on this device, and brings the result back if the output is in host memory.
     #[doc(hidden)]
     pub fn with_output(

@@ -110,9 +110,11 @@ pub(crate) fn check_orbit(scan: &Scan, orbit: &Orbit) -> Result<Option<Warning>>
     let climb_rows = (highest - lowest) / (first.v.norm() * scan.scale_at(first, orbit.center));
     let (least_tilt, most_tilt) = extremes(&|view| view.ray(beam, view.detector).angle(&orbit.axis) - PI / 2.0);
     let nods = beam == Beam::Parallel && most_tilt - least_tilt > 5f64.to_radians();
-    if nods || climb_rows > (0.3 * scan.shape()[1] as f64).max(3.0) {
+    if nods || climb_rows > scan.most_wobble_rows() {
         return Err(Error::Invalid(
-            "FBP cannot invert this scan: its views do not turn in one plane, as in a helical scan".into(),
+            "FBP cannot invert this scan: its views do not turn in one plane, as in a helical scan; use a solver \
+             such as SIRT or CGLS"
+                .into(),
         ));
     }
     // A cone's detector may well sit above or below the source's plane.

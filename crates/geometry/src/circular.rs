@@ -1,9 +1,14 @@
+use std::f64::consts::TAU;
+
 use crate::angle::doubt_unit;
 use crate::detector::middle;
 use crate::error::{self, GeometryError, Result};
+use crate::scan::collect_views;
 use crate::{Angle, Beam, Detector, Scan, Vector, View};
 
-/// Builds a scan that turns about the z axis. Made by [`Scan::parallel`] and [`Scan::cone`].
+/// Builds a scan that turns about the z axis: a circle, a helix or a laminography.
+///
+/// Made by [`Scan::parallel`] and [`Scan::cone`].
 ///
 /// At angle t the columns step along (cos t, sin t, 0), the rows along +z, and the source lies towards
 /// (sin t, −cos t, 0).
@@ -18,6 +23,9 @@ pub struct CircularScan {
     center: Option<f64>,
     central_row: Option<f64>,
     detector_roll: Angle,
+    center_shifts: Option<Vec<f64>>,
+    rise_per_turn: f64,
+    tilt: Angle,
 }
 
 impl CircularScan {
@@ -31,6 +39,9 @@ impl CircularScan {
             center: None,
             central_row: None,
             detector_roll: Angle::default(),
+            center_shifts: None,
+            rise_per_turn: 0.0,
+            tilt: Angle::default(),
         }
     }
 
@@ -59,6 +70,23 @@ impl CircularScan {
         Self { detector_roll: roll, ..self }
     }
 
+    /// Corrects an axis that wandered: in each view it lies this many columns past `center`.
+    pub fn center_shifts(self, columns: impl IntoIterator<Item = f64>) -> Self {
+        Self { center_shifts: Some(collect_views(columns)), ..self }
+    }
+
+    /// Makes the scan helical: source and detector rise this far along z as the angle grows by a turn. Halfway between
+    /// the least and the greatest angle they are level with the origin.
+    pub fn rise_per_turn(self, distance: f64) -> Self {
+        Self { rise_per_turn: distance, ..self }
+    }
+
+    /// Makes the scan a laminography: source and detector swing about the origin, until the source lies this far above
+    /// the plane of rotation.
+    pub fn tilt(self, tilt: Angle) -> Self {
+        Self { tilt, ..self }
+    }
+
     /// Checks the settings and makes the scan.
     pub fn build(&self) -> Result<Scan> {
         self.detector.check()?;
@@ -76,19 +104,40 @@ impl CircularScan {
             ));
         }
 
-        let mut views = Vec::with_capacity(self.angles.len());
-        for angle in &self.angles {
-            let (sin, cos) = error::finite("angles", angle.to_radians())?.sin_cos();
-            let (to_source, across) = (Vector::new(sin, -cos, 0.0), Vector::new(cos, sin, 0.0));
-            let u = column_step * (roll_cos * across + roll_sin * Vector::z());
-            let v = row_step * (roll_cos * Vector::z() - roll_sin * across);
-            let detector = columns_to_middle * u + rows_to_middle * v - detector_distance * to_source;
-            views.push(View { source: source_distance * to_source, detector, u, v });
+        let (tilt_sin, tilt_cos) = error::finite("tilt", self.tilt.to_radians())?.sin_cos();
+        let rise_per_radian = error::finite("rise_per_turn", self.rise_per_turn)? / TAU;
+        let radians =
+            self.angles.iter().map(|angle| error::finite("angles", angle.to_radians())).collect::<Result<Vec<_>>>()?;
+        let halfway =
+            (radians.iter().copied().fold(f64::MAX, f64::min) + radians.iter().copied().fold(f64::MIN, f64::max)) / 2.0;
+
+        let mut views = Vec::with_capacity(radians.len());
+        for (angle, shift) in radians.into_iter().zip(self.checked_shifts()?) {
+            let (sin, cos) = angle.sin_cos();
+            let (outward, across) = (Vector::new(sin, -cos, 0.0), Vector::new(cos, sin, 0.0));
+            let (to_source, up) =
+                (tilt_cos * outward + tilt_sin * Vector::z(), tilt_cos * Vector::z() - tilt_sin * outward);
+            let u = column_step * (roll_cos * across + roll_sin * up);
+            let v = row_step * (roll_cos * up - roll_sin * across);
+            let lift = rise_per_radian * (angle - halfway) * Vector::z();
+            let detector = (columns_to_middle - shift) * u + rows_to_middle * v - detector_distance * to_source + lift;
+            let source = if self.beam == Beam::Cone { source_distance * to_source + lift } else { to_source };
+            views.push(View { source, detector, u, v });
         }
         error::view_count("angles", views.len())?;
         let mut scan = Scan::from_views(self.beam, self.detector.shape, views, "center, central_row or pixel_size")?;
-        scan.warnings.extend(doubt_unit(&self.angles));
+        // A helix may well span hundreds of radians.
+        scan.warnings.extend(doubt_unit(&self.angles).filter(|_| self.rise_per_turn == 0.0));
         Ok(scan)
+    }
+
+    fn checked_shifts(&self) -> Result<Vec<f64>> {
+        let Some(shifts) = &self.center_shifts else { return Ok(vec![0.0; self.angles.len()]) };
+        if shifts.len() != self.angles.len() {
+            let problem = format!("needs one value per view ({}), but has {}", self.angles.len(), shifts.len());
+            return Err(GeometryError::new("center_shifts", problem));
+        }
+        shifts.iter().map(|&shift| error::finite("center_shifts", shift)).collect()
     }
 
     fn distances_from_axis(&self) -> Result<(f64, f64)> {

@@ -118,7 +118,7 @@ impl Scan {
     /// `[rows, columns, columns]` voxels about the origin, each the size of a pixel seen at the origin.
     ///
     /// A full turn with the axis more than a tenth of the detector's width off its middle gets a wider grid,
-    /// which reaches as far as the detector's far edge.
+    /// which reaches as far as the detector's far edge. A helix gets a slice more for each row that it climbs.
     pub fn default_grid(&self) -> Grid {
         let [rows, columns] = self.detector_shape;
         let size_at_origin = |step: fn(&View) -> Vector| {
@@ -128,7 +128,24 @@ impl Scan {
         let offset = Orbit::fit(self).overlap(self).map_or(0.0, |overlap| overlap.offset_columns.abs());
         let extra = if offset > WIDENING_OFFSET * columns as f64 { (2.0 * offset).round() as usize } else { 0 };
         let side = columns.saturating_add(extra).min(MAX_SIDE);
-        Grid::unchecked([rows, side, side], [height, width, width])
+        Grid::unchecked(
+            [rows.saturating_add(self.helix_climb(height)).min(MAX_SIDE), side, side],
+            [height, width, width],
+        )
+    }
+
+    /// The whole slices by which the detector moves along z, if that is more than any wobble.
+    fn helix_climb(&self, slice: f64) -> usize {
+        let heights = self.views.iter().map(|view| view.detector.z / slice);
+        let climb = heights.clone().fold(f64::MIN, f64::max) - heights.fold(f64::MAX, f64::min);
+        let is_upright = self.views.iter().all(|view| view.v.iamax() == 2);
+        if is_upright && climb > self.most_wobble_rows() { climb.round() as usize } else { 0 }
+    }
+
+    /// An orbit that strays further along its axis than this, in rows seen at the axis, is no circle.
+    #[doc(hidden)]
+    pub fn most_wobble_rows(&self) -> f64 {
+        (0.3 * self.detector_shape[0] as f64).max(3.0)
     }
 
     /// How much smaller than on the detector a length is at `point`; 1 where the point is not before the source.

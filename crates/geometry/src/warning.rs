@@ -44,7 +44,7 @@ impl fmt::Display for Warning {
             Self::TiltedRays { tilt_degrees } => write!(
                 f,
                 "the rays are tilted {tilt_degrees:.1}° out of the plane of rotation, so the volume is blurred along \
-                 the axis and its values are low"
+                 the axis and its values are low; a solver such as SIRT or CGLS does better"
             ),
         }
     }

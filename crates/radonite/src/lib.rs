@@ -18,7 +18,10 @@
 //! ```
 
 pub use ndarray;
-pub use radonite_algorithms::{Fbp, FbpBuilder, Progress};
+pub use radonite_algorithms::{
+    Cgls, Composed, Diagonal, Driver, Fbp, FbpBuilder, Gradient, LinearOperator, Mlem, OsSart, Outcome, Problem,
+    Progress, Scaled, Sirt, Solver, Stacked, Stop, Tv, adjoint_mismatch, estimate_norm,
+};
 pub use radonite_device::{
     Array, ArrayMut, ArrayRef, Device, DeviceBuilder, Error, Precision, Result, Stage, Store, Timings,
 };
@@ -27,5 +30,6 @@ pub use radonite_geometry::{
     Angle, Beam, CircularScan, Detector, Ellipsoid, GeometryError, Grid, MAX_SIDE, MAX_VIEWS, Phantom, Scan, TigreScan,
     Warning,
 };
+pub use radonite_projector::{Projector, ProjectorBuilder};
 #[doc(inline)]
 pub use {radonite_io as io, radonite_preprocess as preprocess};

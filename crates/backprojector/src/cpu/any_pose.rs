@@ -70,7 +70,7 @@ impl View<'_> {
             sum = F::splat(0.0);
             for table in 0..tables as i32 {
                 let blend = self.blend_lines(place, start + table as f32 * reach, line, first_line, lines);
-                sum = blend.mul_add(hat(table_of_lane - F::splat(table as f32)), sum);
+                sum = blend.mul_add((table_of_lane - F::splat(table as f32)).hat(), sum);
             }
         }
         sum * inverse * inverse
@@ -86,7 +86,7 @@ impl View<'_> {
         for line in first..first + i64::from(lines as i32) {
             let line = (line.clamp(-1, layout.lines as i64) + BORDER as i64) as usize;
             let pixels = &self.image[line * layout.pitch() + table..][..2 * F::LANES];
-            sum = place.interpolate_in([F::load(pixels), F::load(&pixels[F::LANES..])]).mul_add(hat(distance), sum);
+            sum = place.interpolate_in([F::load(pixels), F::load(&pixels[F::LANES..])]).mul_add(distance.hat(), sum);
             distance = distance - F::splat(1.0);
         }
         sum
@@ -116,9 +116,4 @@ fn ends<F: Floats>(vector: F) -> [f32; 2] {
     let lanes = vector.to_array();
     let (first, last) = (lanes[0], lanes[F::LANES - 1]);
     if first < last { [first, last] } else { [last, first] }
-}
-
-#[inline(always)]
-fn hat<F: Floats>(distance: F) -> F {
-    (F::splat(1.0) - distance).min(F::splat(1.0) + distance).max(F::splat(0.0))
 }

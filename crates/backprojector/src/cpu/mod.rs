@@ -7,16 +7,15 @@ mod tile;
 mod upright;
 
 use radonite_device::{Device, HostBuffer, Result, Scratch};
-use radonite_geometry::VoxelMap;
 
 use self::lines::{Lines, LinesLayout};
-use self::tile::{Along, SIDE, VECTORS, for_each_tile};
+use self::tile::{Along, SIDE, Target, VECTORS, for_each_tile};
 use crate::footprint::{Footprint, Pose, slices_share_weights};
 use crate::plan::{Pass, Problem};
+use crate::{Region, Sampling};
 
+#[derive(Clone)]
 pub(crate) struct Plan {
-    problem: Problem,
-    maps: Vec<VoxelMap>,
     kernel: Kernel,
     packed: Scratch<HostBuffer>,
 }
@@ -29,15 +28,17 @@ enum Kernel {
 }
 
 impl Plan {
-    pub(crate) fn new(device: &Device, problem: Problem, maps: Vec<VoxelMap>) -> Result<Self> {
+    pub(crate) fn new(device: &Device, problem: &Problem) -> Result<Self> {
         let (lanes, slices) = (device.simd().lanes(), problem.volume[0]);
         let is_upright = || {
-            let footprint = Footprint::bound(&maps, problem.volume, [VECTORS * lanes, SIDE, SIDE]);
+            let footprint = Footprint::bound(&problem.maps, problem.volume, [VECTORS * lanes, SIDE, SIDE]);
             footprint
                 .is_some_and(|bound| bound.pose == Pose::Upright && bound.rows_per_slice < upright::MAX_ROWS_PER_SLICE)
         };
         // Lanes along z would mostly idle in a thin volume.
-        let kernel = if slices > lanes / 4 && slices_share_weights(&maps, problem.volume) {
+        let kernel = if problem.sampling != Sampling::Linear
+            || slices > lanes / 4 && slices_share_weights(&problem.maps, problem.volume)
+        {
             Kernel::Slices
         } else if slices <= lanes / 2 {
             Kernel::AnyPose(Along::X)
@@ -46,8 +47,8 @@ impl Plan {
         } else {
             Kernel::AnyPose(Along::Z)
         };
-        let plan = Self { problem, maps, kernel, packed: Scratch::default() };
-        plan.packed.take(|| plan.allocate(device))?;
+        let plan = Self { kernel, packed: Scratch::default() };
+        plan.packed.take(|| plan.allocate(device, problem))?;
         Ok(plan)
     }
 
@@ -64,24 +65,31 @@ impl Plan {
         if let Kernel::AnyPose(along) = self.kernel { along } else { Along::Z }
     }
 
-    fn allocate(&self, device: &Device) -> Result<HostBuffer> {
+    fn allocate(&self, device: &Device, problem: &Problem) -> Result<HostBuffer> {
         let per_view = match self.kernel {
-            Kernel::Slices => slices::packed_length(self.problem.detector[1], VECTORS * device.simd().lanes()),
-            _ => LinesLayout::new(self.problem.detector, self.along()).length(),
+            Kernel::Slices => slices::packed_length(problem.detector[1], VECTORS * device.simd().lanes()),
+            _ => LinesLayout::new(problem.detector, self.along()).length(),
         };
-        device.host_buffer("packed projections", per_view * self.problem.batch)
+        device.host_buffer("packed projections", per_view * problem.batch)
     }
 
-    pub(crate) fn apply(&self, device: &Device, pass: Pass<'_>) -> Result<()> {
-        let packed = &mut **self.packed.take(|| self.allocate(device))?;
+    pub(crate) fn apply(
+        &self,
+        device: &Device,
+        problem: &Problem,
+        region: Option<&Region>,
+        pass: Pass<'_>,
+    ) -> Result<()> {
+        let packed = &mut **self.packed.take(|| self.allocate(device, problem))?;
         let (images, volume) = (pass.projections.as_host()?, pass.volume.into_host()?);
-        let (simd, maps, store) = (device.simd(), &self.maps[pass.views], pass.store);
+        let (simd, maps) = (device.simd(), &problem.maps[pass.views.clone()]);
+        let target = Target { volume, first_slice: 0, store: pass.store, region };
         device.in_threads(|| {
             if self.kernel == Kernel::Slices {
-                return slices::backproject(simd, images, maps, packed, volume, store);
+                return slices::backproject(simd, images, problem, pass.views, packed, target);
             }
             let lines = &Lines::pack(images, self.along(), packed);
-            for_each_tile(simd, volume, self.along(), store, |tile| match self.kernel {
+            for_each_tile(simd, target, self.along(), |tile| match self.kernel {
                 Kernel::Upright => simd.run(upright::Upright { lines, maps, tile }),
                 _ => simd.run(any_pose::AnyPose { lines, maps, tile }),
             });

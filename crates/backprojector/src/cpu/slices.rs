@@ -1,17 +1,20 @@
 //! A parallel beam whose slices share their weights: the slices fill the lanes, and nothing is shuffled.
 
-use ndarray::{ArrayView2, ArrayView3, ArrayViewMut3, Axis};
-use radonite_device::Store;
+use std::ops::Range;
+
+use ndarray::{ArrayView2, ArrayView3, Axis};
 use radonite_device::simd::{Floats, MAX_LANES, SimdKernel, SimdLevel};
 use radonite_geometry::VoxelMap;
 use rayon::prelude::*;
 
-use super::tile::{Along, SIDE, Tile, TileMap, VECTORS, for_each_tile};
+use super::tile::{Along, SIDE, Target, Tile, TileMap, VECTORS, for_each_tile};
+use crate::plan::Problem;
+use crate::{Sampling, row_taps};
 
 /// Zero bins at each end of a view, so that clamping an index stands in for a bounds check.
 const BORDER: usize = 2;
 
-/// Views that are summed before the sums leave the registers.
+/// Pairs of bins that are summed before the sums leave the registers.
 const GROUP: usize = 4;
 
 /// The floats of one packed view, `[bin][slice]`.
@@ -19,33 +22,53 @@ pub(super) fn packed_length(columns: usize, slices: usize) -> usize {
     (columns + 2 * BORDER) * slices
 }
 
+/// Two neighbouring bins under a view's hat. A linear hat has one such pair.
+struct Pair<'a> {
+    view: usize,
+    map: &'a VoxelMap,
+    reach: f32,
+    /// From the bin before the hat's start to the pair's first.
+    bins_on: f32,
+}
+
 pub(super) fn backproject(
     simd: SimdLevel,
     images: ArrayView3<'_, f32>,
-    maps: &[VoxelMap],
+    problem: &Problem,
+    views: Range<usize>,
     packed: &mut [f32],
-    mut volume: ArrayViewMut3<'_, f32>,
-    store: Store,
+    mut target: Target<'_, '_>,
 ) {
-    let ((_, rows, columns), run) = (images.dim(), VECTORS * simd.lanes());
-    for (index, slab) in volume.axis_chunks_iter_mut(Axis(0), run).enumerate() {
+    let (maps, hat) = (&problem.maps[views.clone()], |view| problem.sampling.hat(views.start + view));
+    let pairs = |(view, map)| {
+        let reach = hat(view)[1] as f32;
+        (0..(reach - 1e-6).ceil().max(1.0) as u32).map(move |pair| Pair {
+            view,
+            map,
+            reach,
+            bins_on: (1 + 2 * pair) as f32,
+        })
+    };
+    let pairs: Vec<Pair> = maps.iter().enumerate().flat_map(pairs).collect();
+    let (detector, run, snapping_term) = (problem.detector, VECTORS * simd.lanes(), problem.sampling.snapping_term());
+    for (index, slab) in target.volume.axis_chunks_iter_mut(Axis(0), run).enumerate() {
         let slices = slab.len_of(Axis(0)).next_multiple_of(simd.lanes());
-        let packed = &mut packed[..maps.len() * packed_length(columns, slices)];
-        packed.par_chunks_mut(packed_length(columns, slices)).zip(maps).enumerate().for_each(
-            |(view, (packed, map))| {
-                let row_of = |slice: usize| map.row[3] + map.row[2] * (index * run + slice) as f64;
-                pack(images.index_axis(Axis(0), view), &(0..slices).map(row_of).collect::<Vec<_>>(), packed);
-            },
-        );
-        for_each_tile(simd, slab, Along::Z, store, |tile| {
-            simd.run(Slices { packed, maps, detector: [rows, columns], tile })
+        let length = packed_length(detector[1], slices);
+        let packed = &mut packed[..maps.len() * length];
+        packed.par_chunks_mut(length).zip(maps).enumerate().for_each(|(view, (packed, map))| {
+            let rows: Vec<f64> =
+                (0..slices).map(|slice| map.row[3] + map.row[2] * (index * run + slice) as f64).collect();
+            pack(images.index_axis(Axis(0), view), &rows, hat(view)[0], packed);
+        });
+        let slab = Target { volume: slab, first_slice: index * run, store: target.store, region: target.region };
+        for_each_tile(simd, slab, Along::Z, |tile| {
+            simd.run(Slices { packed, pairs: &pairs, detector, snapping_term, tile })
         });
     }
 }
 
-/// Interpolates the image at each slice's row. A slice that sits on a row reads that row alone.
-fn pack(image: ArrayView2<'_, f32>, slice_rows: &[f64], packed: &mut [f32]) {
-    const ON_ROW: f64 = 1e-6;
+/// Interpolates the image at each slice's row.
+fn pack(image: ArrayView2<'_, f32>, slice_rows: &[f64], reach: f64, packed: &mut [f32]) {
     const COLUMNS_IN_CACHE: usize = 64;
     let slices = slice_rows.len();
     let (before, rest) = packed.split_at_mut(BORDER * slices);
@@ -57,14 +80,8 @@ fn pack(image: ArrayView2<'_, f32>, slice_rows: &[f64], packed: &mut [f32]) {
     {
         bins.fill(0.0);
         for (slice, &at) in slice_rows.iter().enumerate() {
-            let below = (at + ON_ROW).floor();
-            let fraction = if at - below < ON_ROW { 0.0 } else { (at - below) as f32 };
-            for (row, weight) in [(below, 1.0 - fraction), (below + 1.0, fraction)] {
-                if weight > 0.0 && row >= 0.0 && row < image.nrows() as f64 {
-                    bins.chunks_exact_mut(slices)
-                        .zip(image.row(row as usize))
-                        .for_each(|(bin, value)| bin[slice] += weight * value);
-                }
+            for (row, weight) in row_taps(at, reach, image.nrows()) {
+                bins.chunks_exact_mut(slices).zip(image.row(row)).for_each(|(bin, value)| bin[slice] += weight * value);
             }
         }
     }
@@ -72,8 +89,9 @@ fn pack(image: ArrayView2<'_, f32>, slice_rows: &[f64], packed: &mut [f32]) {
 
 struct Slices<'a> {
     packed: &'a [f32],
-    maps: &'a [VoxelMap],
+    pairs: &'a [Pair<'a>],
     detector: [usize; 2],
+    snapping_term: f32,
     tile: Tile<'a>,
 }
 
@@ -89,9 +107,10 @@ impl SimdKernel for Slices<'_> {
     }
 }
 
-/// Where a strip of pixels falls in one view.
+/// Where a strip of pixels falls in one pair.
 #[derive(Clone, Copy, Default)]
 struct Strip {
+    view_start: usize,
     bin: [i32; MAX_LANES],
     left: [f32; MAX_LANES],
     right: [f32; MAX_LANES],
@@ -103,26 +122,32 @@ impl Slices<'_> {
         let (run, columns) = (N * F::LANES, self.detector[1]);
         let length = packed_length(columns, run);
         let mut strips = [Strip::default(); GROUP];
-        for (maps, views) in self.maps.chunks(GROUP).zip(self.packed.chunks(GROUP * length)) {
-            assert_eq!(views.len(), maps.len() * length);
+        for pairs in self.pairs.chunks(GROUP) {
             let mut local = [TileMap::default(); GROUP];
-            for (local, map) in local.iter_mut().zip(maps) {
-                *local = self.tile.localize(map, self.detector);
+            for ((local, strip), pair) in local.iter_mut().zip(&mut strips).zip(pairs) {
+                *local = self.tile.localize(pair.map, self.detector);
+                strip.view_start = pair.view * length;
+                assert!(strip.view_start + length <= self.packed.len());
             }
             for x in (0..self.tile.sides[1]).step_by(F::LANES) {
                 for y in 0..self.tile.sides[0] {
-                    for (strip, map) in strips.iter_mut().zip(&local) {
-                        let column: F = map.line.at_runs(y, x);
-                        let whole = column.floor();
-                        let bin = whole + F::splat(map.anchor_line + BORDER as f32);
+                    for ((strip, map), pair) in strips.iter_mut().zip(&local).zip(pairs) {
+                        let mut column: F = map.line.at_runs(y, x);
+                        if self.snapping_term != 0.0 {
+                            let term = F::splat(self.snapping_term);
+                            column = column + F::splat(Sampling::TIE_BREAK as f32) + term - term;
+                        }
+                        let first = (column - F::splat(pair.reach)).floor() + F::splat(pair.bins_on);
+                        let bin = first + F::splat(map.anchor_line + BORDER as f32);
                         bin.clamp(0.0, (columns + BORDER) as f32).store_ints(&mut strip.bin);
-                        (column - whole).store(&mut strip.right);
-                        (F::splat(1.0) - (column - whole)).store(&mut strip.left);
+                        let slope = F::splat(pair.reach.recip());
+                        ((first - column) * slope).hat().store(&mut strip.left);
+                        (first - column).mul_add(slope, slope).hat().store(&mut strip.right);
                     }
                     let runs = &mut self.tile.sums[(y * SIDE + x) * run..][..F::LANES * run];
                     for (pixel, run) in runs.chunks_exact_mut(run).enumerate() {
-                        // SAFETY: `views` holds a packed view for each strip used, and the bins were clamped.
-                        unsafe { add_views::<F, N>(run, pixel, &strips[..maps.len()], views.as_ptr(), length) };
+                        // SAFETY: each strip used starts a whole packed view, and its bins were clamped.
+                        unsafe { add_views::<F, N>(run, pixel, &strips[..pairs.len()], self.packed.as_ptr()) };
                     }
                 }
             }
@@ -131,25 +156,19 @@ impl Slices<'_> {
 }
 
 /// # Safety
-/// Each strip's bins and the ones after them must lie within its view; the views start `length` floats apart.
+/// Each strip's bins and the ones after them must lie within `packed`.
 #[inline(always)]
-unsafe fn add_views<F: Floats, const N: usize>(
-    run: &mut [f32],
-    pixel: usize,
-    strips: &[Strip],
-    views: *const f32,
-    length: usize,
-) {
+unsafe fn add_views<F: Floats, const N: usize>(run: &mut [f32], pixel: usize, strips: &[Strip], packed: *const f32) {
     let mut sums = [F::splat(0.0); N];
     for (k, sum) in sums.iter_mut().enumerate() {
         *sum = F::load(&run[k * F::LANES..]);
     }
-    for (view, strip) in strips.iter().enumerate() {
+    for strip in strips {
         let (left, right) = (F::splat(strip.left[pixel]), F::splat(strip.right[pixel]));
         for (k, sum) in sums.iter_mut().enumerate() {
             // SAFETY: the caller's promise.
             unsafe {
-                let at = views.add(view * length + (strip.bin[pixel] as usize * N + k) * F::LANES);
+                let at = packed.add(strip.view_start + (strip.bin[pixel] as usize * N + k) * F::LANES);
                 *sum = F::read(at).mul_add(left, F::read(at.add(N * F::LANES)).mul_add(right, *sum));
             }
         }

@@ -4,6 +4,8 @@ use radonite_device::simd::{Floats, MAX_LANES, SimdLevel};
 use radonite_geometry::VoxelMap;
 use rayon::prelude::*;
 
+use crate::Region;
+
 /// A tile is a square of this many runs of voxels each way.
 pub(super) const SIDE: usize = 32;
 
@@ -93,14 +95,17 @@ impl Tile<'_> {
 #[repr(align(64))]
 struct Sums([f32; SIDE * SIDE * VECTORS * MAX_LANES]);
 
-/// Has `sum` fill a zeroed tile for each part of the volume, in parallel, and stores the results.
-pub(super) fn for_each_tile(
-    simd: SimdLevel,
-    volume: ArrayViewMut3<'_, f32>,
-    along: Along,
-    store: Store,
-    sum: impl Fn(Tile<'_>) + Sync,
-) {
+/// Where sums go: the volume's slices from `first_slice` on.
+pub(super) struct Target<'a, 'r> {
+    pub(super) volume: ArrayViewMut3<'a, f32>,
+    pub(super) first_slice: usize,
+    pub(super) store: Store,
+    pub(super) region: Option<&'r Region>,
+}
+
+/// Has `sum` fill a zeroed tile for each wanted part of the volume, in parallel, and stores the results.
+pub(super) fn for_each_tile(simd: SimdLevel, target: Target<'_, '_>, along: Along, sum: impl Fn(Tile<'_>) + Sync) {
+    let Target { volume, first_slice, store, region } = target;
     let lanes = simd.lanes();
     let (axes, run) = (if along == Along::X { [0, 1, 2] } else { [1, 2, 0] }, VECTORS * lanes);
     let mut parts = vec![([0; 3], volume.permuted_axes(axes))];
@@ -111,11 +116,18 @@ pub(super) fn for_each_tile(
     let buffer = || Box::new(Sums([0.0; _]));
     parts.into_par_iter().for_each_init(buffer, |buffer, (first, mut part)| {
         let (outer, inner, voxels) = part.dim();
+        let (mut first_voxel, mut shape) = ([first_slice, 0, 0], [0; 3]);
+        for (axis, &of_volume) in axes.iter().enumerate() {
+            first_voxel[of_volume] += first[axis];
+            shape[of_volume] = part.len_of(Axis(axis));
+        }
+        if region.is_some_and(|region| !region.touches(first_voxel, shape)) {
+            return;
+        }
         let vectors = voxels.div_ceil(lanes);
         let sums = &mut buffer.0[..outer * SIDE * vectors * lanes];
         sums.fill(0.0);
-        let mut first_voxel_xyz = [0.0; 3];
-        (0..3).for_each(|axis| first_voxel_xyz[2 - axes[axis]] = first[axis] as f64);
+        let first_voxel_xyz = [2, 1, 0].map(|axis| first_voxel[axis] as f64);
         sum(Tile { sums, sides: [outer, inner], vectors, first_voxel_xyz, along });
 
         let sums = ArrayView3::from_shape((outer, SIDE, vectors * lanes), sums).expect("the slice has this shape");

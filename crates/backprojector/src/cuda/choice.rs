@@ -6,6 +6,7 @@ use radonite_device::Precision;
 use radonite_device::cuda::Gpu;
 use radonite_geometry::VoxelMap;
 
+use crate::Sampling;
 use crate::footprint::{Footprint, Pose, slices_share_weights};
 use crate::plan::Problem;
 
@@ -14,6 +15,7 @@ pub(super) const THREADS: usize = 256;
 /// With this many slices or fewer, a kernel that computes a deep block wastes more than it gains.
 const THIN: usize = 4;
 
+#[derive(Clone)]
 pub(super) struct Choice {
     pub(super) module: &'static CStr,
     pub(super) name: String,
@@ -37,14 +39,14 @@ pub(super) struct PackedLayout {
 }
 
 impl Choice {
-    pub(super) fn new(gpu: &Gpu, problem: Problem, maps: &[VoxelMap], precision: Precision) -> Self {
+    pub(super) fn new(gpu: &Gpu, problem: &Problem, precision: Precision) -> Self {
         let halves = precision != Precision::Exact;
-        if slices_share_weights(maps, problem.volume) {
+        if problem.sampling != Sampling::Linear || slices_share_weights(&problem.maps, problem.volume) {
             let tensor = halves && gpu.has_tensor_cores() && problem.volume[0] > 2 * THIN;
-            tensor.then(|| Self::tensor(problem, maps)).flatten().unwrap_or_else(|| Self::slices(problem))
+            tensor.then(|| Self::tensor(problem)).flatten().unwrap_or_else(|| Self::slices(problem))
         } else {
             let is_deep = problem.volume[0] > THIN;
-            is_deep.then(|| Self::columns(gpu, problem, maps, halves)).flatten().unwrap_or_else(Self::direct)
+            is_deep.then(|| Self::columns(gpu, problem, halves)).flatten().unwrap_or_else(Self::direct)
         }
     }
 
@@ -60,11 +62,14 @@ impl Choice {
         }
     }
 
-    fn slices(problem: Problem) -> Self {
+    fn slices(problem: &Problem) -> Self {
         let slices = if problem.volume[0] > 2 * THIN { 16 } else { 4 };
         Self {
             module: radonite_kernels::BACKPROJECT_SLICES,
-            name: format!("backproject_{slices}_slices"),
+            name: format!(
+                "backproject_{slices}_slices{}",
+                if problem.sampling == Sampling::Linear { "" } else { "_any_sampling" }
+            ),
             block: [slices, 16, 16],
             packing: Some(PackedLayout::cells(problem, slices, false)),
             ..Self::direct()
@@ -72,15 +77,20 @@ impl Choice {
     }
 
     /// `None` for voxels so wide that a tile of 4 × 4 spans more than 8 bins.
-    fn tensor(problem: Problem, maps: &[VoxelMap]) -> Option<Self> {
-        let widest = |x: f64, y: f64| {
-            maps.iter().map(|map| x * map.column[0].abs() + y * map.column[1].abs()).fold(0.0, f64::max)
+    fn tensor(problem: &Problem) -> Option<Self> {
+        let widest = |x: f64, y: f64, hats: f64| {
+            let span = |(view, map): (usize, &VoxelMap)| {
+                x * map.column[0].abs() + y * map.column[1].abs() + hats * problem.sampling.hat(view)[1]
+            };
+            problem.maps.iter().enumerate().map(span).fold(0.0, f64::max)
         };
-        let (tile_span, last_tile) = (widest(3.0, 3.0), widest(28.0, 12.0) + 1.01);
-        let (window, group) = [(40, 8), (56, 4)].into_iter().find(|&(window, _)| last_tile < (window - 7) as f64)?;
-        (tile_span <= 6.0).then(|| Self {
+        let (tile_span, last_tile) = (widest(3.0, 3.0, 2.0), widest(28.0, 12.0, 0.0) + 1.01);
+        let snaps = matches!(problem.sampling, Sampling::Snapped(_));
+        let mut shapes = [(40, 8), (56, 4)].into_iter().skip(snaps.into());
+        let (window, group) = shapes.find(|&(window, _)| last_tile < (window - 7) as f64)?;
+        (tile_span < 7.99).then(|| Self {
             module: radonite_kernels::BACKPROJECT_TENSOR,
-            name: format!("backproject_tensor_{window}"),
+            name: if snaps { "backproject_tensor_snapped".into() } else { format!("backproject_tensor_{window}") },
             block: [64, 16, 32],
             max_views: 512,
             shared_bytes: 2 * group * window * 128,
@@ -90,12 +100,12 @@ impl Choice {
     }
 
     /// `None` if a block's window does not fit shared memory.
-    fn columns(gpu: &Gpu, problem: Problem, maps: &[VoxelMap], halves: bool) -> Option<Self> {
+    fn columns(gpu: &Gpu, problem: &Problem, halves: bool) -> Option<Self> {
         const BLOCK: [usize; 3] = [32, 16, 16];
         const TABLE_BYTES: usize = 8 << 10;
         // Several blocks must share a multiprocessor, since each waits while it copies.
         const PREFERRED_BYTES: usize = 46 << 10;
-        let footprint = Footprint::bound(maps, problem.volume, BLOCK)?;
+        let footprint = Footprint::bound(&problem.maps, problem.volume, BLOCK)?;
         // Fixed-point positions have 8 whole bits.
         let [rows, columns] = footprint.extent.map(|extent| (extent + 0.05).min(256.0) as usize);
         // An odd multiple of 4 as the pitch puts the few rows that a warp reads in different banks.
@@ -120,14 +130,14 @@ impl Choice {
 }
 
 impl PackedLayout {
-    fn cells(problem: Problem, block_slices: usize, makes_halves: bool) -> Self {
+    fn cells(problem: &Problem, block_slices: usize, makes_halves: bool) -> Self {
         let (name, cell_slices) = if makes_halves { ("pack_cells_f16", 8) } else { ("pack_cells_f32", 4) };
         let (columns, layers) =
             (problem.detector[1] + 4, problem.volume[0].next_multiple_of(block_slices) / cell_slices);
         Self { name, makes_halves, columns, layers, words_per_view: 4 * columns * layers }
     }
 
-    fn texels(problem: Problem, makes_halves: bool) -> Self {
+    fn texels(problem: &Problem, makes_halves: bool) -> Self {
         let (name, texel_words) = if makes_halves { ("pack_texels_f16", 1) } else { ("pack_texels_f32", 2) };
         let (rows, columns) = (problem.detector[0] + 1, problem.detector[1].next_multiple_of(4));
         Self { name, makes_halves, columns, layers: rows.div_ceil(8), words_per_view: texel_words * rows * columns }

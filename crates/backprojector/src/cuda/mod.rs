@@ -2,16 +2,24 @@
 
 mod choice;
 
+use std::sync::Arc;
+
 use cust_core::DeviceCopy;
-use radonite_device::cuda::{Buffer, Gpu, Kernel, Launch, Pointer};
-use radonite_device::{Device, Error, Precision, Result, Scratch, Store};
-use radonite_geometry::VoxelMap;
+use radonite_device::cuda::{Buffer, Gpu, HalfScale, Kernel, Launch, Pointer};
+use radonite_device::{ArrayMut, ArrayRef, Device, Error, Precision, Result, Scratch, Store};
+use rayon::prelude::*;
 
 use self::choice::{Choice, THREADS};
+use crate::Region;
 use crate::plan::{Pass, Problem};
 
 /// `VoxelMap` of `backproject.cuh`.
-type Map = [[f64; 4]; 3];
+#[derive(Clone, Copy, DeviceCopy)]
+#[repr(C)]
+struct Map {
+    forms: [[f64; 4]; 3],
+    hat: [f64; 2],
+}
 
 /// `Backprojection` of `backproject.cuh`.
 #[derive(Clone, Copy, DeviceCopy)]
@@ -20,12 +28,13 @@ struct Backprojection {
     images: Pointer<f32>,
     maps: Pointer<Map>,
     largest_bits: Pointer<u32>,
+    wanted_blocks: Pointer<bool>,
     volume: Pointer<f32>,
     views: i32,
     detector: [i32; 2],
     volume_xyz: [i32; 3],
     add: i32,
-    scale: f32,
+    snapping_term: f32,
     windows: [i32; 3],
 }
 
@@ -40,81 +49,113 @@ struct Packing {
     detector: [i32; 2],
 }
 
-/// `Largest` of `pack.cu`.
+/// `Clearing` of `pack.cu`.
 #[derive(Clone, Copy, DeviceCopy)]
 #[repr(C)]
-struct Largest {
-    values: Pointer<f32>,
-    largest_bits: Pointer<u32>,
-    count: u64,
+struct Clearing {
+    volume: Pointer<f32>,
+    mask: Pointer<bool>,
+    mask_slices: i32,
+    wanted_slices: [i32; 2],
+    nx: i32,
 }
 
 pub(crate) struct Plan {
-    problem: Problem,
     choice: Choice,
     backproject: Kernel,
     pack: Option<Kernel>,
-    find_largest: Kernel,
     maps: Buffer<Map>,
+    wanted: Option<Arc<Wanted>>,
     scratch: Scratch<Packed>,
+}
+
+struct Wanted {
+    blocks: Buffer<bool>,
+    voxels: Buffer<bool>,
 }
 
 struct Packed {
     images: Buffer<f32>,
-    largest_bits: Buffer<u32>,
+    scale: HalfScale,
 }
 
 impl Plan {
-    pub(crate) fn new(gpu: &Gpu, problem: Problem, maps: &[VoxelMap], precision: Precision) -> Result<Self> {
-        let choice = Choice::new(gpu, problem, maps, precision);
-        let maps: Vec<Map> = maps.iter().map(|map| [map.column, map.row, map.depth]).collect();
-        let plan = Self {
-            problem,
+    pub(crate) fn new(gpu: &Gpu, problem: &Problem, precision: Precision) -> Result<Self> {
+        let plan = Self::with_choice(gpu, problem, Choice::new(gpu, problem, precision))?;
+        plan.scratch.take(|| plan.allocate(gpu, problem))?;
+        Ok(plan)
+    }
+
+    /// The plan for some of the same views, sharing this one's working memory.
+    pub(crate) fn select(&self, device: &Device, problem: &Problem) -> Result<Self> {
+        let plan = Self::with_choice(device.gpu().ok_or(Error::WrongDevice)?, problem, self.choice.clone())?;
+        Ok(Self { wanted: self.wanted.clone(), scratch: self.scratch.clone(), ..plan })
+    }
+
+    fn with_choice(gpu: &Gpu, problem: &Problem, choice: Choice) -> Result<Self> {
+        let maps = problem.maps.iter().enumerate();
+        let maps =
+            maps.map(|(view, map)| Map { forms: [map.column, map.row, map.depth], hat: problem.sampling.hat(view) });
+        Ok(Self {
             backproject: gpu.kernel(choice.module, &choice.name)?,
             pack: choice.packing.map(|packing| gpu.kernel(radonite_kernels::PACK, packing.name)).transpose()?,
-            find_largest: gpu.kernel(radonite_kernels::PACK, "largest_magnitude")?,
-            maps: gpu.table("the views' geometry", &maps)?,
+            maps: gpu.table("the views' geometry", &maps.collect::<Vec<_>>())?,
+            wanted: None,
             scratch: Scratch::default(),
             choice,
+        })
+    }
+
+    pub(crate) fn restrict(&mut self, gpu: &Gpu, problem: &Problem, region: &Region) -> Result<()> {
+        let (block, [across, down, deep]) = (self.choice.block, self.blocks(problem));
+        let first = |index: usize| {
+            [index / (down * across) * block[0], index / across % down * block[1], index % across * block[2]]
         };
-        plan.scratch.take(|| plan.allocate(gpu))?;
-        Ok(plan)
+        let blocks: Vec<bool> =
+            (0..across * down * deep).into_par_iter().map(|index| region.touches(first(index), block)).collect();
+        let voxels = gpu.table("the volume of interest", region.mask.as_slice().ok_or(Error::NotContiguous)?)?;
+        self.wanted = Some(Arc::new(Wanted { blocks: gpu.table("the blocks of interest", &blocks)?, voxels }));
+        Ok(())
     }
 
     pub(crate) fn kernel_name(&self) -> &str {
         &self.choice.name
     }
 
-    fn allocate(&self, gpu: &Gpu) -> Result<Packed> {
-        let words = self.choice.packing.map_or(0, |packing| packing.words_per_view)
-            * self.problem.batch.min(self.choice.max_views);
-        Ok(Packed { images: gpu.zeros("packed projections", words)?, largest_bits: gpu.zeros("a scale", 1)? })
+    fn blocks(&self, problem: &Problem) -> [usize; 3] {
+        [2, 1, 0].map(|axis| problem.volume[axis].div_ceil(self.choice.block[axis]))
     }
 
-    pub(crate) fn apply(&self, device: &Device, pass: Pass<'_>) -> Result<()> {
+    fn allocate(&self, gpu: &Gpu, problem: &Problem) -> Result<Packed> {
+        let words =
+            self.choice.packing.map_or(0, |packing| packing.words_per_view) * problem.batch.min(self.choice.max_views);
+        Ok(Packed { images: gpu.zeros("packed projections", words)?, scale: HalfScale::new(gpu)? })
+    }
+
+    pub(crate) fn apply(&self, device: &Device, problem: &Problem, pass: Pass<'_>) -> Result<()> {
         let gpu = device.gpu().ok_or(Error::WrongDevice)?;
-        let packed = self.scratch.take(|| self.allocate(gpu))?;
-        let (choice, [nz, ny, nx]) = (&self.choice, self.problem.volume);
-        let blocks = [nx.div_ceil(choice.block[2]), ny.div_ceil(choice.block[1]), nz.div_ceil(choice.block[0])];
+        let (choice, packed) = (&self.choice, self.scratch.take(|| self.allocate(gpu, problem))?);
+        let shape = Launch { blocks: self.blocks(problem), threads: THREADS, shared_bytes: choice.shared_bytes };
         for first in (0..pass.views.len()).step_by(choice.max_views) {
-            let part = first..pass.views.len().min(first + choice.max_views);
+            let images = pass.projections.part(first..pass.views.len().min(first + choice.max_views));
             let mut job = Backprojection {
-                views: part.len() as i32,
-                images: pass.projections.part(part).gpu_pointer(device)?,
+                views: images.shape()[0] as i32,
+                images: images.gpu_pointer(device)?,
                 maps: self.maps.pointer().offset(pass.views.start + first),
                 largest_bits: Pointer::NULL,
+                wanted_blocks: self.wanted.as_ref().map_or(Pointer::NULL, |wanted| wanted.blocks.pointer()),
                 volume: pass.volume.view().gpu_pointer(device)?,
-                detector: self.problem.detector.map(|count| count as i32),
-                volume_xyz: [nx, ny, nz].map(|count| count as i32),
+                detector: problem.detector.map(|count| count as i32),
+                volume_xyz: [2, 1, 0].map(|axis| problem.volume[axis] as i32),
                 add: (first > 0 || pass.store == Store::Add).into(),
-                scale: 1.0,
+                snapping_term: problem.sampling.snapping_term(),
                 windows: choice.windows.map(|count| count as i32),
             };
             // SAFETY: the arrays' shapes were checked against the problem, for which `choice` sized the packed copy,
             // the shared memory and the views in a launch.
             unsafe {
-                self.pack(gpu, &packed, &mut job)?;
-                self.backproject.launch(Launch { blocks, threads: THREADS, shared_bytes: choice.shared_bytes }, job)?;
+                self.pack(device, images, &packed, &mut job)?;
+                self.backproject.launch(shape, job)?;
             }
         }
         Ok(())
@@ -124,23 +165,37 @@ impl Plan {
     ///
     /// # Safety
     /// `job` must hold no more views than `packed` was allocated for, at live addresses.
-    unsafe fn pack(&self, gpu: &Gpu, packed: &Packed, job: &mut Backprojection) -> Result<()> {
+    unsafe fn pack(
+        &self,
+        device: &Device,
+        plain: ArrayRef<'_>,
+        packed: &Packed,
+        job: &mut Backprojection,
+    ) -> Result<()> {
         let (Some(packing), Some(kernel)) = (self.choice.packing, &self.pack) else { return Ok(()) };
-        let Backprojection { images, maps, detector, .. } = *job;
-        let (views, largest_bits) = (job.views as usize, packed.largest_bits.pointer());
         if packing.makes_halves {
-            let count = views * self.problem.detector[0] * self.problem.detector[1];
-            let shape = Launch::new([count.div_ceil(16 * THREADS).min(2048), 1, 1], THREADS);
-            // SAFETY: the caller's promise.
-            unsafe {
-                gpu.clear(largest_bits, 1)?;
-                self.find_largest.launch(shape, Largest { values: images, largest_bits, count: count as u64 })?;
-            }
-            job.largest_bits = largest_bits;
+            job.largest_bits = packed.scale.measure(device, plain)?;
         }
+        let Backprojection { images, maps, largest_bits, detector, .. } = *job;
         job.images = packed.images.pointer();
-        let shape = Launch::new([packing.columns.div_ceil(THREADS), packing.layers, views], THREADS);
+        let shape = Launch::new([packing.columns.div_ceil(THREADS), packing.layers, job.views as usize], THREADS);
         // SAFETY: the caller's promise.
         unsafe { kernel.launch(shape, Packing { images, maps, largest_bits, packed: job.images, detector }) }
+    }
+
+    pub(crate) fn clear_outside(&self, device: &Device, region: &Region, volume: ArrayMut<'_>) -> Result<()> {
+        let (Some(gpu), Some(wanted), [nz, ny, nx]) = (device.gpu(), &self.wanted, volume.shape()) else {
+            return Ok(());
+        };
+        let job = Clearing {
+            volume: volume.view().gpu_pointer(device)?,
+            mask: wanted.voxels.pointer(),
+            mask_slices: region.mask.dim().0 as i32,
+            wanted_slices: [region.slices.start as i32, region.slices.end as i32],
+            nx: nx as i32,
+        };
+        let kernel = gpu.kernel(radonite_kernels::PACK, "clear_outside")?;
+        // SAFETY: the volume's shape was checked against the problem, whose grid the mask covers.
+        unsafe { kernel.launch(Launch::new([nx.div_ceil(THREADS), ny, nz], THREADS), job) }
     }
 }

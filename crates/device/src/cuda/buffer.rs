@@ -84,6 +84,20 @@ impl Gpu {
         Ok(buffer)
     }
 
+    /// A few values, once the queued work is done.
+    ///
+    /// # Safety
+    /// They must lie within one live buffer.
+    pub(super) unsafe fn read<T: DeviceCopy + Default>(&self, start: Pointer<T>, count: usize) -> Result<Vec<T>> {
+        let mut values = vec![T::default(); count];
+        // SAFETY: the caller's promise; `values` stay borrowed until the copy has ended.
+        self.context.call("reading a result", || unsafe {
+            sys::cuMemcpyDtoHAsync_v2(values.as_mut_ptr().cast(), start.0, count * size_of::<T>(), self.compute.handle)
+        })?;
+        self.synchronize()?;
+        Ok(values)
+    }
+
     /// Queues the zeroing of `count` elements.
     ///
     /// # Safety

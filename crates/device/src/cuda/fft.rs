@@ -25,8 +25,8 @@ impl RowFft {
     /// Plans `count` rows of an even `length`.
     pub fn new(gpu: &Gpu, length: usize, count: usize) -> Result<Self> {
         Ok(Self {
-            forward: Plan::new(gpu, cufftType::CUFFT_R2C, length, count)?,
-            inverse: Plan::new(gpu, cufftType::CUFFT_C2R, length, count)?,
+            forward: Plan::new(gpu, cufftType::CUFFT_R2C, &[length], count)?,
+            inverse: Plan::new(gpu, cufftType::CUFFT_C2R, &[length], count)?,
             rows: gpu.zeros("padded rows", length * count)?,
             spectra: gpu.zeros("spectra", (length / 2 + 1) * count)?,
         })
@@ -57,6 +57,32 @@ impl RowFft {
     }
 }
 
+/// Unnormalised complex transforms in place, of a fixed batch of rows or planes, with the memory that they work in.
+pub struct ComplexFft {
+    plan: Plan,
+    values: Buffer<[f32; 2]>,
+}
+
+impl ComplexFft {
+    /// Plans `count` transforms of this shape.
+    pub fn new(gpu: &Gpu, shape: &[usize], count: usize) -> Result<Self> {
+        let values = gpu.zeros("Fourier transforms", shape.iter().product::<usize>() * count)?;
+        Ok(Self { plan: Plan::new(gpu, cufftType::CUFFT_C2C, shape, count)?, values })
+    }
+
+    /// What is transformed.
+    pub fn values(&self) -> Pointer<[f32; 2]> {
+        self.values.pointer()
+    }
+
+    /// Queues the transform with this sign in its exponent: −1 is the forward one.
+    pub fn transform(&mut self, sign: i32) -> Result<()> {
+        self.plan.stream.context.bind()?;
+        // SAFETY: the buffer has the size that the plan was made for.
+        check(unsafe { sys::cufftExecC2C(self.plan.handle, self.values().0 as _, self.values().0 as _, sign) })
+    }
+}
+
 struct Plan {
     handle: sys::cufftHandle,
     stream: Arc<Stream>,
@@ -65,15 +91,30 @@ struct Plan {
 
 impl Plan {
     /// The work area is ours rather than cuFFT's, so that the budget counts it.
-    fn new(gpu: &Gpu, kind: cufftType, length: usize, count: usize) -> Result<Self> {
+    fn new(gpu: &Gpu, kind: cufftType, shape: &[usize], count: usize) -> Result<Self> {
         gpu.context.bind()?;
         let (mut handle, mut work_bytes) = (0, 0);
+        let mut shape: Vec<i32> = shape.iter().map(|&side| side as i32).collect();
+        let (rank, shape, packed) = (shape.len() as i32, shape.as_mut_ptr(), std::ptr::null_mut());
         // SAFETY: the library was found when the GPU was opened; the plan keeps its stream and work area alive.
         unsafe {
             check(sys::cufftCreate(&mut handle))?;
             let mut plan = Self { handle, stream: gpu.compute.clone(), work_area: None };
             check(sys::cufftSetAutoAllocation(handle, 0))?;
-            check(sys::cufftMakePlan1d(handle, length as i32, kind, count as i32, &mut work_bytes))?;
+            check(sys::cufftMakePlanMany(
+                handle,
+                rank,
+                shape,
+                packed,
+                1,
+                0,
+                packed,
+                1,
+                0,
+                kind,
+                count as i32,
+                &mut work_bytes,
+            ))?;
             let work_area = plan.work_area.insert(gpu.zeros("cuFFT's work area", work_bytes)?);
             check(sys::cufftSetWorkArea(handle, work_area.pointer().0 as _))?;
             check(sys::cufftSetStream(handle, gpu.compute.handle.cast()))?;

@@ -7,6 +7,7 @@ mod kernel;
 mod raw_upload;
 mod staging;
 mod stream;
+mod vector;
 
 use std::sync::{Arc, Mutex};
 
@@ -14,17 +15,18 @@ use cudarc::driver::sys::{self, CUdevice_attribute::*};
 
 pub use buffer::{Buffer, Pointer};
 pub use cust_core::DeviceCopy;
-pub use fft::RowFft;
+pub use fft::{ComplexFft, RowFft};
 pub use kernel::{Kernel, Launch};
 pub use raw_upload::RawUpload;
 pub(crate) use staging::copy_in_threads;
 pub(crate) use stream::{Event, Stream};
+pub use vector::HalfScale;
 
 use self::context::Context;
 use self::kernel::Module;
 use self::staging::Staging;
 use crate::memory::Budget;
-use crate::{Error, Result};
+use crate::{Error, Result, Scratch};
 
 /// One GPU.
 pub struct Gpu {
@@ -34,6 +36,8 @@ pub struct Gpu {
     pub(crate) upload: Staging,
     pub(crate) download: Staging,
     modules: Mutex<Vec<Arc<Module>>>,
+    partial_sums: Scratch<Buffer<f64>>,
+    half_scale: Scratch<HalfScale>,
     context: Arc<Context>,
     major_version: i32,
     max_shared_bytes: usize,
@@ -55,6 +59,8 @@ impl Gpu {
             upload: Staging::new(&context)?,
             download: Staging::new(&context)?,
             modules: Mutex::default(),
+            partial_sums: Scratch::default(),
+            half_scale: Scratch::default(),
             major_version,
             max_shared_bytes: context.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)? as usize,
             context,
@@ -64,6 +70,11 @@ impl Gpu {
     /// Whether kernels built for `compute_80` run here.
     pub fn has_tensor_cores(&self) -> bool {
         self.major_version >= 8
+    }
+
+    /// The bytes left in the memory budget.
+    pub fn available_memory(&self) -> usize {
+        self.budget.available()
     }
 
     /// The most shared memory that one block can have.

@@ -121,6 +121,12 @@ pub trait Floats: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = 
         self.max(Self::splat(low)).min(Self::splat(high))
     }
 
+    /// The weight of linear interpolation at each lane's distance: 1 at 0, falling to 0 at ±1.
+    #[inline(always)]
+    fn hat(self) -> Self {
+        (Self::splat(1.0) - self).min(Self::splat(1.0) + self).max(Self::splat(0.0))
+    }
+
     /// A table of `2 · LANES` entries, interpolated linearly at each lane.
     #[inline(always)]
     fn interpolate_in(self, table: [Self; 2]) -> Self {

@@ -1,0 +1,175 @@
+//! Linear maps between arrays, and ways to build them from each other.
+
+mod checks;
+mod combined;
+mod diagonal;
+mod gradient;
+mod subset;
+
+use std::sync::Arc;
+
+use radonite_device::{Array, Device, Error, Result, Store};
+use radonite_projector::Projector;
+
+pub use checks::{adjoint_mismatch, estimate_norm};
+pub use combined::{Composed, Scaled, Stacked};
+pub use diagonal::Diagonal;
+pub use gradient::Gradient;
+pub(crate) use subset::gather_views;
+
+/// A matrix A that is never stored, from arrays of shape `domain` to arrays of shape `range`.
+///
+/// Solvers see nothing else of a scan, so one that is implemented elsewhere works with all of them.
+pub trait LinearOperator: Send + Sync {
+    /// Where its arrays live.
+    fn device(&self) -> &Device;
+
+    /// The shape of x.
+    fn domain(&self) -> [usize; 3];
+
+    /// The shape of A x.
+    fn range(&self) -> [usize; 3];
+
+    /// Sets `y` to A x, or adds that.
+    fn apply(&self, x: &Array, y: &mut Array, store: Store) -> Result<()>;
+
+    /// Sets `x` to Aᵀ y, or adds that. It must be the exact transpose.
+    fn adjoint(&self, y: &Array, x: &mut Array, store: Store) -> Result<()>;
+
+    /// Something quicker and close to [`Self::adjoint`], for methods that tolerate it. Default: the adjoint itself.
+    fn approximate_adjoint(&self, y: &Array, x: &mut Array, store: Store) -> Result<()> {
+        self.adjoint(y, x, store)
+    }
+
+    /// The operator for these indices of the range's first axis. The default computes all of them and keeps those.
+    fn select_views(&self, views: &[usize]) -> Result<Box<dyn LinearOperator + '_>> {
+        Ok(Box::new(subset::Subset::new(self, views)?))
+    }
+
+    /// Sets `norms` to the diagonal of A Aᵀ. Default: an error.
+    fn squared_row_norms(&self, norms: &mut Array) -> Result<()> {
+        Err(Error::Invalid(format!("the operator onto {:?} does not know the norms of its rows", norms.shape())))
+    }
+}
+
+impl LinearOperator for Projector {
+    fn device(&self) -> &Device {
+        self.device()
+    }
+
+    fn domain(&self) -> [usize; 3] {
+        self.grid().shape()
+    }
+
+    fn range(&self) -> [usize; 3] {
+        self.scan().shape()
+    }
+
+    fn apply(&self, x: &Array, y: &mut Array, store: Store) -> Result<()> {
+        self.project_into(x.view(), y.view_mut(), store)
+    }
+
+    fn adjoint(&self, y: &Array, x: &mut Array, store: Store) -> Result<()> {
+        self.transpose_into(y.view(), x.view_mut(), store)
+    }
+
+    fn approximate_adjoint(&self, y: &Array, x: &mut Array, store: Store) -> Result<()> {
+        self.backproject_into(y.view(), x.view_mut(), store)
+    }
+
+    fn select_views(&self, views: &[usize]) -> Result<Box<dyn LinearOperator + '_>> {
+        Ok(Box::new(self.select(views)?))
+    }
+
+    fn squared_row_norms(&self, norms: &mut Array) -> Result<()> {
+        self.squared_weights_into(norms.view_mut())
+    }
+}
+
+macro_rules! forward_through {
+    ($($pointer:ty),*) => {$(
+        impl<A: LinearOperator + ?Sized> LinearOperator for $pointer {
+            fn device(&self) -> &Device {
+                A::device(self)
+            }
+
+            fn domain(&self) -> [usize; 3] {
+                A::domain(self)
+            }
+
+            fn range(&self) -> [usize; 3] {
+                A::range(self)
+            }
+
+            fn apply(&self, x: &Array, y: &mut Array, store: Store) -> Result<()> {
+                A::apply(self, x, y, store)
+            }
+
+            fn adjoint(&self, y: &Array, x: &mut Array, store: Store) -> Result<()> {
+                A::adjoint(self, y, x, store)
+            }
+
+            fn approximate_adjoint(&self, y: &Array, x: &mut Array, store: Store) -> Result<()> {
+                A::approximate_adjoint(self, y, x, store)
+            }
+
+            fn select_views(&self, views: &[usize]) -> Result<Box<dyn LinearOperator + '_>> {
+                A::select_views(self, views)
+            }
+
+            fn squared_row_norms(&self, norms: &mut Array) -> Result<()> {
+                A::squared_row_norms(self, norms)
+            }
+        }
+    )*};
+}
+
+forward_through!(&A, Box<A>, Arc<A>);
+
+/// Which way an operator runs, so that one body serves all three.
+#[derive(Clone, Copy, PartialEq)]
+enum Way {
+    Forward,
+    Adjoint,
+    Approximate,
+}
+
+impl Way {
+    fn run(self, operator: &(impl LinearOperator + ?Sized), from: &Array, to: &mut Array, store: Store) -> Result<()> {
+        match self {
+            Self::Forward => operator.apply(from, to, store),
+            Self::Adjoint => operator.adjoint(from, to, store),
+            Self::Approximate => operator.approximate_adjoint(from, to, store),
+        }
+    }
+
+    fn check(self, operator: &impl LinearOperator, from: &Array, to: &Array) -> Result<()> {
+        let (x, y) = if self == Self::Forward { (from, to) } else { (to, from) };
+        x.view().expect_shape("array in the operator's domain", operator.domain())?;
+        y.view().expect_shape("array in the operator's range", operator.range())?;
+        if x.device() == operator.device() && y.device() == operator.device() {
+            Ok(())
+        } else {
+            Err(Error::WrongDevice)
+        }
+    }
+}
+
+/// Implements the three directions through `fn run(&self, Way, &Array, &mut Array, Store)`, after checking the arrays.
+macro_rules! directions_through_run {
+    () => {
+        directions_through_run!(apply Forward, adjoint Adjoint, approximate_adjoint Approximate);
+    };
+    ($($method:ident $way:ident),*) => {$(
+        fn $method(&self, from: &Array, to: &mut Array, store: Store) -> Result<()> {
+            Way::$way.check(self, from, to)?;
+            self.run(Way::$way, from, to, store)
+        }
+    )*};
+}
+use directions_through_run;
+
+/// `to ← factor · from`, or `to += factor · from`.
+fn store_scaled(factor: f32, from: &Array, to: &mut Array, store: Store) -> Result<()> {
+    to.combine(if store == Store::Add { 1.0 } else { 0.0 }, factor, from)
+}

@@ -1,0 +1,72 @@
+use radonite_device::{Array, Device, Error, Result, Scratch, Store};
+
+use super::{LinearOperator, Way, directions_through_run, store_scaled};
+
+/// Some views of an operator that has no quicker way than to compute them all.
+pub(super) struct Subset<'a, A: ?Sized> {
+    whole: &'a A,
+    views: Vec<usize>,
+    /// Of the whole range, and of this one's.
+    arrays: Scratch<[Array; 2]>,
+}
+
+impl<'a, A: LinearOperator + ?Sized> Subset<'a, A> {
+    pub(super) fn new(whole: &'a A, views: &[usize]) -> Result<Self> {
+        let (count, mut sorted) = (whole.range()[0], views.to_vec());
+        sorted.sort_unstable();
+        if sorted.last().is_none_or(|&last| last >= count) || sorted.windows(2).any(|pair| pair[0] == pair[1]) {
+            return Err(Error::Invalid(format!("a subset needs one or more different views below {count}")));
+        }
+        Ok(Self { whole, views: views.to_vec(), arrays: Scratch::default() })
+    }
+
+    fn run(&self, way: Way, from: &Array, to: &mut Array, store: Store) -> Result<()> {
+        let device = self.device();
+        let mut arrays = self
+            .arrays
+            .take(|| Ok([Array::zeros(device, self.whole.range())?, Array::zeros(device, self.range())?]))?;
+        let [all, chosen] = &mut *arrays;
+        if way == Way::Forward {
+            self.whole.apply(from, all, Store::Set)?;
+            gather_views(all, &self.views, chosen)?;
+            return store_scaled(1.0, chosen, to, store);
+        }
+        all.fill(0.0)?;
+        for (index, &view) in self.views.iter().enumerate() {
+            device.copy(from.view().part(index..index + 1), all.view_mut().part(view..view + 1))?;
+        }
+        way.run(self.whole, all, to, store)
+    }
+}
+
+impl<A: LinearOperator + ?Sized> LinearOperator for Subset<'_, A> {
+    fn device(&self) -> &Device {
+        self.whole.device()
+    }
+
+    fn domain(&self) -> [usize; 3] {
+        self.whole.domain()
+    }
+
+    fn range(&self) -> [usize; 3] {
+        let [_, rows, columns] = self.whole.range();
+        [self.views.len(), rows, columns]
+    }
+
+    directions_through_run!();
+
+    fn squared_row_norms(&self, norms: &mut Array) -> Result<()> {
+        norms.view().expect_shape("norms", self.range())?;
+        let mut all = Array::zeros(self.device(), self.whole.range())?;
+        self.whole.squared_row_norms(&mut all)?;
+        gather_views(&all, &self.views, norms)
+    }
+}
+
+/// Copies these indices of the first axis, in order.
+pub(crate) fn gather_views(all: &Array, views: &[usize], chosen: &mut Array) -> Result<()> {
+    let mut views = views.iter().enumerate();
+    views.try_for_each(|(index, &view)| {
+        all.device().copy(all.view().part(view..view + 1), chosen.view_mut().part(index..index + 1))
+    })
+}

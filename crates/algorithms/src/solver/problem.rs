@@ -1,0 +1,124 @@
+use radonite_device::{Array, Error, Result};
+
+use crate::LinearOperator;
+
+/// A x = b, and what else is known of x and b. It borrows everything; a solver that cannot honour a part refuses it.
+#[derive(Clone, Copy)]
+#[must_use]
+pub struct Problem<'a> {
+    pub(super) operator: &'a dyn LinearOperator,
+    pub(super) measured: &'a Array,
+    pub(super) bounds: Option<[f32; 2]>,
+    pub(super) mask: Option<&'a Array>,
+    pub(super) weights: Option<&'a Array>,
+    pub(super) start: Option<&'a Array>,
+    pub(super) exact_adjoint: bool,
+}
+
+impl<'a> Problem<'a> {
+    /// The operator A and the line integrals b.
+    pub fn new(operator: &'a dyn LinearOperator, measured: &'a Array) -> Self {
+        Self { operator, measured, bounds: None, mask: None, weights: None, start: None, exact_adjoint: false }
+    }
+
+    /// Keeps every voxel within `low..=high`. Either may be infinite.
+    pub fn bounds(self, low: f32, high: f32) -> Self {
+        Self { bounds: Some([low, high]), ..self }
+    }
+
+    /// A volume of ones and zeros. Voxels at its zeros stay zero.
+    pub fn mask(self, mask: &'a Array) -> Self {
+        Self { mask: Some(mask), ..self }
+    }
+
+    /// How much each ray counts, such as its inverse variance. A weight of zero leaves the ray out.
+    pub fn weights(self, weights: &'a Array) -> Self {
+        Self { weights: Some(weights), ..self }
+    }
+
+    /// The volume to start from. Default: zeros, or for MLEM an even grey.
+    pub fn start(self, volume: &'a Array) -> Self {
+        Self { start: Some(volume), ..self }
+    }
+
+    /// Makes SIRT and OS-SART use the exact adjoint, as the other solvers do, in place of the quicker approximate one.
+    pub fn exact_adjoint(self) -> Self {
+        Self { exact_adjoint: true, ..self }
+    }
+
+    /// Checks every part, and returns the starting volume within the bounds and the mask.
+    pub(super) fn first_volume(&self) -> Result<Array> {
+        let (domain, range) = (self.operator.domain(), self.operator.range());
+        let parts = [
+            ("projections", Some(self.measured), range),
+            ("ray weights", self.weights, range),
+            ("mask", self.mask, domain),
+            ("starting volume", self.start, domain),
+        ];
+        for (name, array, shape) in parts {
+            let Some(array) = array else { continue };
+            array.view().expect_shape(name, shape)?;
+            if array.device() != self.operator.device() {
+                return Err(Error::WrongDevice);
+            }
+            if !array.sum()?.is_finite() {
+                return Err(Error::Invalid(format!("the {name} must be finite, but a value is NaN or infinite")));
+            }
+        }
+        self.check_weights_and_mask()?;
+        let mut volume = self.start.map_or_else(|| self.new_volume(), Array::duplicate)?;
+        self.constrain(&mut volume)?;
+        Ok(volume)
+    }
+
+    fn check_weights_and_mask(&self) -> Result<()> {
+        if let Some(mut negatives) = self.weights.map(Array::duplicate).transpose()? {
+            negatives.clamp(f32::NEG_INFINITY, 0.0)?;
+            if negatives.largest_magnitude()? > 0.0 {
+                return Err(Error::Invalid("ray weights must not be negative".into()));
+            }
+        }
+        if let Some(mask) = self.mask {
+            let mut strays = mask.duplicate()?;
+            strays.add_constant(-1.0)?;
+            strays.multiply(mask)?;
+            if strays.largest_magnitude()? > 0.0 {
+                return Err(Error::Invalid("a mask must hold only ones and zeros".into()));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn new_volume(&self) -> Result<Array> {
+        Array::zeros_for(self.operator.device(), "a solver's volume", self.operator.domain())
+    }
+
+    pub(super) fn new_projections(&self, shape: [usize; 3]) -> Result<Array> {
+        Array::zeros_for(self.operator.device(), "a solver's projections", shape)
+    }
+
+    pub(super) fn constrain(&self, volume: &mut Array) -> Result<()> {
+        self.bounds.map_or(Ok(()), |[low, high]| volume.clamp(low, high))?;
+        multiply_by(volume, self.mask)
+    }
+
+    /// Ones within the mask.
+    pub(super) fn fill_support(&self, volume: &mut Array) -> Result<()> {
+        volume.fill(1.0)?;
+        multiply_by(volume, self.mask)
+    }
+
+    /// What a squared residual is relative to; 1 if nothing was measured.
+    pub(super) fn squared_scale(&self) -> Result<f64> {
+        let scale = weighted_dot(self.measured, self.measured, self.weights)?;
+        Ok(if scale > 0.0 { scale } else { 1.0 })
+    }
+}
+
+pub(super) fn multiply_by(values: &mut Array, factors: Option<&Array>) -> Result<()> {
+    factors.map_or(Ok(()), |factors| values.multiply(factors))
+}
+
+pub(super) fn weighted_dot(a: &Array, b: &Array, weights: Option<&Array>) -> Result<f64> {
+    weights.map_or_else(|| a.dot(b), |weights| a.weighted_dot(b, weights))
+}

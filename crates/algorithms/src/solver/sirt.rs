@@ -1,0 +1,137 @@
+use radonite_device::{Array, Error, Result, Store};
+
+use super::problem::{multiply_by, weighted_dot};
+use super::subsets::{Subset, largest_column_sums};
+use super::{Problem, Solver};
+
+/// A ray that only grazes the volume counts as no shorter than this share of the longest, lest its noise be blown up.
+const SHORTEST_RAY: f32 = 0.02;
+
+/// Ordered-subset SART: x ← x + λ C Aᵀ R (b − A x) for each subset of the views in turn.
+///
+/// R is one over each ray's sum of weights, and C one over each voxel's. With n subsets, a step gains about as much as
+/// n steps of [`Sirt`].
+pub struct OsSart<'a> {
+    problem: Problem<'a>,
+    /// Each with its R, times the ray weights.
+    subsets: Vec<(Subset<'a>, Array)>,
+    volume: Array,
+    column_sums: Array,
+    squared_scale: f64,
+    relaxation: f32,
+}
+
+impl<'a> OsSart<'a> {
+    /// Every `subsets`-th view goes to one subset.
+    pub fn new(problem: &Problem<'a>, subsets: usize) -> Result<Self> {
+        Self::normalized(problem, subsets, false)
+    }
+
+    /// The variant whose R is one over each row's squared norm, as in Kaczmarz's and Cimmino's methods.
+    pub fn row_normalized(problem: &Problem<'a>, subsets: usize) -> Result<Self> {
+        Self::normalized(problem, subsets, true)
+    }
+
+    /// The factor λ on each update, between 0 and 2. Default: 1. Less tames noise when there are many subsets.
+    pub fn relaxation(self, relaxation: f32) -> Result<Self> {
+        if !(relaxation > 0.0 && relaxation < 2.0) {
+            return Err(Error::Invalid(format!("relaxation must lie between 0 and 2, but is {relaxation}")));
+        }
+        Ok(Self { relaxation, ..self })
+    }
+
+    fn normalized(problem: &Problem<'a>, subsets: usize, by_squared_norms: bool) -> Result<Self> {
+        let volume = problem.first_volume()?;
+        let (mut subsets, mut column_sums) = (Subset::deal(problem, subsets)?, problem.new_volume()?);
+        problem.fill_support(&mut column_sums)?;
+        let mut gains = Vec::new();
+        for subset in &mut subsets {
+            let mut gain = problem.new_projections(subset.rays.shape())?;
+            if by_squared_norms {
+                subset.operator.squared_row_norms(&mut gain)?;
+            } else {
+                subset.operator.apply(&column_sums, &mut gain, Store::Set)?;
+            }
+            invert(&mut gain, &mut subset.rays)?;
+            multiply_by(&mut gain, subset.parts().2)?;
+            // Aᵀ R A 1 bounds Aᵀ R A, whatever R is; for SART's own R it is Aᵀ 1.
+            subset.operator.apply(&column_sums, &mut subset.rays, Store::Set)?;
+            subset.rays.multiply(&gain)?;
+            gains.push(gain);
+        }
+        largest_column_sums(problem, &subsets, problem.exact_adjoint, &mut column_sums)?;
+        let subsets = subsets.into_iter().zip(gains).collect();
+        Ok(Self {
+            problem: *problem,
+            subsets,
+            volume,
+            column_sums,
+            squared_scale: problem.squared_scale()?,
+            relaxation: 1.0,
+        })
+    }
+}
+
+/// 1 / sums, which fades to zero with the sum below that of the shortest ray.
+fn invert(sums: &mut Array, floored: &mut Array) -> Result<()> {
+    floored.assign(sums)?;
+    floored.clamp(SHORTEST_RAY * sums.largest_magnitude()?, f32::INFINITY)?;
+    sums.divide(floored)?;
+    sums.divide(floored)
+}
+
+impl Solver for OsSart<'_> {
+    fn step(&mut self) -> Result<f64> {
+        let mut squared = 0.0;
+        for (subset, gains) in &mut self.subsets {
+            subset.operator.apply(&self.volume, &mut subset.rays, Store::Set)?;
+            let (residual, measured, weights) = subset.parts();
+            residual.combine(-self.relaxation, self.relaxation, measured)?;
+            squared += weighted_dot(residual, residual, weights)?;
+            residual.multiply(gains)?;
+            // C (x / C + update) needs no volume for the update.
+            self.volume.multiply(&self.column_sums)?;
+            subset.backproject(self.problem.exact_adjoint, &mut self.volume, Store::Add)?;
+            self.volume.divide(&self.column_sums)?;
+            self.problem.constrain(&mut self.volume)?;
+        }
+        Ok((squared / self.squared_scale).sqrt() / f64::from(self.relaxation))
+    }
+
+    fn volume(&self) -> &Array {
+        &self.volume
+    }
+
+    fn into_volume(self) -> Array {
+        self.volume
+    }
+}
+
+/// SIRT: [`OsSart`] with all views in one subset. It is slow and steady, and forgiving of noise.
+pub struct Sirt<'a>(OsSart<'a>);
+
+impl<'a> Sirt<'a> {
+    /// Finds the rays' and the voxels' sums of weights.
+    pub fn new(problem: &Problem<'a>) -> Result<Self> {
+        OsSart::new(problem, 1).map(Self)
+    }
+
+    /// The factor on each update, between 0 and 2. Default: 1. Up to 1.9 it converges that much sooner.
+    pub fn relaxation(self, relaxation: f32) -> Result<Self> {
+        self.0.relaxation(relaxation).map(Self)
+    }
+}
+
+impl Solver for Sirt<'_> {
+    fn step(&mut self) -> Result<f64> {
+        self.0.step()
+    }
+
+    fn volume(&self) -> &Array {
+        self.0.volume()
+    }
+
+    fn into_volume(self) -> Array {
+        self.0.into_volume()
+    }
+}

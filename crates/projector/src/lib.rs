@@ -1,0 +1,14 @@
+//! Forward projection by Joseph's method, its exact transpose, and a quicker approximation of that.
+
+mod cpu;
+mod cuda;
+mod path;
+mod projector;
+mod rays;
+mod sweep;
+mod voxel_driven;
+
+#[doc(hidden)]
+pub mod reference;
+
+pub use projector::{Projector, ProjectorBuilder};

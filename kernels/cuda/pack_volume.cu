@@ -1,0 +1,94 @@
+// Turns a plain [z][y][x] volume into the layouts that the projection kernels read, borders included, and back.
+#include <cuda_fp16.h>
+
+#include "half_scale.cuh"
+
+constexpr int BORDER = 2, TILE = 32, THREADS = 256;
+
+struct VolumePacking {
+    float* volume;
+    void* packed;
+    const unsigned* largest_bits;
+    size_t x_stride, y_stride, z_stride;  // of the packed copy
+    double first_z, z_per_row;            // where the detector's rows lie, for cells
+    int nx, ny, nz;
+    int add;  // when unpacking
+};
+
+__device__ __forceinline__ float voxel(const VolumePacking& job, int x, int y, int z) {
+    const bool inside = (unsigned)x < job.nx && (unsigned)y < job.ny && (unsigned)z < job.nz;
+    return inside ? __ldg(job.volume + ((size_t)z * job.ny + y) * job.nx + x) : 0.f;
+}
+
+// A block turns a tile of x and a second axis: z if the packed copy is contiguous in z, and otherwise y.
+template <class Texel, class Convert>
+__device__ __forceinline__ void pack_texels(const VolumePacking& job, Convert convert) {
+    __shared__ float tile[TILE + 1][TILE + 1];
+    auto place = [&](int x, int second) {
+        x += blockIdx.x * TILE, second += blockIdx.y * TILE;
+        return job.z_stride == 1 ? make_int3(x, blockIdx.z, second) : make_int3(x, second, blockIdx.z);
+    };
+#pragma unroll
+    for (int k = 0; k < 5; ++k)
+        if (const int at = threadIdx.x + k * THREADS; at < (TILE + 1) * (TILE + 1)) {
+            const int3 from = place(at % (TILE + 1), at / (TILE + 1));
+            tile[at / (TILE + 1)][at % (TILE + 1)] = voxel(job, from.x - BORDER, from.y - BORDER, from.z - BORDER);
+        }
+    __syncthreads();
+    const bool along_x = job.x_stride == 1;
+    for (int line = threadIdx.x / TILE; line < TILE; line += THREADS / TILE) {
+        const int x = along_x ? threadIdx.x % TILE : line, second = along_x ? line : threadIdx.x % TILE;
+        const int3 to = place(x, second);
+        if (to.x < job.nx + 2 * BORDER && to.y < job.ny + 2 * BORDER && to.z < job.nz + 2 * BORDER)
+            static_cast<Texel*>(job.packed)[to.x * job.x_stride + to.y * job.y_stride + to.z * job.z_stride] =
+                convert(tile[second][x], tile[second + !along_x][x + along_x]);
+    }
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS) pack_rays_f32(const VolumePacking job) {
+    pack_texels<float>(job, [](float value, float) { return value; });
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS) pack_rays_f16(const VolumePacking job) {
+    const float scale = scale_to_halves(*job.largest_bits);
+    pack_texels<__half2>(job, [=](float value, float next) {
+        return __floats2half2_rn(0.5f * (value * scale + next * scale), next * scale - value * scale);
+    });
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS) unpack_rays(const VolumePacking job) {
+    const int x = blockIdx.x * THREADS + threadIdx.x, y = blockIdx.y, z = blockIdx.z;
+    if (x >= job.nx) return;
+    float& to = job.volume[((size_t)z * job.ny + y) * job.nx + x];
+    const size_t from = (x + BORDER) * job.x_stride + (y + BORDER) * job.y_stride + (z + BORDER) * job.z_stride;
+    to = static_cast<const float*>(job.packed)[from] + (job.add ? to : 0.f);
+}
+
+// The volume at the height of a detector row. A row that sits on a slice reads that slice alone.
+__device__ __forceinline__ float row_value(const VolumePacking& job, int x, int y, int row) {
+    constexpr double ON_SLICE = 1e-6;
+    const double z = job.first_z + row * job.z_per_row;
+    const int below = __double2int_rd(fmin(z + ON_SLICE, (double)job.nz));
+    const float fraction = z - below, value = voxel(job, x, y, below);
+    return fraction < (float)ON_SLICE || below >= job.nz ? value : value * (1.f - fraction) + voxel(job, x, y, below + 1) * fraction;
+}
+
+// A block fills the eight cells of 32 voxel columns.
+template <int ROWS, class Convert>
+__device__ __forceinline__ void pack_cells(const VolumePacking& job, Convert convert) {
+    const int x = blockIdx.x * TILE + threadIdx.x / 8, cell = threadIdx.x % 8, pitch = job.nx + 2 * BORDER;
+    if (x >= pitch) return;
+    float values[ROWS];
+#pragma unroll
+    for (int k = 0; k < ROWS; ++k) values[k] = row_value(job, x - BORDER, blockIdx.y - BORDER, (blockIdx.z * 8 + cell) * ROWS + k);
+    static_cast<float4*>(job.packed)[(((size_t)blockIdx.z * gridDim.y + blockIdx.y) * pitch + x) * 8 + cell] = convert(values);
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS) pack_slices_f32(const VolumePacking job) {
+    pack_cells<4>(job, [](const float* values) { return make_float4(values[0], values[1], values[2], values[3]); });
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS) pack_slices_f16(const VolumePacking job) {
+    const float scale = scale_to_halves(*job.largest_bits);
+    pack_cells<8>(job, [=](const float* values) { return eight_halves(values, scale); });
+}

@@ -1,0 +1,54 @@
+// Forward projection for any geometry, and its transpose. Both add to their output.
+//
+// No texture unit takes part. Its 8-bit weights leave an error of 2e-3 or more in noise or around a hot voxel.
+#include <cuda_fp16.h>
+
+#include "half_scale.cuh"
+#include "sweep.cuh"
+
+__device__ __forceinline__ float* trace_lane(const Sweep& job, Path& path) {
+    const int2 warp = place_of_warp(job);
+    const int lane = blockIdx.z * 32 + threadIdx.x % 32;
+    return job.lanes_along_rows ? trace(job, warp.x, lane, warp.y, path) : trace(job, warp.x, warp.y, lane, path);
+}
+
+// A texel holds the mean of a voxel and the next one along, and the step between them.
+extern "C" __global__ void __launch_bounds__(1024, 1) project_rays_f16(const Sweep job) {
+    Path path;
+    float* pixel = trace_lane(job, path);
+    if (!pixel) return;
+    float means = 0.f, steps = 0.f;
+    walk<true>(job, path, static_cast<__half2*>(job.packed), [&](const __half2* near, const __half2* far, float across, float along) {
+        const __half2 first = __ldg(near);
+        const float2 texel = __half22float2(__hfma2(__hsub2(__ldg(far), first), __float2half2_rn(across), first));
+        means += texel.x;
+        steps = fmaf(texel.y, along, steps);
+    });
+    *pixel += (means + steps) * scale_from_halves(job.largest_bits) * (path.length * job.scale);
+}
+
+extern "C" __global__ void __launch_bounds__(1024, 1) project_rays_f32(const Sweep job) {
+    Path path;
+    float* pixel = trace_lane(job, path);
+    if (!pixel) return;
+    float sum = 0.f;
+    walk<true>(job, path, static_cast<float*>(job.packed), [&](const float* near, const float* far, float across, float along) {
+        auto between = [](float a, float b, float fraction) { return fmaf(b - a, fraction, a); };
+        sum += between(between(__ldg(near), __ldg(far), across), between(__ldg(near + 1), __ldg(far + 1), across), along + 0.5f);
+    });
+    *pixel += sum * (path.length * job.scale);
+}
+
+extern "C" __global__ void __launch_bounds__(1024, 1) scatter_rays(const Sweep job) {
+    Path path;
+    const float* pixel = trace_lane(job, path);
+    if (!pixel) return;
+    const float value = *pixel * (path.length * job.scale);
+    walk<true>(job, path, static_cast<float*>(job.packed), [&](float* near, float* far, float across, float along) {
+        const float first = value * (0.5f - along), second = value * (0.5f + along);
+        atomicAdd(near, first * (1.f - across));
+        atomicAdd(near + 1, second * (1.f - across));
+        atomicAdd(far, first * across);
+        atomicAdd(far + 1, second * across);
+    });
+}
