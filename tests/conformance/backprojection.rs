@@ -6,7 +6,7 @@ use radonite_backprojector::BackprojectionPlan;
 use radonite_backprojector::reference::backproject_voxel;
 
 use crate::compare::{assert_close, for_drawn, noise, tabulate, widen};
-use crate::scans::{any_geometry, evenly, grid, tilted};
+use crate::scans::{any_geometry, cone, evenly, grid, parallel, tilted};
 use crate::targets::{self, Target};
 
 /// Checks setting and adding on every target, and shows each target's kernel to `chosen`.
@@ -33,15 +33,6 @@ fn check(scan: &Scan, grid: &Grid, [cpu, fast, exact]: [&str; 3]) {
     check_on(scan, grid, &noise(scan.shape(), 1), |target, kernel| {
         assert_eq!(kernel.trim_start_matches("backproject_"), target.pick(cpu, fast, exact), "{target:?}");
     });
-}
-
-fn parallel(rows: usize, columns: usize, views: usize) -> radonite::CircularScan {
-    Scan::parallel(Detector::new(rows, columns), evenly(views, 180.0)).center(columns as f64 / 2.0 + 1.3)
-}
-
-fn cone(rows: usize, columns: usize, views: usize) -> radonite::CircularScan {
-    let scan = Scan::cone(Detector::new(rows, columns).pixel_size(1.5), evenly(views, 360.0));
-    scan.source_to_axis(300.0).source_to_detector(450.0).center(columns as f64 / 2.0 - 2.7)
 }
 
 #[test]

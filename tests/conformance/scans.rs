@@ -19,6 +19,17 @@ pub fn grid(shape: [usize; 3], voxel_size: f64) -> Grid {
     Grid::new(shape, [voxel_size; 3]).unwrap()
 }
 
+/// Pixels of size 1, with the axis off the middle.
+pub fn parallel(rows: usize, columns: usize, views: usize) -> CircularScan {
+    Scan::parallel(Detector::new(rows, columns), evenly(views, 180.0)).center(columns as f64 / 2.0 + 1.3)
+}
+
+/// Pixels of size 1 at the axis, which is off the middle.
+pub fn cone(rows: usize, columns: usize, views: usize) -> CircularScan {
+    let scan = Scan::cone(Detector::new(rows, columns).pixel_size(1.5), evenly(views, 360.0));
+    scan.source_to_axis(300.0).source_to_detector(450.0).center(columns as f64 / 2.0 - 2.7)
+}
+
 /// A laboratory cone beam that magnifies four times; lengths are millimetres.
 pub fn lab_cone(detector: Detector, angles: impl IntoIterator<Item = Angle>) -> CircularScan {
     Scan::cone(detector, angles).source_to_axis(50.0).source_to_detector(200.0)

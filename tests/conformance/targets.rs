@@ -4,7 +4,7 @@ use std::io::Write;
 use std::sync::LazyLock;
 
 use radonite::ndarray::Array3;
-use radonite::{Device, Fbp, FbpBuilder, Grid, Precision, Scan};
+use radonite::{Array, Device, Fbp, FbpBuilder, Grid, Precision, Projector, ProjectorBuilder, Scan};
 use radonite_device::simd::SimdLevel;
 
 #[derive(Debug, Clone)]
@@ -58,6 +58,14 @@ impl Target {
 
     pub fn fbp(&self, scan: &Scan, grid: &Grid) -> FbpBuilder {
         Fbp::builder(&self.device, scan, grid).precision(self.precision)
+    }
+
+    pub fn projector(&self, scan: &Scan, grid: &Grid) -> ProjectorBuilder {
+        Projector::builder(&self.device, scan, grid).precision(self.precision)
+    }
+
+    pub fn upload(&self, values: &Array3<f32>) -> Array {
+        Array::from_host(&self.device, values.as_standard_layout().view()).unwrap()
     }
 
     pub fn run_fbp(&self, scan: &Scan, grid: &Grid, projections: &Array3<f32>) -> Array3<f32> {

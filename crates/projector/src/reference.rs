@@ -1,7 +1,9 @@
 //! Joseph's method in `f64`, as explicit rows of the matrix.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
+use ndarray::ArrayView3;
 use radonite_geometry::{Beam, Grid, Scan, Vector, View};
 
 use crate::path::dominant_axis;
@@ -12,24 +14,55 @@ pub fn matrix_row(scan: &Scan, grid: &Grid, supersampling: usize, pixel: [usize;
     let subviews: Vec<View> = subviews(&scan.views()[pixel[0]], scan.detector_shape(), supersampling).collect();
     let mut row = BTreeMap::new();
     for view in &subviews {
-        let point = view.pixel(scan.detector_shape(), pixel[1] as f64, pixel[2] as f64);
-        let (origin, behind) = if scan.beam() == Beam::Cone { (view.source, 0.0) } else { (point, f64::MIN) };
-        for (voxel, weight) in ray_weights(grid, origin, view.ray(scan.beam(), point).normalize(), behind) {
+        for (voxel, weight) in ray_weights(scan, grid, view, [pixel[1], pixel[2]], |axis| 0..grid.shape()[2 - axis]) {
             *row.entry(voxel).or_default() += weight / subviews.len() as f64;
         }
     }
     row
 }
 
-/// The ray is `origin + t · direction` for `t` above `behind`.
-fn ray_weights(grid: &Grid, origin: Vector, direction: Vector, behind: f64) -> Vec<([usize; 3], f64)> {
+/// One pixel of A x.
+pub fn project_pixel(scan: &Scan, grid: &Grid, volume: ArrayView3<'_, f32>, pixel: [usize; 3]) -> f64 {
+    matrix_row(scan, grid, 1, pixel).iter().map(|(&voxel, weight)| weight * f64::from(volume[voxel])).sum()
+}
+
+/// One voxel of Aᵀ y, for a voxel whose neighbours all lie ahead of the source.
+pub fn transpose_voxel(scan: &Scan, grid: &Grid, projections: ArrayView3<'_, f32>, voxel: [usize; 3]) -> f64 {
+    let ([_, rows, columns], mut sum) = (scan.shape(), 0.0);
+    for (number, (view, map)) in scan.views().iter().zip(scan.voxel_maps(grid)).enumerate() {
+        let corners = map.with_first_voxel([2, 1, 0].map(|axis| voxel[axis] as f64 - 1.0)).corners([3; 3]);
+        let shadow = |which: usize, count: usize| {
+            let places = corners.iter().map(|corner| corner[which]);
+            places.clone().fold(f64::MAX, f64::min) as usize
+                ..count.min((places.fold(f64::MIN, f64::max) + 1.0) as usize)
+        };
+        for (row, column) in shadow(1, rows).flat_map(|row| shadow(0, columns).map(move |column| (row, column))) {
+            let weights = ray_weights(scan, grid, view, [row, column], |axis| voxel[2 - axis]..voxel[2 - axis] + 1);
+            let own = weights.into_iter().filter(|(touched, _)| *touched == voxel);
+            sum += own.map(|(_, weight)| weight * f64::from(projections[[number, row, column]])).sum::<f64>();
+        }
+    }
+    sum
+}
+
+/// The voxels of one ray, in the slabs that `slabs` picks given the dominant axis.
+fn ray_weights(
+    scan: &Scan,
+    grid: &Grid,
+    view: &View,
+    [row, column]: [usize; 2],
+    slabs: impl Fn(usize) -> Range<usize>,
+) -> Vec<([usize; 3], f64)> {
+    let pixel = view.pixel(scan.detector_shape(), row as f64, column as f64);
+    let (origin, behind) = if scan.beam() == Beam::Cone { (view.source, 0.0) } else { (pixel, f64::MIN) };
+    let direction = view.ray(scan.beam(), pixel).normalize();
     let ([nz, ny, nx], [dz, dy, dx]) = (grid.shape(), grid.voxel_size());
     let (sides, size) = ([nx, ny, nz], Vector::new(dx, dy, dz));
     let origin = (origin - Vector::from(grid.position_xyz([0; 3]))).component_div(&size);
     let direction = direction.component_div(&size);
     let axis = dominant_axis(&direction);
     let mut weights = Vec::new();
-    for slab in 0..sides[axis] {
+    for slab in slabs(axis) {
         let t = (slab as f64 - origin[axis]) / direction[axis];
         let mut point = origin + t * direction;
         point[axis] = slab as f64;

@@ -45,7 +45,7 @@ impl<Outer: LinearOperator, Inner: LinearOperator> LinearOperator for Composed<O
     fn select_views(&self, views: &[usize]) -> Result<Box<dyn LinearOperator + '_>> {
         Ok(Box::new(Composed {
             outer: self.outer.select_views(views)?,
-            inner: &self.inner,
+            inner: &self.inner as &dyn LinearOperator,
             between: self.between.clone(),
         }))
     }

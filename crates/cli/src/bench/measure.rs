@@ -3,15 +3,21 @@
 use std::time::Instant;
 
 use radonite::ndarray::Array3;
-use radonite::{Array, ArrayMut, ArrayRef, Device, Fbp, Filter, Precision, Timings};
-use radonite_algorithms::reference;
+use radonite::{
+    Array, ArrayMut, ArrayRef, Device, Driver, Fbp, Filter, Precision, Problem, Projector, ProjectorBuilder, Sirt,
+    Solver, Store, Timings,
+};
+use radonite_algorithms::reference::fbp_voxels;
 use radonite_device::host_array;
+use radonite_projector::reference::{project_pixel, transpose_voxel};
+use rayon::prelude::*;
 
 use super::random;
 use super::workloads::{Place, Task, Workload};
 use crate::Result;
 
-const REPEATS: usize = 5;
+const REPEATS: usize = 3;
+const SIRT_ITERATIONS: usize = 20;
 const SAMPLES: usize = 128;
 
 pub struct Measurement {
@@ -24,16 +30,44 @@ pub struct Measurement {
 
 pub fn measure(device: &Device, row: &Workload, precision: Precision) -> Result<Measurement> {
     let (scan, grid) = row.geometry()?;
-    let Task::Fbp = row.task;
-    let input = device.in_threads(|| random::array(scan.shape()))?;
-    let mut output = host_array("the workload's output", grid.shape())?;
-    let fbp = Fbp::builder(device, &scan, &grid).precision(precision).build()?;
-    let (seconds, stages) = time(device, row.place, &input, &mut output, |from, to| fbp.run_into(from, to))?;
-
-    let samples = random::indices(grid.shape(), SAMPLES);
-    let truth = reference::fbp_voxels(&scan, &grid, &Filter::default(), input.view(), &samples)?;
+    let (from, to) =
+        if row.task == Task::Forward { (grid.shape(), scan.shape()) } else { (scan.shape(), grid.shape()) };
+    let (input, mut output) = (device.in_threads(|| random::array(from))?, host_array("the workload's output", to)?);
+    let (samples, builder) =
+        (random::indices(to, SAMPLES), Projector::builder(device, &scan, &grid).precision(precision));
+    let mut time = |work: &dyn Fn(ArrayRef<'_>, ArrayMut<'_>) -> radonite::Result<()>| {
+        time(device, row.place, &input, &mut output, work)
+    };
+    let at_samples =
+        |truth: &(dyn Fn([usize; 3]) -> f64 + Sync)| samples.par_iter().map(|&index| truth(index)).collect();
+    let ((seconds, stages), truth): (_, Vec<f64>) = match row.task {
+        Task::Fbp => {
+            let fbp = Fbp::builder(device, &scan, &grid).precision(precision).build()?;
+            (
+                time(&|from, to| fbp.run_into(from, to))?,
+                fbp_voxels(&scan, &grid, &Filter::default(), input.view(), &samples)?,
+            )
+        }
+        Task::Forward => {
+            let projector = builder.build()?;
+            let times = time(&|from, to| projector.project_into(from, to, Store::Set))?;
+            (times, at_samples(&|pixel| project_pixel(&scan, &grid, input.view(), pixel)))
+        }
+        Task::Adjoint => {
+            let projector = builder.build()?;
+            let times = time(&|from, to| projector.transpose_into(from, to, Store::Set))?;
+            (times, at_samples(&|voxel| transpose_voxel(&scan, &grid, input.view(), voxel)))
+        }
+        // Twenty iterations in `f64` would take days, so exact precision stands in for it.
+        Task::Sirt => {
+            let (times, mut exact) = (time(&|from, to| sirt(&builder, from, to))?, host_array("the exact result", to)?);
+            sirt(&builder.precision(Precision::Exact), input.view().try_into()?, exact.view_mut().try_into()?)?;
+            (times, at_samples(&|voxel| exact[voxel].into()))
+        }
+    };
     let errors = samples.iter().zip(&truth).map(|(&index, truth)| f64::from(output[index]) - truth);
-    let updates = scan.shape()[0] as f64 * output.len() as f64;
+    let passes = if row.task == Task::Sirt { 2 * SIRT_ITERATIONS } else { 1 };
+    let updates = (passes * scan.shape()[0]) as f64 * grid.shape().iter().product::<usize>() as f64;
     Ok(Measurement {
         milliseconds: seconds * 1e3,
         gups: updates / seconds / 1e9,
@@ -42,11 +76,20 @@ pub fn measure(device: &Device, row: &Workload, precision: Precision) -> Result<
     })
 }
 
+/// From host memory to host memory, with all of its set-up.
+fn sirt(builder: &ProjectorBuilder, projections: ArrayRef<'_>, volume: ArrayMut<'_>) -> radonite::Result<()> {
+    let projector = builder.build()?;
+    let measured = Array::from_host(projector.device(), projections.as_host()?)?;
+    let mut solver = Sirt::new(&Problem::new(&projector, &measured))?;
+    Driver::iterations(SIRT_ITERATIONS).run(&mut solver)?;
+    projector.device().copy(solver.volume().view(), volume)
+}
+
 fn norm(values: impl Iterator<Item = f64>) -> f64 {
     values.fold(0.0, f64::hypot)
 }
 
-/// The median in seconds after a warm-up, and the stages of one more run.
+/// The median in seconds after a warm-up, and the stages of the last run.
 fn time(
     device: &Device,
     place: Place,
@@ -55,15 +98,14 @@ fn time(
     work: impl Fn(ArrayRef<'_>, ArrayMut<'_>) -> radonite::Result<()>,
 ) -> Result<(f64, Timings)> {
     let repeat = |from: ArrayRef<'_>, mut to: ArrayMut<'_>| -> Result<(f64, Timings)> {
-        let mut seconds = [0.0; 1 + REPEATS];
+        let (mut seconds, mut stages) = ([0.0; 1 + REPEATS], Timings::default());
         for seconds in &mut seconds {
             let start = Instant::now();
-            work(from, to.view_mut())?;
-            device.synchronize()?;
+            ((), stages) = device.measure(|| work(from, to.view_mut()))?;
             *seconds = start.elapsed().as_secs_f64();
         }
         seconds[1..].sort_by(f64::total_cmp);
-        Ok((seconds[1 + REPEATS / 2], device.measure(|| work(from, to))?.1))
+        Ok((seconds[1 + REPEATS / 2], stages))
     };
     if place != Place::Gpu {
         return repeat(input.view().try_into()?, output.view_mut().try_into()?);

@@ -59,7 +59,7 @@ impl Bench {
 }
 
 fn stages(measured: &Measurement) -> String {
-    let stages = [Stage::Upload, Stage::Filter, Stage::Backproject, Stage::Download];
+    let stages = [Stage::Upload, Stage::Filter, Stage::Project, Stage::Backproject, Stage::Download];
     let times = stages.map(|stage| (stage, measured.stages.get(stage))).into_iter().filter(|(_, time)| !time.is_zero());
     let times: Vec<_> = times.map(|(stage, time)| format!("{stage:?} {:.1}", time.as_secs_f64() * 1e3)).collect();
     times.join(", ").to_lowercase()

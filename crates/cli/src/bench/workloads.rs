@@ -8,6 +8,9 @@ use crate::Result;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Task {
     Fbp,
+    Forward,
+    Adjoint,
+    Sirt,
 }
 
 /// Where a row runs, and where its arrays start and end.
@@ -34,12 +37,21 @@ pub const WORKLOADS: &[Workload] = {
     &[
         row("P-fbp", Fbp, Gpu, || parallel(2048, 64)),
         row("P-fbp-host", Fbp, GpuFromHost, || parallel(2048, 64)),
+        row("P-forward", Forward, Gpu, || parallel(2048, 64)),
+        row("P-adjoint", Adjoint, Gpu, || parallel(2048, 64)),
         row("C-fbp", Fbp, Gpu, || cone(1024, 0.0)),
         row("C-fbp-host", Fbp, GpuFromHost, || cone(1024, 0.0)),
         row("T-fbp", Fbp, Gpu, || cone(1024, 1.0)),
         row("J-fbp", Fbp, Gpu, jittered),
+        row("C-forward", Forward, Gpu, || cone(1024, 0.0)),
+        row("J-forward", Forward, Gpu, jittered),
+        row("C-adjoint", Adjoint, Gpu, || cone(1024, 0.0)),
+        row("IP-sirt", Sirt, GpuFromHost, || parallel(512, 512)),
+        row("IC-sirt", Sirt, GpuFromHost, || cone(512, 0.0)),
         row("H-fbp", Fbp, Cpu, || parallel(1024, 64)),
+        row("H-forward", Forward, Cpu, || parallel(1024, 64)),
         row("K-fbp", Fbp, Cpu, || cone(256, 0.0)),
+        row("K-forward", Forward, Cpu, || cone(256, 0.0)),
     ]
 };
 
