@@ -9,7 +9,8 @@ struct ViewWeights {
 struct Filtering {
     const float* projections;   // [view][input_rows][columns]
     const ViewWeights* views;
-    const float* redundancy;    // [view][columns], or null
+    const float* redundancy;    // [view][columns] in the middle row, or null
+    const float* axis_shifts;   // [input_rows]: columns by which the axis lies past its place in the middle row
     const float* response;      // [length / 2 + 1]
     float* padded;              // [line][length]
     float2* spectra;            // [line][length / 2 + 1]
@@ -20,6 +21,7 @@ struct Filtering {
     int margin, filtered_columns;  // the filtered row starts `margin` columns before the detector
     int length;
     int pad_with_edges;
+    int aligns_rows;  // each row is moved by its axis shift
 };
 
 constexpr int PER_THREAD = 4;
@@ -41,7 +43,11 @@ __device__ __forceinline__ float weighted_pixel(const Filtering& job, int view, 
     const float y = weights.first_ray.y + column * weights.per_column.y + row * weights.per_row.y;
     const float z = weights.first_ray.z + column * weights.per_column.z + row * weights.per_row.z;
     value *= (weights.moment.x * x + weights.moment.y * y + weights.moment.z * z) * rsqrtf(x * x + y * y + z * z);
-    return job.redundancy ? value * __ldg(job.redundancy + (size_t)view * job.columns + column) : value;
+    if (!job.redundancy) return value;
+    const float shift = -job.axis_shifts[row], whole = floorf(shift);
+    auto share = [&](int at) { return __ldg(job.redundancy + (size_t)view * job.columns + min(max(at, 0), job.columns - 1)); };
+    const float before = share(column + (int)whole);
+    return value * fmaf(share(column + (int)whole + 1) - before, shift - whole, before);
 }
 
 // The transform wraps round, so the padding's first half follows the last column and its second precedes the first.
@@ -70,7 +76,13 @@ extern "C" __global__ void apply_response(const Filtering job) {
     for (int k = 0; k < PER_THREAD; ++k)
         if (const int at = place_in_row(k); at < frequencies) {
             const float gain = __ldg(job.response + at);
-            spectrum[at] = make_float2(values[k].x * gain, values[k].y * gain);
+            float2 value = make_float2(values[k].x * gain, values[k].y * gain);
+            if (job.aligns_rows) {
+                float sine, cosine;
+                sincospif(2.f * at / job.length * job.axis_shifts[job.first_row + (job.first_line + blockIdx.y) % job.rows], &sine, &cosine);
+                value = make_float2(value.x * cosine - value.y * sine, at + 1 < frequencies ? value.x * sine + value.y * cosine : 0.f);
+            }
+            spectrum[at] = value;
         }
 }
 

@@ -23,6 +23,7 @@ modules! {
     CORRECT_PHASE "correct_phase",
     CORRECT_RINGS "correct_rings",
     FILTER "filter",
+    FOURIER "fourier",
     GRADIENT "gradient",
     PACK "pack",
     PACK_VOLUME "pack_volume",

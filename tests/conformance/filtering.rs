@@ -30,7 +30,7 @@ fn check_filter(scan: &Scan, grid: &Grid, filter: &Filter) {
     let reference = ReferenceFilter::new(scan, grid, filter).unwrap();
     let shape = reference.filtered_scan().shape();
     let truth = tabulate(shape, |[view, row, column]| {
-        reference.filtered_pixel(&reference.padded_row(projections.view(), view, row), column)
+        reference.filtered_pixel(&reference.padded_row(projections.view(), view, row), row, column)
     });
     for target in targets::devices() {
         let plan = FilterPlan::new(&target.device, scan, grid, filter).unwrap();

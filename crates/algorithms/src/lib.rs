@@ -1,6 +1,7 @@
 //! Reconstruction algorithms, written once for every device.
 
 mod fbp;
+mod fourier;
 mod operator;
 mod progress;
 mod solver;
@@ -8,7 +9,8 @@ mod solver;
 #[doc(hidden)]
 pub mod reference;
 
-pub use fbp::{Fbp, FbpBuilder};
+pub use fbp::{Fbp, FbpBuilder, FbpStream, Interpolation, VolumeOfInterest};
+pub use fourier::{Fourier, FourierBuilder};
 pub use operator::{Composed, Diagonal, Gradient, LinearOperator, Scaled, Stacked, adjoint_mismatch, estimate_norm};
 pub use progress::Progress;
 pub use solver::{Cgls, Driver, Mlem, OsSart, Outcome, Problem, Sirt, Solver, Stop, Tv};

@@ -1,13 +1,22 @@
+use std::f64::consts::TAU;
 use std::sync::Arc;
 
 use radonite_device::Result;
 use rayon::prelude::*;
 use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
+use rustfft::num_complex::{Complex32, Complex64};
+use rustfft::{Fft, FftDirection, FftPlanner};
 
 use crate::Padding;
 use crate::layout::Layout;
 use crate::response::fft_failed;
 use crate::weights::ViewWeights;
+
+/// A complex transform. Other crates plan theirs here, so that rustfft's generic code is compiled once.
+#[inline(never)]
+pub fn complex_fft(length: usize, direction: FftDirection) -> Arc<dyn Fft<f32>> {
+    FftPlanner::new().plan_fft(length, direction)
+}
 
 pub(crate) struct Plan {
     forward: Arc<dyn RealToComplex<f32>>,
@@ -39,6 +48,9 @@ impl Plan {
             weigh_and_pad(layout, first_view + line / rows, image, layout.rows.start + line % rows, padded);
             self.forward.process_with_scratch(padded, spectrum, scratch).map_err(fft_failed)?;
             spectrum.iter_mut().zip(&self.response).for_each(|(value, gain)| *value *= gain);
+            if layout.aligns_rows {
+                advance(spectrum, layout.axis_shifts[layout.rows.start + line % rows] / layout.length as f64);
+            }
             self.inverse.process_with_scratch(spectrum, padded, scratch).map_err(fft_failed)?;
             let (before, rest) = filtered.split_at_mut(layout.margin);
             before.copy_from_slice(&padded[layout.length - layout.margin..]);
@@ -48,13 +60,23 @@ impl Plan {
     }
 }
 
+/// Moves a row towards its start by this share of its length.
+fn advance(spectrum: &mut [Complex32], share: f64) {
+    let (turn, mut phase) = (Complex64::cis(TAU * share), Complex64::ONE);
+    for value in spectrum.iter_mut() {
+        *value *= Complex32::new(phase.re as f32, phase.im as f32);
+        phase *= turn;
+    }
+    spectrum[spectrum.len() - 1].im = 0.0;
+}
+
 fn weigh_and_pad(layout: &Layout, view: usize, image: &[f32], row: usize, padded: &mut [f32]) {
     let columns = layout.input[1];
     let (line, padding) = padded.split_at_mut(columns);
     read_line(image, row, layout.weights[view].shear, line);
     weigh(&layout.weights[view], row, line);
     if let Some(shares) = &layout.shares {
-        line.iter_mut().zip(&shares[view * columns..]).for_each(|(value, share)| *value *= share);
+        line.iter_mut().enumerate().for_each(|(column, value)| *value *= layout.share(shares, [view, row, column]));
     }
     let (after_last, before_first) = padding.split_at_mut(layout.padding_split() - columns);
     let (first, last) = if layout.padding == Padding::Edge { (line[0], line[columns - 1]) } else { (0.0, 0.0) };

@@ -27,6 +27,7 @@ struct Filtering {
     projections: Pointer<f32>,
     views: Pointer<ViewWeights>,
     redundancy: Pointer<f32>,
+    axis_shifts: Pointer<f32>,
     response: Pointer<f32>,
     padded: Pointer<f32>,
     spectra: Pointer<[f32; 2]>,
@@ -40,6 +41,7 @@ struct Filtering {
     filtered_columns: i32,
     length: i32,
     pad_with_edges: i32,
+    aligns_rows: i32,
 }
 
 pub(crate) struct Plan {
@@ -48,6 +50,7 @@ pub(crate) struct Plan {
     crop: Kernel,
     views: Buffer<ViewWeights>,
     shares: Option<Buffer<f32>>,
+    axis_shifts: Buffer<f32>,
     response: Buffer<f32>,
     fft: Scratch<RowFft>,
     lines_per_pass: usize,
@@ -64,6 +67,10 @@ impl Plan {
             crop: kernel("crop")?,
             views: gpu.table("view weights", &views)?,
             shares: layout.shares.as_ref().map(|shares| gpu.table("ray weights", shares)).transpose()?,
+            axis_shifts: gpu.table(
+                "the axis in each row",
+                &layout.axis_shifts.iter().map(|&shift| shift as f32).collect::<Vec<_>>(),
+            )?,
             response: gpu.table("the filter", &layout.narrow_response())?,
             fft: Scratch::default(),
             lines_per_pass: (FLOATS_PER_PASS / layout.length).min(views.len() * layout.rows.len()),
@@ -90,6 +97,7 @@ impl Plan {
                 .shares
                 .as_ref()
                 .map_or(Pointer::NULL, |shares| shares.pointer().offset(views.start * columns)),
+            axis_shifts: self.axis_shifts.pointer(),
             response: self.response.pointer(),
             padded: fft.rows(),
             spectra: fft.spectra(),
@@ -103,6 +111,7 @@ impl Plan {
             filtered_columns: filtered_columns as i32,
             length: layout.length as i32,
             pad_with_edges: (layout.padding == Padding::Edge).into(),
+            aligns_rows: layout.aligns_rows.into(),
         };
         for first_line in (0..count * rows).step_by(self.lines_per_pass) {
             job.first_line = first_line as u64;

@@ -1,11 +1,20 @@
 use std::ops::Range;
 
 use radonite_device::{Error, Result};
-use radonite_geometry::{Grid, Orbit, Scan, View, Warning};
+use radonite_geometry::{Beam, Grid, Orbit, Scan, View, Warning};
 
 use crate::redundancy::Redundancy;
-use crate::weights::{ViewWeights, check_orbit, sheared};
-use crate::{Filter, Padding};
+use crate::weights::{ViewWeights, axis_skew, check_orbit, sheared};
+use crate::{Filter, HalfAcquisition, Padding};
+
+/// What a caller may say beyond the geometry.
+#[derive(Debug, Clone, Default)]
+pub struct Weighting {
+    /// Whether to blend the overlap of an offset detector.
+    pub half_acquisition: HalfAcquisition,
+    /// For each row, the columns by which its axis lies past the scan's own.
+    pub row_center_shifts: Option<Vec<f64>>,
+}
 
 /// All that filtering a scan for a grid takes, on any device.
 pub(crate) struct Layout {
@@ -23,23 +32,37 @@ pub(crate) struct Layout {
     /// The gain at each frequency, over `length` since the transforms are not normalised.
     pub(crate) response: Vec<f64>,
     pub(crate) weights: Vec<ViewWeights>,
-    /// `[view][column]`.
+    /// For each row of the detector, the columns by which the axis lies past its place in the middle row.
+    pub(crate) axis_shifts: Vec<f64>,
+    /// Whether filtering moves each row by that much, so that the axis ends in one column.
+    pub(crate) aligns_rows: bool,
+    /// `[view][column]`, in the middle row.
     pub(crate) shares: Option<Vec<f32>>,
     pub(crate) warnings: Vec<Warning>,
 }
 
 impl Layout {
-    pub(crate) fn new(scan: &Scan, grid: &Grid, filter: &Filter) -> Result<Self> {
+    pub(crate) fn new(scan: &Scan, grid: &Grid, filter: &Filter, weighting: &Weighting) -> Result<Self> {
         let orbit = Orbit::fit(scan);
         let tilt = check_orbit(scan, &orbit)?;
-        let redundancy = Redundancy::new(scan, &orbit)?;
+        let mut redundancy = Redundancy::new(scan, &orbit, weighting.half_acquisition)?;
         let weights = (0..scan.shape()[0]).map(|view| ViewWeights::new(scan, &orbit, &redundancy, view));
         let weights: Vec<_> = weights.collect::<Result<_>>()?;
 
         let input = scan.detector_shape();
         let levelled = scan.views().iter().zip(&weights).map(|(view, weights)| sheared(view, weights.shear));
         let levelled = scan.with_views(input, levelled.collect());
-        let (rows, [margin, after]) = (seen_rows(&levelled, grid)?, redundancy.margins());
+        let skew = axis_skew(scan.beam(), &levelled.views()[0], &orbit);
+        let axis_shifts = axis_shifts(scan, skew, weighting)?;
+        let wander = axis_shifts.iter().fold(0.0, |wander, shift| shift.abs().max(wander));
+        redundancy.narrow_overlap(input[1], wander);
+        let shares = redundancy.shares(&levelled, &orbit);
+
+        let aligns_rows = scan.beam() == Beam::Parallel && wander > 0.0;
+        let aligned = |view: &View| View { v: view.v + if aligns_rows { skew } else { 0.0 } * view.u, ..*view };
+        let levelled = scan.with_views(input, levelled.views().iter().map(aligned).collect());
+        let room = if aligns_rows { wander.ceil() as usize } else { 0 };
+        let (rows, [margin, after]) = (seen_rows(&levelled, grid)?, redundancy.margins().map(|margin| margin + room));
         let shape = [rows.len(), margin + input[1] + after];
         let middle_row = (rows.start + rows.end - 1) as f64 / 2.0;
         let middle_column = (shape[1] - 1) as f64 / 2.0 - margin as f64;
@@ -55,7 +78,9 @@ impl Layout {
             padding: filter.padding,
             response: filter.response(length)?.iter().map(|gain| gain / length as f64).collect(),
             weights,
-            shares: redundancy.shares(&levelled, &orbit),
+            axis_shifts,
+            aligns_rows,
+            shares,
             warnings: scan.warnings().iter().cloned().chain(tilt).chain(redundancy.warnings(scan, &orbit)).collect(),
         })
     }
@@ -65,9 +90,35 @@ impl Layout {
         (self.length + self.input[1]) / 2
     }
 
+    /// A pixel's share of its line.
+    #[inline]
+    pub(crate) fn share(&self, shares: &[f32], [view, row, column]: [usize; 3]) -> f32 {
+        let columns = self.input[1];
+        let at = (column as f64 - self.axis_shifts[row]).clamp(0.0, (columns - 1) as f64);
+        let [before, after] =
+            [at as usize, (columns - 1).min(at as usize + 1)].map(|column| shares[view * columns + column]);
+        before + (after - before) * (at - f64::from(at as u32)) as f32
+    }
+
     pub(crate) fn narrow_response(&self) -> Vec<f32> {
         self.response.iter().map(|&gain| gain as f32).collect()
     }
+}
+
+fn axis_shifts(scan: &Scan, skew: f64, weighting: &Weighting) -> Result<Vec<f64>> {
+    let [_, rows, columns] = scan.shape();
+    let by_roll = (0..rows).map(|row| skew * (row as f64 - (rows - 1) as f64 / 2.0));
+    let Some(given) = &weighting.row_center_shifts else { return Ok(by_roll.collect()) };
+    let problem = if scan.beam() == Beam::Cone {
+        "needs a parallel beam; give a cone its detector_roll".into()
+    } else if given.len() != rows {
+        format!("needs one value per row ({rows}), but has {}", given.len())
+    } else if !given.iter().all(|shift| shift.abs() < columns as f64) {
+        format!("must be finite and less than the detector's {columns} columns")
+    } else {
+        return Ok(by_roll.zip(given).map(|(by_roll, given)| by_roll + given).collect());
+    };
+    Err(Error::Invalid(format!("row_center_shifts {problem}")))
 }
 
 /// The shortest quick length at which no filtered column wraps round onto another.

@@ -11,6 +11,7 @@ mod weights;
 #[doc(hidden)]
 pub mod reference;
 
-#[doc(hidden)]
-pub use plan::FilterPlan;
+pub use redundancy::HalfAcquisition;
 pub use response::{Filter, Padding, Window};
+#[doc(hidden)]
+pub use {cpu::complex_fft, layout::Weighting, plan::FilterPlan};

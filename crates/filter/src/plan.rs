@@ -4,7 +4,7 @@ use radonite_device::{ArrayMut, ArrayRef, Device, Result, Stage};
 use radonite_geometry::{Grid, Scan, Warning};
 
 use crate::layout::Layout;
-use crate::{Filter, cpu, cuda};
+use crate::{Filter, Weighting, cpu, cuda};
 
 /// Weights and filters a scan's projections, so that backprojecting them gives attenuation.
 pub struct FilterPlan {
@@ -21,7 +21,18 @@ enum Backend {
 impl FilterPlan {
     /// Only the rows that `grid` falls on are filtered.
     pub fn new(device: &Device, scan: &Scan, grid: &Grid, filter: &Filter) -> Result<Self> {
-        let layout = device.in_threads(|| Layout::new(scan, grid, filter))?;
+        Self::with_weighting(device, scan, grid, filter, &Weighting::default())
+    }
+
+    /// [`Self::new`], with choices that otherwise follow from the geometry.
+    pub fn with_weighting(
+        device: &Device,
+        scan: &Scan,
+        grid: &Grid,
+        filter: &Filter,
+        weighting: &Weighting,
+    ) -> Result<Self> {
+        let layout = device.in_threads(|| Layout::new(scan, grid, filter, weighting))?;
         let backend = match device.gpu() {
             Some(gpu) => Backend::Cuda(Box::new(cuda::Plan::new(gpu, &layout)?)),
             None => Backend::Cpu(cpu::Plan::new(&layout)),

@@ -12,6 +12,20 @@ const BLENDING_OFFSET: f64 = 0.02;
 /// Recorded angles are rounded, so an arc may fall this many radians short without a warning.
 const ARC_TOLERANCE: f64 = 0.002;
 
+/// Whether a full turn is taken as a half acquisition: one whose detector reaches further on one side of the axis, so
+/// that the band about the axis, which it measures twice, must be blended.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum HalfAcquisition {
+    /// When the axis is more than 2% of the detector's width, and two columns, off its middle.
+    #[default]
+    Auto,
+    /// Always. A scan of less than a full turn is then an error.
+    On,
+    /// Never. Values are then right only within the band.
+    Off,
+}
+
 pub(crate) struct Redundancy {
     pub(crate) coverage: Coverage,
     pub(crate) is_full_turn: bool,
@@ -28,12 +42,20 @@ enum Sharing {
 }
 
 impl Redundancy {
-    pub(crate) fn new(scan: &Scan, orbit: &Orbit) -> Result<Self> {
+    pub(crate) fn new(scan: &Scan, orbit: &Orbit, half_acquisition: HalfAcquisition) -> Result<Self> {
         let turn = Coverage::new(&orbit.angles, TAU);
         let is_full_turn = turn.arc.is_none();
         let columns = scan.shape()[2] as f64;
-        let offset =
-            orbit.overlap(scan).filter(|overlap| overlap.offset_columns.abs() > (BLENDING_OFFSET * columns).max(2.0));
+        let offset = match half_acquisition {
+            HalfAcquisition::Auto => orbit
+                .overlap(scan)
+                .filter(|overlap| overlap.offset_columns.abs() > (BLENDING_OFFSET * columns).max(2.0)),
+            HalfAcquisition::On => {
+                let short = || Error::Invalid("a half acquisition needs views over a full turn".into());
+                Some(orbit.overlap(scan).ok_or_else(short)?)
+            }
+            HalfAcquisition::Off => None,
+        };
         let (coverage, sharing) = match (offset, scan.beam(), turn.arc) {
             (Some(overlap), ..) if overlap.near <= 0.0 => {
                 return Err(Error::Invalid(format!(
@@ -48,6 +70,14 @@ impl Redundancy {
             (None, Beam::Cone, Some((start, length))) => (turn, Sharing::ShortScan(start, length)),
         };
         Ok(Self { coverage, is_full_turn, sharing })
+    }
+
+    /// Keeps a blend within the overlap of every row, when the axis wanders this many columns among them.
+    pub(crate) fn narrow_overlap(&mut self, columns: usize, wander: f64) {
+        if let Sharing::Offset(overlap) = &mut self.sharing {
+            let near_columns = (columns - 1) as f64 / 2.0 - overlap.offset_columns.abs();
+            overlap.near *= (1.0 - wander / near_columns).max(0.1);
+        }
     }
 
     /// The factor common to all rays.
@@ -104,7 +134,7 @@ fn parker(angle: f64, fan: f64, arc: f64) -> f64 {
 
 /// One half about the axis, falling to 0 at the detector's short end and rising to 1 opposite it.
 fn blend(lateral: f64, Overlap { near, far, .. }: Overlap) -> f64 {
-    let width = near.min(far.abs() - near);
+    let width = near.min(far.abs() - near).max(1e-9 * near);
     0.5 + 0.5 * (lateral * far).signum() * rise((lateral.abs() - near + width) / width)
 }
 

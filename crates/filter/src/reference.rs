@@ -5,26 +5,39 @@ use std::f64::consts::TAU;
 use ndarray::ArrayView3;
 use radonite_device::Result;
 use radonite_geometry::{Grid, Scan};
+use rustfft::num_complex::Complex64;
 
 use crate::layout::Layout;
-use crate::{Filter, Padding};
+use crate::{Filter, Padding, Weighting};
 
 /// What `FilterPlan` should give.
 pub struct ReferenceFilter {
     layout: Layout,
-    /// One period of the filter's spatial kernel.
-    taps: Vec<f64>,
+    /// One period of the filter's spatial kernel, for each filtered row or for all.
+    taps: Vec<Vec<f64>>,
 }
 
 impl ReferenceFilter {
     pub fn new(scan: &Scan, grid: &Grid, filter: &Filter) -> Result<Self> {
-        let layout = Layout::new(scan, grid, filter)?;
+        let layout = Layout::new(scan, grid, filter, &Weighting::default())?;
         let length = layout.length;
-        let cosines: Vec<f64> = (0..length).map(|step| (TAU * step as f64 / length as f64).cos()).collect();
-        let tap = |distance: usize| {
-            (0..length).map(|k| layout.response[k.min(length - k)] * cosines[k * distance % length]).sum()
+        let taps = |&shift: &f64| {
+            let tap = |distance: usize| {
+                let (turn, gains) = (
+                    Complex64::cis(TAU * (distance as f64 - shift) / length as f64),
+                    layout.response.iter().enumerate(),
+                );
+                gains
+                    .rev()
+                    .fold(Complex64::ZERO, |sum, (k, gain)| {
+                        sum * turn + gain * if 2 * k % length == 0 { 1.0 } else { 2.0 }
+                    })
+                    .re
+            };
+            (0..length).map(tap).collect()
         };
-        Ok(Self { taps: (0..length).map(tap).collect(), layout })
+        let shifts = if layout.aligns_rows { &layout.axis_shifts[layout.rows.clone()] } else { &[0.0] };
+        Ok(Self { taps: shifts.iter().map(taps).collect(), layout })
     }
 
     pub fn filtered_scan(&self) -> &Scan {
@@ -41,7 +54,7 @@ impl ReferenceFilter {
             let [below, above] =
                 [at.floor(), at.ceil()].map(|row| f64::from(projections[[view, row as usize, column]]));
             let ray = weights.first_ray + column as f64 * weights.per_column + row as f64 * weights.per_row;
-            let share = layout.shares.as_ref().map_or(1.0, |shares| shares[view * columns + column].into());
+            let share = layout.shares.as_ref().map_or(1.0, |shares| layout.share(shares, [view, row, column]).into());
             (below + (above - below) * at.fract()) * weights.moment.dot(&ray) / ray.norm() * share
         };
         let mut padded: Vec<f64> = (0..columns).map(weighted).collect();
@@ -51,10 +64,16 @@ impl ReferenceFilter {
         padded
     }
 
+    /// All columns of a row of the filtered scan.
+    pub fn filtered_row(&self, projections: ArrayView3<'_, f32>, view: usize, row: usize) -> Vec<f64> {
+        let padded = self.padded_row(projections, view, row);
+        (0..self.layout.filtered.shape()[2]).map(|column| self.filtered_pixel(&padded, row, column)).collect()
+    }
+
     /// One column of the filtered scan, from its padded row.
-    pub fn filtered_pixel(&self, padded_row: &[f64], column: usize) -> f64 {
+    pub fn filtered_pixel(&self, padded_row: &[f64], row: usize, column: usize) -> f64 {
         let length = self.layout.length;
         let (before, from) = padded_row.split_at((column + length - self.layout.margin) % length);
-        from.iter().chain(before).zip(&self.taps).map(|(value, tap)| value * tap).sum()
+        from.iter().chain(before).zip(&self.taps[row % self.taps.len()]).map(|(value, tap)| value * tap).sum()
     }
 }

@@ -38,7 +38,10 @@ impl ViewWeights {
         }
         // Opposite views cancel the first-order error of a roll, and levelling blurs a little along the axis.
         let roll_error = roll_tangent.abs().powi(if redundancy.is_full_turn { 2 } else { 1 });
-        let shear = if roll_error > ROLL_ERROR { -view.u.dot(&up) / view.v.dot(&up) } else { 0.0 };
+        // A parallel beam is always levelled, since its slices then share their weights.
+        let harmless = if beam == Beam::Parallel { 0.0 } else { ROLL_ERROR };
+        let shear =
+            if roll_error > harmless && roll_tangent.abs() > 1e-12 { -view.u.dot(&up) / view.v.dot(&up) } else { 0.0 };
         let levelled = sheared(view, shear);
 
         // `level` is as long as the cosine of the tilt, which the weight needs too.
@@ -74,6 +77,13 @@ impl ViewWeights {
 /// The view whose rows are the lines that are filtered.
 pub(crate) fn sheared(view: &View, shear: f64) -> View {
     View { u: view.u + shear * view.v, ..*view }
+}
+
+/// The columns by which the axis's shadow moves from one row to the next.
+pub(crate) fn axis_skew(beam: Beam, view: &View, orbit: &Orbit) -> f64 {
+    let level = forward(beam, view).cross(&orbit.axis);
+    let skew = -view.v.dot(&level) / view.u.dot(&level);
+    if skew.abs() > 1e-12 { skew } else { 0.0 }
 }
 
 fn forward(beam: Beam, view: &View) -> Vector {

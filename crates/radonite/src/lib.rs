@@ -19,13 +19,15 @@
 
 pub use ndarray;
 pub use radonite_algorithms::{
-    Cgls, Composed, Diagonal, Driver, Fbp, FbpBuilder, Gradient, LinearOperator, Mlem, OsSart, Outcome, Problem,
-    Progress, Scaled, Sirt, Solver, Stacked, Stop, Tv, adjoint_mismatch, estimate_norm,
+    Cgls, Composed, Diagonal, Driver, Fbp, FbpBuilder, FbpStream, Fourier, FourierBuilder, Gradient, Interpolation,
+    LinearOperator, Mlem, OsSart, Outcome, Problem, Progress, Scaled, Sirt, Solver, Stacked, Stop, Tv,
+    VolumeOfInterest, adjoint_mismatch, estimate_norm,
 };
 pub use radonite_device::{
     Array, ArrayMut, ArrayRef, Device, DeviceBuilder, Error, Precision, Result, Stage, Store, Timings,
 };
-pub use radonite_filter::{Filter, Padding, Window};
+pub use radonite_filter::{Filter, HalfAcquisition, Padding, Window};
+pub use radonite_fourier::{Gridding, GriddingKernel};
 pub use radonite_geometry::{
     Angle, Beam, CircularScan, Detector, Ellipsoid, GeometryError, Grid, MAX_SIDE, MAX_VIEWS, Phantom, Scan, TigreScan,
     Warning,

@@ -4,10 +4,10 @@ use std::time::Instant;
 
 use radonite::ndarray::Array3;
 use radonite::{
-    Array, ArrayMut, ArrayRef, Device, Driver, Fbp, Filter, Precision, Problem, Projector, ProjectorBuilder, Sirt,
-    Solver, Store, Timings,
+    Array, ArrayMut, ArrayRef, Device, Driver, Fbp, Filter, Fourier, Precision, Problem, Projector, ProjectorBuilder,
+    Sirt, Solver, Store, Timings,
 };
-use radonite_algorithms::reference::fbp_voxels;
+use radonite_algorithms::reference::{fbp_voxels, fourier_voxels};
 use radonite_device::host_array;
 use radonite_projector::reference::{project_pixel, transpose_voxel};
 use rayon::prelude::*;
@@ -33,16 +33,27 @@ pub fn measure(device: &Device, row: &Workload, precision: Precision) -> Result<
     let (from, to) =
         if row.task == Task::Forward { (grid.shape(), scan.shape()) } else { (scan.shape(), grid.shape()) };
     let (input, mut output) = (device.in_threads(|| random::array(from))?, host_array("the workload's output", to)?);
-    let (samples, builder) =
+    let (mut samples, builder) =
         (random::indices(to, SAMPLES), Projector::builder(device, &scan, &grid).precision(precision));
+    if row.task == Task::Fourier {
+        // Its reference transforms every view anew for each slice.
+        samples.iter_mut().for_each(|[z, ..]| *z = to[0] - 1);
+    }
     let mut time = |work: &dyn Fn(ArrayRef<'_>, ArrayMut<'_>) -> radonite::Result<()>| {
         time(device, row.place, &input, &mut output, work)
     };
     let at_samples =
         |truth: &(dyn Fn([usize; 3]) -> f64 + Sync)| samples.par_iter().map(|&index| truth(index)).collect();
     let ((seconds, stages), truth): (_, Vec<f64>) = match row.task {
-        Task::Fbp => {
-            let fbp = Fbp::builder(device, &scan, &grid).precision(precision).build()?;
+        Task::Fourier => {
+            let fourier = Fourier::builder(device, &scan, &grid).precision(precision).build()?;
+            (
+                time(&|from, to| fourier.run_into(from, to))?,
+                fourier_voxels(&scan, &grid, &Filter::default(), input.view(), &samples)?,
+            )
+        }
+        Task::Fbp(interpolation) => {
+            let fbp = Fbp::builder(device, &scan, &grid).interpolation(interpolation).precision(precision).build()?;
             (
                 time(&|from, to| fbp.run_into(from, to))?,
                 fbp_voxels(&scan, &grid, &Filter::default(), input.view(), &samples)?,

@@ -50,7 +50,7 @@ impl Bench {
             } else {
                 let (name, stages) = (row.name, stages(&measured));
                 console::result(format_args!(
-                    "{name:<11}{milliseconds:>9.1} ms{gups:>9.1} GUPS   error {error:.1e}   {stages}"
+                    "{name:<14}{milliseconds:>9.1} ms{gups:>9.1} GUPS   error {error:.1e}   {stages}"
                 ))?;
             }
         }

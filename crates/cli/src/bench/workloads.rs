@@ -1,13 +1,14 @@
 //! The standard scans, and the rows that are timed on them.
 
-use radonite::{Angle, Beam, Detector, Grid, Scan};
+use radonite::{Angle, Beam, Detector, Grid, Interpolation, Scan};
 
 use super::random::uniform;
 use crate::Result;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Task {
-    Fbp,
+    Fbp(Interpolation),
+    Fourier,
     Forward,
     Adjoint,
     Sirt,
@@ -31,26 +32,33 @@ pub struct Workload {
 
 pub const WORKLOADS: &[Workload] = {
     use {Place::*, Task::*};
+    const LINEAR: Task = Fbp(Interpolation::Linear);
     const fn row(name: &'static str, task: Task, place: Place, scan: fn() -> Result<Scan>) -> Workload {
         Workload { name, task, place, scan }
     }
     &[
-        row("P-fbp", Fbp, Gpu, || parallel(2048, 64)),
-        row("P-fbp-host", Fbp, GpuFromHost, || parallel(2048, 64)),
+        row("P-fbp", LINEAR, Gpu, || parallel(2048, 64)),
+        row("P-fbp-host", LINEAR, GpuFromHost, || parallel(2048, 64)),
+        row("P-nearest", Fbp(Interpolation::Nearest), Gpu, || parallel(2048, 64)),
+        row("P-oversampled", Fbp(Interpolation::OversampledNearest), Gpu, || parallel(2048, 64)),
+        row("P-fourier", Fourier, Gpu, || parallel(2048, 64)),
         row("P-forward", Forward, Gpu, || parallel(2048, 64)),
         row("P-adjoint", Adjoint, Gpu, || parallel(2048, 64)),
-        row("C-fbp", Fbp, Gpu, || cone(1024, 0.0)),
-        row("C-fbp-host", Fbp, GpuFromHost, || cone(1024, 0.0)),
-        row("T-fbp", Fbp, Gpu, || cone(1024, 1.0)),
-        row("J-fbp", Fbp, Gpu, jittered),
+        row("C-fbp", LINEAR, Gpu, || cone(1024, 0.0)),
+        row("C-fbp-host", LINEAR, GpuFromHost, || cone(1024, 0.0)),
+        row("T-fbp", LINEAR, Gpu, || cone(1024, 1.0)),
+        row("J-fbp", LINEAR, Gpu, jittered),
         row("C-forward", Forward, Gpu, || cone(1024, 0.0)),
         row("J-forward", Forward, Gpu, jittered),
         row("C-adjoint", Adjoint, Gpu, || cone(1024, 0.0)),
         row("IP-sirt", Sirt, GpuFromHost, || parallel(512, 512)),
         row("IC-sirt", Sirt, GpuFromHost, || cone(512, 0.0)),
-        row("H-fbp", Fbp, Cpu, || parallel(1024, 64)),
+        row("H-fbp", LINEAR, Cpu, || parallel(1024, 64)),
+        row("H-nearest", Fbp(Interpolation::Nearest), Cpu, || parallel(1024, 64)),
+        row("H-oversampled", Fbp(Interpolation::OversampledNearest), Cpu, || parallel(1024, 64)),
+        row("H-fourier", Fourier, Cpu, || parallel(1024, 64)),
         row("H-forward", Forward, Cpu, || parallel(1024, 64)),
-        row("K-fbp", Fbp, Cpu, || cone(256, 0.0)),
+        row("K-fbp", LINEAR, Cpu, || cone(256, 0.0)),
         row("K-forward", Forward, Cpu, || cone(256, 0.0)),
     ]
 };

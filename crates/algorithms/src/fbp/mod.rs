@@ -1,12 +1,17 @@
+mod interest;
+mod stream;
+
 use std::fmt;
 use std::ops::ControlFlow;
 
 use ndarray::{Array3, ArrayView3};
-use radonite_backprojector::BackprojectionPlan;
-use radonite_device::{Array, ArrayMut, ArrayRef, Device, Precision, Result, Scratch, Store, host_array};
-use radonite_filter::{Filter, FilterPlan};
+use radonite_backprojector::{BackprojectionPlan, Sampling, slices_share_weights};
+use radonite_device::{Array, ArrayMut, ArrayRef, Device, Error, Precision, Result, Scratch, Store, host_array};
+use radonite_filter::{Filter, FilterPlan, HalfAcquisition, Weighting};
 use radonite_geometry::{Grid, Scan, Warning};
 
+pub use self::interest::VolumeOfInterest;
+pub use self::stream::FbpStream;
 use crate::progress::{Progress, report};
 
 /// Filtered backprojection, which on a cone beam is FDK. A plan: build it once, and run it on any number of scans.
@@ -21,6 +26,19 @@ pub struct Fbp {
     filtered: Scratch<Array>,
 }
 
+/// How a voxel reads between the columns of a parallel beam.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Interpolation {
+    /// Between the two nearest columns. It is the most accurate, and no slower.
+    #[default]
+    Linear,
+    /// The nearest column.
+    Nearest,
+    /// The nearest sample of a row that was interpolated linearly to four times as many, as in PyHST on the CPU.
+    OversampledNearest,
+}
+
 /// Settings for an [`Fbp`]. Made by [`Fbp::builder`].
 #[derive(Debug, Clone)]
 #[must_use]
@@ -30,6 +48,9 @@ pub struct FbpBuilder {
     grid: Grid,
     filter: Filter,
     precision: Precision,
+    weighting: Weighting,
+    interpolation: Interpolation,
+    interest: Option<VolumeOfInterest>,
 }
 
 impl FbpBuilder {
@@ -43,19 +64,62 @@ impl FbpBuilder {
         Self { precision, ..self }
     }
 
+    /// Any but the default, [`Interpolation::Linear`], needs a parallel beam whose rays lie in the slices.
+    pub fn interpolation(self, interpolation: Interpolation) -> Self {
+        Self { interpolation, ..self }
+    }
+
+    /// Whether to blend the band that a full turn on an offset detector measures twice. Default: by the geometry.
+    pub fn half_acquisition(mut self, choice: HalfAcquisition) -> Self {
+        self.weighting.half_acquisition = choice;
+        self
+    }
+
+    /// A centre for each row of a parallel beam, as the columns by which its axis lies past the scan's own.
+    pub fn row_center_shifts(mut self, columns: Vec<f64>) -> Self {
+        self.weighting.row_center_shifts = Some(columns);
+        self
+    }
+
+    /// Computes only this part of the grid, and leaves the rest zero.
+    pub fn volume_of_interest(self, interest: VolumeOfInterest) -> Self {
+        Self { interest: Some(interest), ..self }
+    }
+
     /// Chooses weights and kernels from the geometry, and allocates the working memory.
     pub fn build(&self) -> Result<Fbp> {
-        let filter = FilterPlan::new(&self.device, &self.scan, &self.grid, &self.filter)?;
+        let (device, grid) = (&self.device, &self.grid);
+        let filter = FilterPlan::with_weighting(device, &self.scan, grid, &self.filter, &self.weighting)?;
+        let sampling = self.sampling(filter.filtered_scan())?;
+        let mut backprojection =
+            BackprojectionPlan::with_sampling(device, filter.filtered_scan(), grid, self.precision, &sampling)?;
+        if let Some(interest) = &self.interest {
+            backprojection = backprojection.within(device.in_threads(|| interest.region(&self.scan, grid))?)?;
+        }
         let plan = Fbp {
             device: self.device.clone(),
             projection_shape: self.scan.shape(),
             volume_shape: self.grid.shape(),
-            backprojection: BackprojectionPlan::new(&self.device, filter.filtered_scan(), &self.grid, self.precision)?,
+            backprojection,
             filter,
             filtered: Scratch::default(),
         };
         plan.filtered.take(|| plan.allocate())?;
         Ok(plan)
+    }
+
+    fn sampling(&self, filtered: &Scan) -> Result<Sampling> {
+        let steps = match self.interpolation {
+            Interpolation::Linear => return Ok(Sampling::Linear),
+            Interpolation::Nearest => 1,
+            Interpolation::OversampledNearest => 4,
+        };
+        if slices_share_weights(&filtered.voxel_maps(&self.grid), self.grid.shape()) {
+            return Ok(Sampling::Snapped(steps));
+        }
+        Err(Error::Invalid(
+            "nearest interpolation needs a parallel beam whose rays lie in the slices; use linear".into(),
+        ))
     }
 }
 
@@ -67,8 +131,17 @@ impl Fbp {
 
     /// Starts a plan with other settings.
     pub fn builder(device: &Device, scan: &Scan, grid: &Grid) -> FbpBuilder {
-        let (filter, precision) = Default::default();
-        FbpBuilder { device: device.clone(), scan: scan.clone(), grid: *grid, filter, precision }
+        let (filter, precision, weighting, interpolation, interest) = Default::default();
+        FbpBuilder {
+            device: device.clone(),
+            scan: scan.clone(),
+            grid: *grid,
+            filter,
+            precision,
+            weighting,
+            interpolation,
+            interest,
+        }
     }
 
     /// What may spoil the result, such as a short arc. It includes the scan's own warnings.
@@ -89,7 +162,7 @@ impl Fbp {
     }
 
     /// [`Self::run_into`], calling `watch` after each batch of views. If that breaks, the result is
-    /// [`Error::Cancelled`](radonite_device::Error::Cancelled).
+    /// [`Error::Cancelled`].
     pub fn run_watched(
         &self,
         projections: ArrayRef<'_>,
@@ -106,7 +179,8 @@ impl Fbp {
                 let store = if views.start == 0 { Store::Set } else { Store::Add };
                 self.backprojection.apply_views(views.clone(), filtered.view(), volume.view_mut(), store)?;
                 report(&mut watch, views.end, self.projection_shape[0])
-            })
+            })?;
+            self.backprojection.clear_outside(volume)
         })
     }
 
