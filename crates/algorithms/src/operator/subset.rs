@@ -55,6 +55,10 @@ impl<A: LinearOperator + ?Sized> LinearOperator for Subset<'_, A> {
 
     directions_through_run!();
 
+    fn select_views(&self, views: &[usize]) -> Result<Box<dyn LinearOperator + '_>> {
+        Ok(Box::new(Subset::new(self as &dyn LinearOperator, views)?))
+    }
+
     fn squared_row_norms(&self, norms: &mut Array) -> Result<()> {
         norms.view().expect_shape("norms", self.range())?;
         let mut all = Array::zeros(self.device(), self.whole.range())?;
