@@ -185,8 +185,14 @@ fn voxel_driven_backprojection_approximates_the_transpose() {
         let rough = noise(scan.shape(), 1);
         for target in targets::devices() {
             let distance = |supersampling, projections: &Array3<f32>| {
-                let projector =
-                    target.projector(&scan, &grid).voxel_supersampling(supersampling).scale(3.0).build().unwrap();
+                // With one ray for each pixel, the exact transpose of a smooth image has a ripple of its own.
+                let projector = target
+                    .projector(&scan, &grid)
+                    .detector_supersampling(2)
+                    .voxel_supersampling(supersampling)
+                    .scale(3.0)
+                    .build()
+                    .unwrap();
                 let exact = widen(&projector.transpose(projections.view()).unwrap());
                 norm(&(widen(&projector.backproject(projections.view()).unwrap()) - &exact)) / norm(&exact)
             };

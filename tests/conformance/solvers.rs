@@ -56,15 +56,21 @@ fn values_do_not_depend_on_the_solver_the_view_count_or_the_arc() {
 
 #[test]
 fn an_offset_axis_and_a_rolled_detector_are_honoured() {
-    let scan = lab_cone(Detector::new(16, 48).pixel_size(0.5), evenly(40, 360.0)).center(23.5 + 7.3);
-    let (scan, grid) = (scan.detector_roll(Angle::degrees(2.0)).build().unwrap(), grid([14, 28, 28], 0.125));
-    let bead = Phantom::new([Ellipsoid::ball(BEAD_XYZ, 0.4, BEAD).unwrap()]);
+    let scan = lab_cone(Detector::new(28, 56).pixel_size(0.5), evenly(40, 360.0)).center(27.5 + 7.3);
+    let (scan, grid) = (
+        scan.detector_roll(Angle::degrees(2.0)).build().unwrap(),
+        grid([20; 3], 0.125).with_center_xyz([0.93, 0.55, -0.26]).unwrap(),
+    );
+    // MLEM rings at the edge of an object that stands in empty space, so the bead sits in a ball.
+    let bead = Phantom::new(
+        [(0.6, BEAD), (1.1, 2.0 * BALL)].map(|(radius, value)| Ellipsoid::ball(BEAD_XYZ, radius, value).unwrap()),
+    );
     for (target, name) in targets::devices().flat_map(|target| SOLVERS.map(|name| (target, name))) {
         let (projector, measured) = set_up(target, &scan, &grid, &bead);
         let volume = solve(name, &Problem::new(&projector, &measured)).unwrap();
-        let centroid = centroid_near(&volume, &grid, BEAD_XYZ, 0.6, 0.0);
+        let centroid = centroid_near(&volume, &grid, BEAD_XYZ, 0.8, 2.0 * BALL);
         assert!(distance(centroid, BEAD_XYZ) < 0.01, "{target:?}, {name}: {centroid:?}");
-        assert_within(mean_near(&volume, &grid, BEAD_XYZ, 0.25), BEAD, 0.08, (target, name));
+        assert_within(mean_near(&volume, &grid, BEAD_XYZ, 0.45), BEAD + 2.0 * BALL, 0.05, (target, name));
     }
 }
 

@@ -134,7 +134,11 @@ fn parker(angle: f64, fan: f64, arc: f64) -> f64 {
 
 /// One half about the axis, falling to 0 at the detector's short end and rising to 1 opposite it.
 fn blend(lateral: f64, Overlap { near, far, .. }: Overlap) -> f64 {
-    let width = near.min(far.abs() - near).max(1e-9 * near);
+    if far.abs() >= 2.0 * near {
+        // One slope across a narrow overlap bends least, and the ramp magnifies every bend.
+        return rise(0.5 + 0.5 * lateral * far.signum() / near);
+    }
+    let width = (far.abs() - near).max(1e-9 * near);
     0.5 + 0.5 * (lateral * far).signum() * rise((lateral.abs() - near + width) / width)
 }
 
