@@ -1,3 +1,5 @@
+mod row_window;
+
 use std::fmt;
 use std::ops::ControlFlow;
 

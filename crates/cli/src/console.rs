@@ -2,10 +2,8 @@
 
 use std::fmt::Display;
 use std::io::{ErrorKind, Write, stderr, stdout};
-use std::ops::ControlFlow;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use radonite::Progress;
 
 use crate::Result;
 
@@ -17,7 +15,8 @@ pub fn result(line: impl Display) -> Result {
 }
 
 pub fn note(line: impl Display) {
-    let _ = writeln!(stderr(), "{line}");
+    // One write, so that the lines of several ranks do not mix.
+    let _ = stderr().write_all(format!("{line}\n").as_bytes());
 }
 
 pub fn warn(warnings: impl IntoIterator<Item = impl Display>) {
@@ -25,22 +24,12 @@ pub fn warn(warnings: impl IntoIterator<Item = impl Display>) {
 }
 
 /// Drawn only on a terminal, and cleared when dropped.
-pub fn progress_bar(action: &'static str, total: usize) -> ProgressBar {
-    let style = ProgressStyle::with_template("{msg:>14} {bar:40} {pos}/{len}, {eta} left");
-    ProgressBar::new(total as u64)
+pub fn progress_bar(action: &'static str) -> ProgressBar {
+    let style = ProgressStyle::with_template("{msg:>14} {bar:40} {percent}%, {eta} left");
+    ProgressBar::new(1)
         .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
         .with_message(action)
         .with_finish(ProgressFinish::AndClear)
-}
-
-/// A watcher for a plan that moves a progress bar.
-pub fn watcher(action: &'static str) -> impl FnMut(Progress) -> ControlFlow<()> {
-    let bar = progress_bar(action, 1);
-    move |progress| {
-        bar.set_length(progress.total as u64);
-        bar.set_position(progress.done as u64);
-        ControlFlow::Continue(())
-    }
 }
 
 pub fn shape(sides: [usize; 3]) -> String {

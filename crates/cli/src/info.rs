@@ -1,48 +1,54 @@
 use std::path::PathBuf;
 
-use radonite::io::Input;
+use radonite::Device;
 
+use crate::scan_flags::{CenterFlag, ScanFlags};
 use crate::{Result, console};
 
 #[derive(clap::Args)]
 pub struct Info {
-    /// A scan file (.toml) or a Data Exchange file.
+    /// A scan file (.toml), or an instrument's own.
     input: PathBuf,
     /// Print one JSON object.
     #[arg(long)]
     json: bool,
+    /// Write what was understood as a scan file (.toml) to edit.
+    #[arg(short, long, value_name = "SCAN_FILE")]
+    output: Option<PathBuf>,
+    /// Replace a scan file that exists.
+    #[arg(long, requires = "output")]
+    overwrite: bool,
+    #[command(flatten)]
+    scan: ScanFlags,
 }
 
 impl Info {
     pub fn run(&self) -> Result {
-        let input = Input::open(&self.input)?;
+        let mut input = self.scan.open(&self.input)?;
+        if self.scan.center == Some(CenterFlag::Auto) {
+            console::note(self.scan.place_axis(&Device::cpu()?, &mut input)?);
+        }
         let ([views, rows, columns], grid) = (input.shape(), input.grid()?);
         console::warn(input.warnings());
         console::warn(input.scan()?.warnings());
-        if self.json {
-            return console::result(serde_json::json!({
-                "views": views,
-                "rows": rows,
-                "columns": columns,
-                "flats": input.flats(),
-                "darks": input.darks(),
-                "beam": input.beam().to_string(),
-                "center": input.center(),
-                "volume_shape": grid.shape(),
-                "voxel_size": grid.voxel_size(),
-            }));
+        self.output.as_ref().map(|path| input.write_scan_file(path, self.overwrite)).transpose()?;
+        if !self.json {
+            return console::result(input);
         }
-        let facts = [
-            ("beam", input.beam().to_string()),
-            ("views", views.to_string()),
-            ("rows", rows.to_string()),
-            ("columns", columns.to_string()),
-            ("flats", input.flats().to_string()),
-            ("darks", input.darks().to_string()),
-            ("center", input.center().map_or("not stated".into(), |column| column.to_string())),
-            ("volume", console::shape(grid.shape())),
-            ("voxel size", grid.voxel_size().map(|size| (size as f32).to_string()).join(" × ")),
-        ];
-        facts.iter().try_for_each(|(name, value)| console::result(format_args!("{name:<11}{value}")))
+        console::result(serde_json::json!({
+            "views": views,
+            "rows": rows,
+            "columns": columns,
+            "flats": input.flats(),
+            "darks": input.darks(),
+            "beam": input.beam().to_string(),
+            "center": input.center(),
+            "detector_roll": input.detector_roll().map(|roll| roll.to_degrees()),
+            "pixel_size": input.pixel_size(),
+            "length_unit": input.length_unit().map(|unit| unit.to_string()),
+            "energy_kev": input.energy_kev(),
+            "volume_shape": grid.shape(),
+            "voxel_size": grid.voxel_size(),
+        }))
     }
 }

@@ -1,15 +1,23 @@
 //! The `radonite` command.
 
 mod bench;
+mod center;
 mod console;
+mod correction_flags;
 mod demo;
 mod device;
 mod info;
+mod interrupt;
+mod method_flags;
+mod project;
 mod reconstruct;
+mod record;
+mod scan_flags;
+mod values;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
@@ -21,17 +29,27 @@ enum Command {
     Demo(demo::Demo),
     /// Show what a scan holds.
     Info(info::Info),
+    /// Find the axis of rotation and the roll of the detector.
+    Center(center::Center),
     /// Turn a scan into a volume of attenuation per unit length.
     Reconstruct(Box<reconstruct::Reconstruct>),
+    /// Turn a volume into the line integrals that a scan would measure.
+    Project(project::Project),
     /// Time the standard workloads on random data.
     Bench(bench::Bench),
 }
 
 fn main() -> ExitCode {
-    let outcome = match Command::parse() {
+    let mut commands = Command::command();
+    let matches = commands.get_matches_mut();
+    let chosen = matches.subcommand().and_then(|(name, flags)| Some((commands.find_subcommand(name)?, flags)));
+    let options = chosen.map(|(command, flags)| record::options(command, flags)).unwrap_or_default();
+    let outcome = match Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()) {
         Command::Demo(command) => command.run(),
         Command::Info(command) => command.run(),
-        Command::Reconstruct(command) => command.run(),
+        Command::Center(command) => command.run(options),
+        Command::Reconstruct(command) => command.run(options),
+        Command::Project(command) => command.run(options),
         Command::Bench(command) => command.run(),
     };
     match outcome {

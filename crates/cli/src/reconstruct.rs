@@ -1,119 +1,128 @@
-use std::ops::Range;
+use std::ops::{Bound, ControlFlow};
 use std::path::PathBuf;
 use std::time::Instant;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use radonite::io::{Input, Output};
-use radonite::ndarray::Array3;
-use radonite::{Device, Fbp, Filter, Padding, Window};
-use radonite_device::host_array;
+use radonite::io::Output;
+use radonite::pipeline::{Job, Ranks};
 
+use crate::correction_flags::CorrectionFlags;
 use crate::device::DeviceFlags;
-use crate::{Result, console};
+use crate::method_flags::MethodFlags;
+use crate::scan_flags::ScanFlags;
+use crate::values::{self, Part};
+use crate::{Result, console, interrupt};
 
 #[derive(clap::Args)]
 pub struct Reconstruct {
-    /// A scan file (.toml) or a Data Exchange file.
+    /// A scan file (.toml), or an instrument's own: Data Exchange, NeXus, .xtekct, SkyScan .log or PyHST .par.
     input: PathBuf,
-    /// The volume, as .npy or .tif; or its middle slice, as .png.
+    /// The volume: .tif, slices/z_####.tif, .h5, .zarr, .vol or .npy; or its middle slice, as .png.
     #[arg(short, long)]
     output: PathBuf,
     /// Also write the middle slice to this PNG.
-    #[arg(long, value_name = "PNG", value_parser = png_path)]
+    #[arg(long, value_name = "PNG", value_parser = values::png_path)]
     preview: Option<PathBuf>,
+    /// Write unsigned integers of 8 or 16 bits, in place of floats.
+    #[arg(long, value_name = "8|16", requires = "range")]
+    bits: Option<u32>,
+    /// The attenuations that become the least and the greatest integer.
+    #[arg(long, value_name = "LOW:HIGH", requires = "bits", allow_hyphen_values = true, value_parser = values::numbers::<2>)]
+    range: Option<[f64; 2]>,
+    /// Only these slices, from FIRST up to but not including END. Either may be left out.
+    #[arg(long, value_name = "FIRST:END", value_parser = values::part)]
+    slices: Option<Part>,
+    /// The host memory to stay within, such as 2GiB [default: four fifths of what is free]
+    #[arg(long, value_name = "SIZE", value_parser = values::bytes)]
+    memory: Option<usize>,
     /// Replace outputs that exist.
     #[arg(long)]
     overwrite: bool,
-    /// `fbp` is FDK on a cone beam.
-    #[arg(long, default_value = "fbp")]
-    algorithm: Algorithm,
-    /// The column that the axis falls on, counted from the centre of column 0.
-    #[arg(long, value_name = "COLUMN", allow_negative_numbers = true)]
-    center: Option<f64>,
-    /// Only these slices, from FIRST up to but not including END. Either may be left out.
-    #[arg(long, value_name = "FIRST:END", value_parser = slices)]
-    slices: Option<Range<Option<usize>>>,
-    /// The window on the ramp, from the sharpest to the smoothest.
-    #[arg(long, default_value = "ramp", value_parser = windows())]
-    filter: Window,
-    /// Remove frequencies above this share of the highest that the pixels hold.
-    #[arg(long, value_name = "SHARE", default_value_t = 1.0)]
-    cutoff: f64,
-    /// What a row is taken to hold beyond the detector.
-    #[arg(long, default_value = "edge", value_parser = PossibleValuesParser::new(["edge", "zero"]).map(padding))]
-    padding: Padding,
+    /// Go on from the slabs that an interrupted run of the same command finished.
+    #[arg(long)]
+    resume: bool,
+    #[command(flatten)]
+    method: MethodFlags,
+    #[command(flatten)]
+    scan: ScanFlags,
+    #[command(flatten)]
+    corrections: CorrectionFlags,
     #[command(flatten)]
     device: DeviceFlags,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Algorithm {
-    Fbp,
-}
-
-fn windows() -> impl TypedValueParser<Value = Window> {
-    PossibleValuesParser::new(Window::ALL.iter().map(|window| window.name())).try_map(|name| name.parse())
-}
-
-fn padding(name: String) -> Padding {
-    if name == "zero" { Padding::Zero } else { Padding::Edge }
-}
-
-fn slices(text: &str) -> Result<Range<Option<usize>>> {
-    let (first, end) = text.split_once(':').ok_or("write it as FIRST:END; 40:41 is slice 40 alone")?;
-    let index = |text: &str| (!text.is_empty()).then(|| text.parse()).transpose();
-    Ok(index(first)?..index(end)?)
-}
-
-fn png_path(text: &str) -> Result<PathBuf> {
-    if text.to_lowercase().ends_with(".png") {
-        Ok(text.into())
-    } else {
-        Err("a preview's name must end in .png".into())
-    }
-}
-
 impl Reconstruct {
-    pub fn run(&self) -> Result {
-        let start = Instant::now();
-        let mut input = Input::open(&self.input)?;
-        if let Some(column) = self.center {
-            input.set_center(column)?;
-        }
-        let (scan, mut grid) = (input.scan()?, input.grid()?);
-        if let Some(Range { start, end }) = self.slices {
-            grid = grid.slices(start.unwrap_or(0)..end.unwrap_or(grid.shape()[0]))?;
-        }
-        let paths = [Some(&self.output), self.preview.as_ref().filter(|&preview| *preview != self.output)];
-        let outputs = paths.into_iter().flatten().map(|path| Ok(Output::new(path, self.overwrite)?));
-        let outputs: Vec<Output> = outputs.collect::<Result<_>>()?;
+    pub fn run(&self, options: Vec<(String, String)>) -> Result {
+        Ranks::join(|ranks| {
+            self.run_as(ranks, options).inspect_err(|error| {
+                if ranks.count() > 1 {
+                    console::note(format_args!("error in rank {}: {error}", ranks.rank()));
+                    ranks.abort();
+                }
+            })
+        })?
+    }
 
-        let device = self.device.open()?;
-        console::warn(input.warnings());
-        let mut volume = host_array("the volume", grid.shape())?;
-        let Algorithm::Fbp = self.algorithm;
-        let filter = Filter::new(self.filter).cutoff(self.cutoff).padding(self.padding);
-        let fbp = Fbp::builder(&device, &scan, &grid).filter(filter).precision(self.device.precision).build()?;
-        console::warn(fbp.warnings());
-        let projections = read(&device, &input)?;
-        let watcher = console::watcher("reconstructing");
-        fbp.run_watched(projections.view().try_into()?, volume.view_mut().try_into()?, watcher)?;
-        if !volume.iter().all(|value| value.is_finite()) {
-            return Err("the volume overflows 32-bit floats; check the scale of the projections and pixel_size".into());
+    fn run_as(&self, ranks: Ranks, mut options: Vec<(String, String)>) -> Result {
+        let (start, speaks) = (Instant::now(), ranks.rank() == 0);
+        let mut input = self.scan.open(&self.input)?;
+        let corrections = self.corrections.corrections(&input)?;
+        let mut output = Output::new(&self.output, self.overwrite)?;
+        if let Some((bits, range)) = self.bits.zip(self.range) {
+            output = output.integers(bits, range)?;
+        }
+        let preview = self.preview.as_ref().filter(|&preview| *preview != self.output);
+        let preview = preview.map(|path| Output::new(path, self.overwrite)).transpose()?;
+        let devices = self.device.open_all(ranks)?;
+        if self.scan.wants_axis(&input) {
+            let report = self.scan.place_axis(&devices[0], &mut input)?;
+            speaks.then(|| console::note(report));
+            let roll = input.detector_roll().map(|roll| roll.to_degrees()).filter(|&roll| roll != 0.0);
+            let found = [("center-found", input.center()), ("detector-roll-used", roll)];
+            options.extend(found.into_iter().filter_map(|(name, value)| Some((name.into(), value?.to_string()))));
         }
 
-        outputs.iter().try_for_each(|output| output.write(volume.view(), grid.voxel_size()))?;
-        let (shape, seconds) = (console::shape(grid.shape()), start.elapsed().as_secs_f64());
+        let Part(first, end) = self.slices.unwrap_or(Part(0, None));
+        let job = Job::new(&devices, &input, output.options(options.clone()))
+            .method(self.method.method().precision(self.device.precision))
+            .corrections(corrections)
+            .interpolate_flats(self.corrections.interpolate_flats)
+            .slices((Bound::Included(first), end.map_or(Bound::Unbounded, Bound::Excluded)))
+            .memory(self.memory)
+            .resume(self.resume)
+            .ranks(ranks);
+        speaks.then(|| console::warn(input.warnings()));
+        let plan =
+            preview.into_iter().fold(job, |job, preview| job.also_write(preview.options(options.clone()))).plan()?;
+        let shape = plan.shape();
+        if speaks {
+            console::warn(plan.warnings());
+            console::note(format_args!("plan: {plan}"));
+        }
+
+        interrupt::catch();
+        let bar = speaks.then(|| console::progress_bar("reconstructing"));
+        let summary = plan.run(&|status| {
+            bar.iter().for_each(|bar| {
+                bar.update(|state| {
+                    state.set_len(status.total as u64);
+                    state.set_pos(status.done as u64);
+                })
+            });
+            if interrupt::is_asked_to_stop() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        })?;
+        let Some(bar) = bar else { return Ok(()) };
+        drop(bar);
+        if self.resume {
+            console::note(format_args!(
+                "resumed: {} of {} slices were finished already",
+                summary.resumed_slices, shape[0]
+            ));
+        }
+        if summary.repaired > 0 {
+            let at_most = if summary.repaired_is_upper_bound { "up to " } else { "" };
+            console::warn([format_args!("repaired {at_most}{} pixels that had no valid value", summary.repaired)]);
+        }
+        let (shape, seconds) = (console::shape(shape), start.elapsed().as_secs_f64());
         console::result(format_args!("{}: {shape} voxels in {seconds:.1} s", self.output.display()))
     }
-}
-
-fn read(device: &Device, input: &Input) -> Result<Array3<f32>> {
-    let bar = console::progress_bar("reading", input.shape()[0]);
-    let read = device.in_threads(|| input.read_line_integrals(&|views| bar.set_position(views as u64)))?;
-    drop(bar);
-    if read.repaired > 0 {
-        console::warn([format_args!("repaired {} pixels that had no valid value", read.repaired)]);
-    }
-    Ok(read.projections)
 }

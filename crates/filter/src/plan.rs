@@ -1,3 +1,5 @@
+mod row_window;
+
 use std::ops::Range;
 
 use radonite_device::{ArrayMut, ArrayRef, Device, Result, Stage};

@@ -3,7 +3,6 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use radonite_geometry::GeometryError;
-use radonite_preprocess::CorrectionError;
 
 /// A file that could not be read or written. It displays as one whole message, with the file and the cause.
 #[derive(Debug, thiserror::Error)]
@@ -34,10 +33,6 @@ pub enum Error {
     #[error("{}: {cause}", path.display())]
     #[non_exhaustive]
     Geometry { path: PathBuf, cause: GeometryError },
-    /// The data cannot be turned into line integrals.
-    #[error("{}: {cause}", path.display())]
-    #[non_exhaustive]
-    Correction { path: PathBuf, cause: CorrectionError },
 }
 
 const GIB: f64 = (1u64 << 30) as f64;

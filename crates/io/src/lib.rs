@@ -1,15 +1,13 @@
 //! Scans in, volumes out.
 //!
-//! [`Input`] opens a scan file or an instrument's own file and gives its geometry and its line integrals. [`Output`]
+//! [`Input`] opens a scan file or an instrument's own file and gives its geometry and its frames. [`Output`]
 //! writes a volume, and [`read_array`] reads one back. Work is shared among the threads of the current rayon pool.
 //!
 //! ```no_run
-//! use radonite_io::{Input, Output};
+//! use radonite_io::{Input, Output, read_array};
 //!
-//! let input = Input::open("scan.toml")?;
-//! let output = Output::new("line_integrals.tif", false)?;
-//! let read = input.read_line_integrals(&|views| eprintln!("{views} of {}", input.shape()[0]))?;
-//! output.write(read.projections.view(), [1.0; 3])?;
+//! let voxel_size = Input::open("scan.toml")?.grid()?.voxel_size();
+//! Output::new("volume.tif", false)?.write(read_array("volume.npy")?.view(), voxel_size)?;
 //! # Ok::<(), radonite_io::Error>(())
 //! ```
 
@@ -35,7 +33,6 @@ mod warning;
 
 pub use error::Error;
 pub use input::{Center, Input};
-pub use measurement::LineIntegrals;
 pub use output::Output;
 pub use stack::read_array;
 pub use units::LengthUnit;

@@ -1,23 +1,11 @@
 use std::ops::Range;
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
 
-use ndarray::{Array2, Array3, Axis};
-use radonite_preprocess::{FlatField, repair_line_integrals};
+use ndarray::{Array2, Axis};
 
-use crate::error::{Error, Result, refuse};
+use crate::error::{Result, refuse};
 use crate::stack::Stack;
 use crate::{Warning, memory};
-
-/// The projections of a scan, ready to reconstruct.
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub struct LineIntegrals {
-    /// `[view, row, column]`, all finite.
-    pub projections: Array3<f32>,
-    /// How many pixels, over all views, had no valid value and were repaired.
-    pub repaired: usize,
-}
 
 /// Flats that were taken at one point of the scan.
 #[doc(hidden)]
@@ -143,37 +131,5 @@ impl Measurement {
                 refuse!(path, "the projections are intensities, which mean nothing without flats; {remedy}")
             }
         }
-    }
-
-    /// `path` is the file that describes the scan.
-    pub(crate) fn read(&self, path: &Path, progress: &(dyn Fn(usize) + Sync)) -> Result<LineIntegrals> {
-        let flat_field = match self.references(path)? {
-            None => None,
-            Some(references) => {
-                let rows = self.projections.shape()[1];
-                let [flat, dark] = references.map(|reference| reference.mean(&self.projections, 0..rows));
-                let flat_field = FlatField::new(flat?.view(), dark?.view());
-                Some(flat_field.map_err(|cause| Error::Correction { path: path.into(), cause })?)
-            }
-        };
-        let totals = Mutex::new((0, 0));
-        let projections = self.projections.read_all(|first_view, batch| {
-            let views = batch.dim().0;
-            let corrected = match &flat_field {
-                Some(flat_field) => flat_field.apply(batch),
-                None => repair_line_integrals(batch),
-            };
-            let path = self.projections.label().into();
-            let repaired =
-                corrected.map_err(|cause| Error::Correction { path, cause: cause.in_batch_from(first_view) })?;
-            // Reporting under the lock keeps the counts rising.
-            let (all_views, all_repaired) = &mut *totals.lock().unwrap_or_else(PoisonError::into_inner);
-            *all_views += views;
-            *all_repaired += repaired;
-            progress(*all_views);
-            Ok(())
-        })?;
-        let (_, repaired) = totals.into_inner().unwrap_or_else(PoisonError::into_inner);
-        Ok(LineIntegrals { projections, repaired })
     }
 }

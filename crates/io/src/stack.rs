@@ -12,8 +12,6 @@ use crate::memory;
 use crate::part::{Part, cut};
 use crate::pattern::split_dataset;
 
-/// A whole file is read in at most this many batches of frames, which is enough for threads and for progress.
-const BATCHES_PER_FILE: usize = 128;
 /// The values held at once while frames are averaged, unless the file's blocks are larger.
 const VALUES_PER_SUM: usize = 1 << 22;
 
@@ -26,7 +24,7 @@ pub fn read_array(path: impl AsRef<Path>) -> Result<Array3<f32>> {
     if array.rank < 2 {
         refuse!(path, "holds a {}D array, but a volume has two or three axes", array.rank);
     }
-    Stack::new(path, vec![Part::new(array)])?.read_all(|_, _| Ok(()))
+    Stack::new(path, vec![Part::new(array)])?.read_all()
 }
 
 /// Opens files in parallel. Of several faults the earliest is reported.
@@ -129,23 +127,9 @@ impl Stack {
         earliest_fault(pieces.into_par_iter().map(|(part, frame, row, out)| part.read(frame, row, out)))
     }
 
-    /// Reads every frame. `finish` gets each batch, with the index of its first frame, as soon as it is read.
-    pub(crate) fn read_all(
-        &self,
-        finish: impl Fn(usize, ArrayViewMut3<f32>) -> Result<()> + Sync,
-    ) -> Result<Array3<f32>> {
+    fn read_all(&self) -> Result<Array3<f32>> {
         let mut frames = memory::filled(&self.label, self.shape, 0.0)?;
-        let (mut rest, mut jobs) = (frames.view_mut(), Vec::new());
-        let step = |part: &Part| part.frames.len().div_ceil(BATCHES_PER_FILE).next_multiple_of(part.block()[0]);
-        for batch in self.batches(0..self.shape[0], step) {
-            let out;
-            (out, rest) = rest.split_at(Axis(0), batch.frames.len());
-            jobs.push((batch, out));
-        }
-        earliest_fault(jobs.into_par_iter().map(|(batch, mut out)| {
-            Self::new(&self.label, vec![batch.part.select(batch.frames)])?.read(0, 0, out.view_mut())?;
-            finish(batch.index, out)
-        }))?;
+        self.read(0, 0, frames.view_mut())?;
         Ok(frames)
     }
 

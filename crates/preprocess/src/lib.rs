@@ -36,11 +36,8 @@ mod settings;
 mod workspace;
 
 pub use center::{Center, Doubt, Sweep, find_center};
-pub use error::CorrectionError;
-pub use flat_field::FlatField;
 pub use frames::Frames;
 pub use phase::Paganin;
 pub use plan::{Corrected, CorrectionPlan};
-pub use repair::repair_line_integrals;
 pub use rings::Rings;
 pub use settings::Corrections;

@@ -32,4 +32,4 @@ pub use radonite_geometry::{
 };
 pub use radonite_projector::{Projector, ProjectorBuilder};
 #[doc(inline)]
-pub use {radonite_io as io, radonite_preprocess as preprocess};
+pub use {radonite_io as io, radonite_pipeline as pipeline, radonite_preprocess as preprocess};

@@ -87,3 +87,13 @@ impl Workspace {
         assert_eq!(self.names(), before);
     }
 }
+
+/// The largest difference, as a share of the largest true value.
+pub fn difference(found: &Array3<f32>, truth: &Array3<f32>) -> f32 {
+    let largest = |values: &Array3<f32>| values.fold(0.0f32, |most, value| most.max(value.abs()));
+    assert_eq!(found.dim(), truth.dim());
+    largest(&(found - truth)) / largest(truth)
+}
+
+/// The flags that make the workspace's scan a cone.
+pub const AS_CONE: &str = "--source-to-axis 200 --source-to-detector 300";

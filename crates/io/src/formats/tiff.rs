@@ -17,6 +17,8 @@ use super::{Storage, StoredArray, check_claimed_size, open_file};
 use crate::error::{Error, Result, refuse};
 use crate::memory;
 
+const ZSTANDARD: u16 = 50000;
+
 pub(super) fn open(path: &Path) -> Result<StoredArray> {
     let mut reader = PageReader::open(path)?;
     let imagej_pages = reader.imagej_pages();
@@ -132,6 +134,10 @@ impl PageReader {
         let Ok(ColorType::Gray(bits)) = self.decoder.colortype() else {
             refuse!(path, "is a colour, palette or multi-channel image; only grey images hold measurements");
         };
+        // Its decoder would need a C compiler to build.
+        if self.tag(path, Tag::Compression, 1)? == ZSTANDARD {
+            refuse!(path, "is compressed with Zstandard, which is not read; convert it, as with `tiffcp -c zip`");
+        }
         let kind = match self.tag(path, Tag::SampleFormat, 1)? {
             1 => Some(Kind::Unsigned),
             2 => Some(Kind::Signed),

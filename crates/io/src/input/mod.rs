@@ -7,13 +7,13 @@ mod streaming;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use radonite_geometry::{Beam, Grid, Scan};
+use radonite_geometry::{Angle, Beam, Grid, Scan};
 
 use crate::circle::Circle;
 use crate::error::{Error, Result, refuse};
 use crate::formats::{ending, hdf5};
 use crate::instruments::{self, nexus, nikon, pyhst, skyscan};
-use crate::measurement::{LineIntegrals, Measurement, Values};
+use crate::measurement::{Measurement, Values};
 use crate::pattern::split_dataset;
 use crate::setup::{Contents, Trajectory};
 use crate::{LengthUnit, Warning, scan_file};
@@ -72,6 +72,11 @@ impl Input {
         Ok(Self { path: path.into(), contents, shape: scan.shape() })
     }
 
+    /// The file that was opened.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     /// `[views, rows, columns]`, after any transposition.
     pub fn shape(&self) -> [usize; 3] {
         self.shape
@@ -120,6 +125,11 @@ impl Input {
         Some(self.circle()?.pixel_size)
     }
 
+    /// The turn of the detector in its plane, unless vectors or matrices give the geometry.
+    pub fn detector_roll(&self) -> Option<Angle> {
+        Some(Angle::degrees(self.circle()?.roll_degrees))
+    }
+
     /// The unit of the geometry's lengths, if it is known.
     pub fn length_unit(&self) -> Option<LengthUnit> {
         self.contents.length_unit
@@ -156,11 +166,14 @@ impl Input {
         self.contents.volume.grid(&self.scan()?).map_err(Error::impossible(&self.path))
     }
 
-    /// Reads all projections, corrects them with the mean flat and the mean dark, and repairs invalid pixels.
-    ///
-    /// `progress` gets the rising number of views that are done, from any thread, one call at a time.
-    pub fn read_line_integrals(&self, progress: &(dyn Fn(usize) + Sync)) -> Result<LineIntegrals> {
-        self.measurement()?.read(&self.path, progress)
+    /// The grid of a volume of this shape that is to be projected. It is an error if the file states another shape.
+    pub fn grid_of(&self, shape: [usize; 3]) -> Result<Grid> {
+        if let Some(stated) = self.contents.volume.shape.filter(|&stated| stated != shape) {
+            refuse!(&self.path, "gives the volume's shape as {stated:?}, but the volume is {shape:?}");
+        }
+        let grid = self.grid()?;
+        let placed = Grid::new(shape, grid.voxel_size()).and_then(|own| own.with_center_xyz(grid.center_xyz()));
+        placed.map_err(Error::impossible(&self.path))
     }
 
     /// Writes what was understood, overrides included, as a scan file that opens to the same scan and data.

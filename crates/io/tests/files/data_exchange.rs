@@ -2,7 +2,7 @@ use ndarray::{Array3, ArrayView3};
 use radonite_io::{Error, Input, Warning};
 use rust_hdf5::{H5Dataset, H5File, VarLenUnicode};
 
-use crate::folder::{Folder, assert_corrected, assert_refused, assert_round_trip, counts, degrees};
+use crate::folder::{Folder, assert_corrected, assert_refused, assert_round_trip, counts, degrees, line_integrals};
 
 /// Writes `scan.h5`, with its groups in place, and opens it.
 fn open(folder: &Folder, fill: impl Fn(&H5File)) -> Result<Input, Error> {
@@ -59,14 +59,14 @@ fn compressed_data_in_either_axis_order_with_angles_in_either_unit() {
         .unwrap();
         assert_eq!((input.shape(), input.flats(), input.darks(), input.center()), ([12, 3, 5], 3, 2, None));
         assert_eq!(degrees(&input), steps(15.0));
-        assert_corrected(&input.read_line_integrals(&|_| {}).unwrap().projections, &counts(), 1100.0, 100.0);
+        assert_corrected(&line_integrals(&input).unwrap(), &counts(), 1100.0, 100.0);
         assert_eq!(input.warnings(), [Warning::NoCenter]);
         input.set_center(2.0).unwrap();
         assert_eq!(input.warnings(), []);
         assert_round_trip(&input);
 
         let named = folder.read_data("projections = 'scan.h5:/exchange/data'\nflats = 'scan.h5:/exchange/data_white'");
-        assert_corrected(&named.unwrap().projections, &counts(), 1100.0, 0.0);
+        assert_corrected(&named.unwrap(), &counts(), 1100.0, 0.0);
         assert_refused(folder.open_data("projections = 'scan.h5:/entry/data'"), &["scan.h5", "no dataset /entry/data"]);
     }
 }
@@ -104,7 +104,7 @@ fn acquisition_settings_stand_in_for_angles_flats_and_darks() {
     })
     .unwrap();
     assert_eq!((input.flats(), input.darks(), degrees(&input)), (0, 0, steps(7.0)));
-    assert_corrected(&input.read_line_integrals(&|_| {}).unwrap().projections, &counts(), 2000.0, 30.0);
+    assert_corrected(&line_integrals(&input).unwrap(), &counts(), 2000.0, 30.0);
 }
 
 #[test]
@@ -117,7 +117,7 @@ fn what_is_missing_or_not_applied_is_reported() {
     .unwrap();
     assert_eq!(degrees(&bare), [0.0, 90.0, 180.0]);
     assert_eq!(bare.warnings(), [Warning::NoCenter, Warning::NoAngles, Warning::ShiftsNotApplied, Warning::NoFlats]);
-    assert_refused(bare.read_line_integrals(&|_| {}), &["scan.h5", "no /exchange/data_white"]);
+    assert_refused(line_integrals(&bare), &["scan.h5", "no /exchange/data_white"]);
 
     let no_darks = open(&Folder::new(), |file| {
         frames(file, "data", counts().view());

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::path::PathBuf;
 
 use ndarray::{Array3, ArrayView2, ArrayViewD};
-use radonite_io::{Error, Input, LineIntegrals};
+use radonite_io::{Error, Input};
 use tiff::encoder::{TiffEncoder, colortype};
 
 pub const HALF_TURN: &str = "beam = 'parallel'\nangles = { start = 0, step = 15 }";
@@ -104,9 +104,21 @@ impl Folder {
         self.open(&format!("version = 1\n[geometry]\ndetector_shape = [4, 10]\n{geometry}"))
     }
 
-    pub fn read_data(&self, data: &str) -> Result<LineIntegrals, Error> {
-        self.open_data(data)?.read_line_integrals(&|_| {})
+    pub fn read_data(&self, data: &str) -> Result<Array3<f32>, Error> {
+        line_integrals(&self.open_data(data)?)
     }
+}
+
+/// The plain formula, with no repairs: it shows that the frames, the flats and the darks were all read rightly.
+pub fn line_integrals(input: &Input) -> Result<Array3<f32>, Error> {
+    let ([views, rows, _], frames) = (input.shape(), input.frames()?);
+    let references = input.mean_flat_and_dark(0..rows)?;
+    let mut values = Array3::zeros(input.shape());
+    frames.read(0..views, 0..rows, values.as_slice_mut().unwrap())?;
+    Ok(match references {
+        Some([flat, dark]) => ((values - &dark) / (flat - &dark)).mapv(|share| -share.ln()),
+        None => values,
+    })
 }
 
 /// 12 views of 3 × 5 whole counts, all different.
@@ -134,7 +146,7 @@ pub fn assert_round_trip(input: &Input) -> String {
     let again = Input::open(&path).unwrap();
     let facts = |input: &Input| {
         let physics = (input.length_unit(), input.energy_kev(), input.propagation_distance_m());
-        let data = input.read_line_integrals(&|_| {}).ok().map(|read| read.projections);
+        let data = line_integrals(input).ok().map(|values| values.mapv(f32::to_bits));
         (input.scan().unwrap(), input.grid().unwrap(), input.center(), physics, input.flat_positions(), data)
     };
     assert_eq!(facts(input), facts(&again));

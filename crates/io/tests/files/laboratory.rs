@@ -7,6 +7,7 @@ use radonite_io::{Center, Error, Input, LengthUnit, Warning};
 
 use crate::folder::{
     Folder, assert_corrected, assert_refused, assert_round_trip, assert_same_rays, assert_warns, counts, degrees,
+    line_integrals,
 };
 
 pub const NIKON: &str = "[XTekCT]\nName=part\nSrcToObject=50\nSrcToDetector=200\nDetectorPixelsX=5\n\
@@ -78,7 +79,7 @@ fn nikon_images_are_found_checked_and_divided_by_the_white_level() {
     let volume = "VoxelsX=4\nVoxelsY=5\nVoxelsZ=6\nCoefX1=1\nCoefX2=0.25\n[Xrays]\nProjections=7";
     let path = folder.write("other.XTEKCT", format!("{NIKON}{volume}"));
     let input = Input::open(&path).unwrap();
-    assert_corrected(&input.read_line_integrals(&|_| {}).unwrap().projections, &counts(), 1000.0, 0.0);
+    assert_corrected(&line_integrals(&input).unwrap(), &counts(), 1000.0, 0.0);
     assert_eq!((input.grid().unwrap().shape(), input.length_unit()), ([6, 5, 4], Some(LengthUnit::Millimetre)));
     assert_warns(&input, &["not honoured: CoefX2"]);
     assert!(assert_round_trip(&input).contains("part_????.tif"));
@@ -95,7 +96,7 @@ fn nikon_images_are_found_checked_and_divided_by_the_white_level() {
 fn a_geometry_without_images_is_described_but_not_read() {
     let input = open("a.xtekct", NIKON).unwrap();
     assert_eq!((input.shape(), input.beam(), input.has_data()), ([12, 3, 5], Beam::Cone, false));
-    assert_refused(input.read_line_integrals(&|_| {}), &["no images", "part_*.tif"]);
+    assert_refused(line_integrals(&input), &["no images", "part_*.tif"]);
     let description = input.to_string();
     for line in ["format              Nikon", "pixel size          0.3 × 0.2 mm", "center              not in the file"]
     {
@@ -130,7 +131,7 @@ fn settings_read_as_people_save_them_or_name_their_line() {
 fn skyscan_geometry_and_images() {
     let folder = with_images("bone_", 0);
     let input = Input::open(folder.write("a.log", format!("{SKYSCAN}[Reconstruction]\nPostalignment=1.5"))).unwrap();
-    assert_corrected(&input.read_line_integrals(&|_| {}).unwrap().projections, &counts(), 65536.0, 0.0);
+    assert_corrected(&line_integrals(&input).unwrap(), &counts(), 65536.0, 0.0);
     assert_same_rays([rays(&input)[0]], [[0.0, -50.0, 0.0, 0.0, 150.0, -0.02, 0.04, 0.0, 0.0, 0.0, 0.0, 0.04]]);
     assert_eq!((degrees(&input)[1], input.center_origin(), input.warnings().len()), (15.0, Center::Unknown, 2));
     assert_warns(&input, &["not honoured: Postalignment"]);

@@ -6,7 +6,9 @@ use rust_hdf5::format::selection::{Hyperslab, HyperslabBlock, Selection};
 use rust_hdf5::{H5File, H5Group};
 
 use crate::data_exchange::{numbers, set_text};
-use crate::folder::{Folder, assert_corrected, assert_refused, assert_round_trip, assert_warns, counts, degrees};
+use crate::folder::{
+    Folder, assert_corrected, assert_refused, assert_round_trip, assert_warns, counts, degrees, line_integrals,
+};
 
 const DETECTOR: &str = "scan/instrument/detector";
 const KEYS: [f64; 17] = [2., 1., 0., 0., 0., 0., 0., 3., 0., 0., 0., 0., 0., 0., 0., 1., 0.];
@@ -83,7 +85,7 @@ fn keys_sort_the_frames_and_units_are_converted() {
         set_text(&numbers(file, "scan/beam/incident_energy", &[19.0]), "units", "keV");
     })
     .unwrap();
-    assert_corrected(&input.read_line_integrals(&|_| {}).unwrap().projections, &counts(), 1100.0, 100.0);
+    assert_corrected(&line_integrals(&input).unwrap(), &counts(), 1100.0, 100.0);
     assert_eq!(degrees(&input), [20, 30, 40, 50, 60, 80, 90, 100, 110, 120, 130, 140].map(f64::from));
     assert_eq!((input.pixel_size(), input.length_unit()), (Some([13.0, 6.5]), Some(LengthUnit::Micrometre)));
     assert_eq!((input.energy_kev(), input.propagation_distance_m()), (Some(19.0), Some(0.12)));
@@ -111,7 +113,7 @@ fn a_virtual_dataset_is_read_whole_or_not_at_all() {
     write_source(&folder, "b.h5", all_frames().slice(s![9.., .., ..]));
     for second in ["b.h5", "/moved/away/b.h5"] {
         let input = open_virtual(&folder, &[("a.h5", 0, 9), (second, 9, 17)]).unwrap();
-        assert_corrected(&input.read_line_integrals(&|_| {}).unwrap().projections, &counts(), 1100.0, 100.0);
+        assert_corrected(&line_integrals(&input).unwrap(), &counts(), 1100.0, 100.0);
     }
     assert_refused(open_virtual(&folder, &[("a.h5", 0, 9), ("c.h5", 9, 17)]), &["c.h5, which is missing"]);
     assert_refused(folder.open_data(&format!("projections = 'scan.nx:/{DETECTOR}/data'")), &["c.h5"]);

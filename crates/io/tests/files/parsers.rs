@@ -9,7 +9,7 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use radonite_io::{Error, Input, read_array};
 
-use crate::folder::{Folder, counts};
+use crate::folder::{Folder, counts, line_integrals};
 use crate::laboratory::{NIKON, SKYSCAN};
 use crate::{matrices, pyhst};
 
@@ -105,7 +105,7 @@ fn scan_files() {
     folder.npy("p.npy", counts().into_dyn().view());
     let text = "version = 1\n[data]\nprojections = 'p.npy[2:9]'\nflats = ['p.npy[0:2]']\nflat_positions = [0]\n\
                 [geometry]\nbeam = 'parallel'\nangles = { start = 0, step = 15 }\ndetector_tilt = 1\npixel_size = 2";
-    survives_damage(&folder, "a.toml", text, |path| Input::open(path)?.read_line_integrals(&|_| {}).map(drop));
+    survives_damage(&folder, "a.toml", text, |path| line_integrals(&Input::open(path)?).map(drop));
 }
 
 #[test]

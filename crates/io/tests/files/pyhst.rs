@@ -3,7 +3,9 @@ use std::fs;
 use ndarray::{Array2, s};
 use radonite_io::{Center, Error, Input, LengthUnit};
 
-use crate::folder::{Folder, assert_corrected, assert_refused, assert_round_trip, assert_warns, counts, degrees};
+use crate::folder::{
+    Folder, assert_corrected, assert_refused, assert_round_trip, assert_warns, counts, degrees, line_integrals,
+};
 
 pub const PAR: &str = "! PyHST parameters\nFILE_PREFIX = tomo_\nFILE_POSTFIX = .edf\nLENGTH_OF_NUMERICAL_PART = 4\n\
     NUM_FIRST_IMAGE = 0 # No. of first projection file\nNUM_LAST_IMAGE = 11\nNUM_IMAGE_1 = 5\nNUM_IMAGE_2 = 3\n\
@@ -31,7 +33,7 @@ fn open(folder: &Folder, more: &str) -> Result<Input, Error> {
 fn an_edf_series_with_flats_over_the_scan() {
     let folder = acquisition();
     let input = open(&folder, "").unwrap();
-    assert_corrected(&input.read_line_integrals(&|_| {}).unwrap().projections, &counts(), 1100.0, 100.0);
+    assert_corrected(&line_integrals(&input).unwrap(), &counts(), 1100.0, 100.0);
     assert_eq!((input.center_origin(), input.pixel_size()), (Center::Stated(2.25), Some([0.9, 0.7])));
     assert_eq!((input.length_unit(), input.warnings()), (Some(LengthUnit::Micrometre), &[][..]));
     assert_eq!((degrees(&input)[1], input.flat_positions()), (-15.0, vec![0.0, 12.0]));
@@ -52,7 +54,7 @@ fn strided_frames_of_one_file_turned_on_reading() {
         "FILE_PREFIX = /gone/all\nMULTIFRAME = 1\nNUM_FIRST_IMAGE = 2\nFILE_INTERVAL = 4\nROTATION_VERTICAL = NO";
     let input = open(&folder, more).unwrap();
     let truth = counts().slice_move(s![2..;4, .., ..]).permuted_axes([0, 2, 1]);
-    assert_corrected(&input.read_line_integrals(&|_| {}).unwrap().projections, &truth, 1100.0, 100.0);
+    assert_corrected(&line_integrals(&input).unwrap(), &truth, 1100.0, 100.0);
     assert_eq!((input.pixel_size(), input.flat_positions()), (Some([0.7, 0.9]), vec![-0.5, 2.5]));
     assert_warns(&input, &["FILE_PREFIX", "beside"]);
     assert_round_trip(&input);
@@ -81,7 +83,7 @@ fn a_cone_of_line_integrals_in_hdf5() {
                 DETECTOR_DISTANCE = 1.5\nTAKE_LOGARITHM = NO\n";
     assert_refused(open(&folder, more), &["TAKE_LOGARITHM"]);
     let input = open(&folder, &format!("{more}SUBTRACT_BACKGROUND = NO\nCORRECT_FLATFIELD = NO")).unwrap();
-    assert_eq!(input.read_line_integrals(&|_| {}).unwrap().projections, counts());
+    assert_eq!(line_integrals(&input).unwrap(), counts());
     assert!((input.grid().unwrap().voxel_size()[2] - 0.7 / 4.0).abs() < 1e-12);
     assert_eq!((input.propagation_distance_m(), input.warnings()), (Some(1.5), &[][..]));
     assert_round_trip(&input);

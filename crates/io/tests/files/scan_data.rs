@@ -1,10 +1,9 @@
 use std::fs;
-use std::sync::Mutex;
 
 use ndarray::{Array1, Array2, Array3, Axis, s};
 use radonite_io::Warning;
 
-use crate::folder::{Folder, assert_corrected, assert_refused, counts};
+use crate::folder::{Folder, assert_corrected, assert_refused, counts, line_integrals};
 
 const SERIES: &str = "projections = 'p2_*.tif'\nflats = 1000";
 
@@ -27,10 +26,7 @@ fn a_series_is_read_in_number_order_and_corrected_with_the_mean_flat_and_dark() 
     let input = folder.open_data("projections = 'p2_*.tif'\nflats = '*flat_?????*'\ndarks = 'dark.png'").unwrap();
     assert_eq!((input.shape(), input.flats(), input.darks(), input.warnings()), ([12, 3, 5], 3, 1, &[][..]));
 
-    let reports = Mutex::new(Vec::new());
-    let read = input.read_line_integrals(&|views| reports.lock().unwrap().push(views)).unwrap();
-    assert_corrected(&read.projections, &counts(), 1100.0, 100.0);
-    assert_eq!(reports.into_inner().unwrap(), (1..=12).collect::<Vec<_>>());
+    assert_corrected(&line_integrals(&input).unwrap(), &counts(), 1100.0, 100.0);
 }
 
 #[test]
@@ -41,7 +37,7 @@ fn transposing_turns_the_projections_and_the_flats() {
     }
     folder.tiff("flat.tif", [Array2::from_elem((5, 3), 900.0).view()]);
     let read = folder.read_data("projections = '*deg.png'\nflats = 'flat.tif'\ndarks = 50\ntranspose = true").unwrap();
-    assert_corrected(&read.projections, &counts(), 900.0, 50.0);
+    assert_corrected(&read, &counts(), 900.0, 50.0);
 }
 
 #[test]
@@ -57,31 +53,16 @@ fn one_2d_array_is_a_sinogram_and_its_flats_are_rows() {
         "projections = 'sinogram.tif'\nflats = 'flats.npy'",
         "projections = 'turned.npy'\nflats = 'row.npy'\ntranspose = true",
     ] {
-        assert_corrected(&folder.read_data(data).unwrap().projections, &truth, 1000.0, 0.0);
+        assert_corrected(&folder.read_data(data).unwrap(), &truth, 1000.0, 0.0);
     }
     assert_refused(folder.open_data("projections = 'row.npy'"), &["row.npy", "1D"]);
-}
-
-#[test]
-fn invalid_pixels_are_counted_and_a_blank_view_is_named() {
-    let folder = Folder::new();
-    let mut values = counts();
-    (values[[2, 1, 1]], values[[9, 1, 3]]) = (f32::NAN, f32::INFINITY);
-    folder.npy("p.npy", values.view().into_dyn());
-    let read = folder.read_data("projections = 'p.npy'\nvalues = 'line-integrals'").unwrap();
-    assert_eq!((read.projections, read.repaired), (counts(), 2));
-
-    values.slice_mut(s![7..9, .., ..]).fill(0.0);
-    folder.npy("p.npy", values.view().into_dyn());
-    assert_refused(folder.read_data("projections = 'p.npy'\nflats = 1000"), &["p.npy", "view 7 has no valid pixel"]);
-    assert_refused(folder.read_data("projections = 'p.npy'\nflats = 5\ndarks = 9"), &["scan.toml", "not brighter"]);
 }
 
 #[test]
 fn intensities_without_flats_are_described_but_not_read() {
     let input = folder_with_series().open_data("projections = 'p2_*.tif'").unwrap();
     assert_eq!(input.warnings(), [Warning::NoFlats]);
-    assert_refused(input.read_line_integrals(&|_| {}), &["give `flats`", "line-integrals"]);
+    assert_refused(line_integrals(&input), &["give `flats`", "line-integrals"]);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 use radonite_geometry::Beam;
 use radonite_io::Input;
 
-use crate::folder::{Folder, HALF_TURN, assert_refused, counts, degrees};
+use crate::folder::{Folder, HALF_TURN, assert_refused, counts, degrees, line_integrals};
 
 const THREE_VIEWS: &str = "beam = 'parallel'\nangles = { start = 10, step = -5, count = 3 }";
 
@@ -24,7 +24,7 @@ fn every_key_of_a_cone_reaches_the_vectors() {
     assert_refused(input.set_center(f64::NAN), &["center must be a finite number"]);
     assert_eq!(input.center(), Some(5.5));
     assert_middle_at_height(&input, -0.2);
-    assert_refused(input.read_line_integrals(&|_| {}), &["scan.toml", "geometry only"]);
+    assert_refused(line_integrals(&input), &["scan.toml", "geometry only"]);
 }
 
 #[test]

@@ -2,8 +2,8 @@ use cust_core::DeviceCopy;
 use ndarray::{Array2, Axis};
 use radonite_device::{Array, Device, Result};
 
-use crate::FlatField;
 use crate::error::refuse;
+use crate::flat_field;
 use crate::settings::Flats;
 
 /// The two planes of [`References`] that make one view's flat. `FlatBlend` of `correct_frames.cu`.
@@ -36,18 +36,17 @@ impl References {
         }
         let mut planes = Array::zeros_for(device, "the flats", [places.len() + 1, rows, columns])?;
         let mut store = |plane: usize, values: &Array2<f32>| {
+            let values = values.as_standard_layout();
             device.copy(values.view().insert_axis(Axis(0)).try_into()?, planes.view_mut().part(plane..plane + 1))
         };
+        store(0, &flats.dark)?;
         for (group, (place, flat)) in flats.groups.iter().enumerate() {
-            let field = match FlatField::new(flat.view(), flats.dark.view()) {
-                Ok(field) => field,
+            let span = match flat_field::span(flat, &flats.dark) {
+                Ok(span) => span,
                 Err(cause) if places.len() == 1 => refuse!("{cause}"),
                 Err(cause) => refuse!("in the group of flats at view {place}, {cause}"),
             };
-            if group == 0 {
-                store(0, &field.dark)?;
-            }
-            store(group + 1, &field.span)?;
+            store(group + 1, &span)?;
         }
         Ok(Self { planes, blends: (0..views).map(|view| blend_at(view as f64, &places)).collect() })
     }

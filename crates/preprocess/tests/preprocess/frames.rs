@@ -2,7 +2,7 @@
 
 use ndarray::{Array2, Array3, ArrayView3, s};
 use radonite_geometry::{Angle, Detector, Ellipsoid, Grid, Phantom, Scan};
-use radonite_preprocess::{Corrections, FlatField};
+use radonite_preprocess::Corrections;
 
 use crate::support::{assert_close, correct, cpu, devices, noise, parallel};
 
@@ -35,24 +35,6 @@ fn sixteen_bit_frames_equal_floats_at_any_alignment_and_length() {
             let expected = frames.mapv(|count| -(f32::from(count) / 6e4).ln());
             assert_close(&correct(&device, &corrections, frames).0, &expected, 1e-6, &device);
         }
-    }
-}
-
-#[test]
-fn small_faults_and_shadows_are_repaired_as_by_flat_field() {
-    let (mut flat, dark, mut random) =
-        (Array2::from_elem((16, 20), 3100.0), Array2::from_elem((16, 20), 100.0), noise(1));
-    let mut counts = Array3::from_shape_simple_fn((2, 16, 20), || 900.0 + 50.0 * random());
-    flat.column_mut(17).fill(100.0);
-    (counts[[0, 0, 0]], counts[[0, 3, 4]], counts[[1, 3, 5]]) = (100.0, 95.0, f32::NAN);
-    counts.slice_mut(s![1, 8..13, 6..10]).fill(100.0);
-    let mut expected = counts.clone();
-    let repairs = FlatField::new(flat.view(), dark.view()).unwrap().apply(expected.view_mut()).unwrap();
-    assert_eq!(repairs, 2 * 16 + 3 + 20);
-    for device in devices() {
-        let (found, repaired) = correct(&device, &Corrections::new().flat(flat.clone(), dark.clone()), counts.view());
-        assert_close(&found, &expected, 2e-6, &device);
-        assert_eq!(repaired, repairs);
     }
 }
 

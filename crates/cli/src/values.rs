@@ -1,0 +1,55 @@
+//! Parsers of the values that flags take.
+
+use std::ops::Range;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use crate::Result;
+
+/// A size such as `2GiB`, `500MB` or `1.5G`. A prefix alone counts in 1024s.
+pub fn bytes(text: &str) -> Result<usize> {
+    const FORM: &str = "write a size as a number and a unit, such as 512MiB or 2GiB";
+    let (number, unit) = text.split_at(text.find(|letter: char| letter.is_alphabetic()).unwrap_or(text.len()));
+    let unit = unit.to_lowercase();
+    let scales =
+        ["k", "m", "g", "t"].into_iter().zip(1..).filter_map(|(prefix, power)| match unit.strip_prefix(prefix)? {
+            "" | "ib" => Some(1024f64.powi(power)),
+            "b" => Some(1000f64.powi(power)),
+            _ => None,
+        });
+    let scale = scales.chain(matches!(&*unit, "" | "b").then_some(1.0)).next().ok_or(FORM)?;
+    let number = number.trim().parse::<f64>().ok().filter(|&number| number > 0.0).ok_or(FORM)?;
+    Ok((number * scale) as usize)
+}
+
+/// `FIRST:END`, either of which may be left out.
+#[derive(Clone, Copy)]
+pub struct Part(pub usize, pub Option<usize>);
+
+impl Part {
+    pub fn of(part: Option<Self>, count: usize) -> Range<usize> {
+        part.map_or(0..count, |Self(first, end)| first..end.unwrap_or(count))
+    }
+}
+
+pub fn part(text: &str) -> Result<Part> {
+    let (first, end) = text.split_once(':').ok_or("write it as FIRST:END; 40:41 is number 40 alone")?;
+    let index = |text: &str| (!text.is_empty()).then(|| text.parse()).transpose();
+    Ok(Part(index(first)?.unwrap_or(0), index(end)?))
+}
+
+/// `ROW,COLUMN`, or one number for both.
+pub fn per_axis<T: FromStr<Err: std::error::Error + Send + Sync + 'static>>(text: &str) -> Result<[T; 2]> {
+    let (row, column) = text.split_once(',').unwrap_or((text, text));
+    Ok([row.parse()?, column.parse()?])
+}
+
+/// `N` numbers with colons between them.
+pub fn numbers<const N: usize>(text: &str) -> Result<[f64; N]> {
+    let numbers = text.split(':').map(str::parse).collect::<std::result::Result<Vec<f64>, _>>()?;
+    Ok(numbers.try_into().map_err(|_| format!("write {N} numbers with colons between them"))?)
+}
+
+pub fn png_path(text: &str) -> Result<PathBuf> {
+    if text.to_lowercase().ends_with(".png") { Ok(text.into()) } else { Err("the name must end in .png".into()) }
+}

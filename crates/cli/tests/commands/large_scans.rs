@@ -1,0 +1,109 @@
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Stdio};
+use std::time::{Duration, Instant};
+
+use crate::workspace::{Workspace, difference};
+
+const MIB: usize = 1 << 20;
+
+/// Writes `big.toml` and its 16-bit counts a view at a time.
+fn with_scan(shape @ [views, rows, columns]: [usize; 3]) -> Workspace {
+    let workspace = Workspace::new();
+    let output =
+        radonite::io::Output::new(workspace.path("big.npy"), false).unwrap().integers(16, [0.0, 65535.0]).unwrap();
+    let partial = output.create_partial(shape, [1.0; 3], "").unwrap();
+    for view in 0..views {
+        let count =
+            |(_, row, column): (usize, usize, usize)| (500 + (view * 7 + row * 13 + column * column) % 400) as f32;
+        partial.write(view, radonite::ndarray::Array3::from_shape_fn((1, rows, columns), count).view()).unwrap();
+    }
+    partial.commit().unwrap();
+    let geometry = format!("beam = 'parallel'\nangles = {{ start = 0, step = {} }}", 180.0 / views as f64);
+    workspace.write(
+        "big.toml",
+        &format!("version = 1\n[data]\nprojections = 'big.npy'\nflats = 1000\n[geometry]\n{geometry}"),
+    );
+    workspace
+}
+
+/// The kernel's high-water mark of resident memory, read until the process ends.
+fn peak_memory(mut child: Child) -> usize {
+    let mut peak = 0;
+    while child.try_wait().unwrap().is_none() {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
+        let kibibytes =
+            status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok());
+        peak = kibibytes.map_or(peak, |kibibytes: usize| kibibytes << 10);
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    assert!(child.wait().unwrap().success() && peak > 0);
+    peak
+}
+
+#[test]
+fn resident_memory_keeps_the_budget_at_ten_times_the_size() {
+    for rows in [160, 1600] {
+        let workspace = with_scan([32, rows, 192]);
+        let mut command = workspace.command("reconstruct big.toml -o a.npy --memory 16MiB --threads 2");
+        let peak = peak_memory(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+        println!("{} MiB of volume in {:.1} MiB", rows * 192 * 192 * 4 / MIB, peak as f64 / MIB as f64);
+        assert!(peak <= (16 + 64) * MIB, "{rows} rows: {peak}");
+    }
+}
+
+/// Returns once the job has been planned.
+fn start(workspace: &Workspace, arguments: &str) -> (Child, impl Iterator<Item = String> + use<>) {
+    let mut child = workspace.command(arguments).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+    assert!(lines.any(|line| line.starts_with("plan: needs")));
+    (child, lines)
+}
+
+#[test]
+fn a_job_that_is_killed_at_random_moments_resumes_to_the_unbroken_result() {
+    let (workspace, clock) = (with_scan([64, 400, 64]), Instant::now());
+    workspace.run("reconstruct big.toml -o whole.npy --memory 1MiB");
+    let (whole_run, mut random, mut kills) = (clock.elapsed(), 12345u32, 0);
+    let job = "reconstruct big.toml -o killed.tif --memory 1MiB --resume --overwrite";
+    while kills < 8 && !workspace.path("killed.tif").exists() {
+        random = random.wrapping_mul(1664525).wrapping_add(1013904223);
+        let (mut child, _lines) = start(&workspace, job);
+        std::thread::sleep(whole_run.mul_f64(f64::from(random) / f64::from(u32::MAX) / 5.0));
+        child.kill().unwrap();
+        child.wait().unwrap();
+        kills += 1;
+    }
+    // If the name is there, the volume must be whole without another run.
+    if !workspace.path("killed.tif").exists() {
+        workspace.run(job);
+    }
+    assert!(difference(&workspace.load("killed.tif"), &workspace.load("whole.npy")) < 1e-6);
+}
+
+#[test]
+fn ctrl_c_keeps_the_finished_slabs_for_the_same_job_only() {
+    let workspace = with_scan([64, 400, 64]);
+    let job = "reconstruct big.toml -o a.npy --algorithm sirt --iterations 2 --memory 3MiB";
+    let (mut child, mut lines) = start(&workspace, job);
+    while std::fs::read_dir(workspace.path("a.npy.partial/finished")).map_or(0, Iterator::count) == 0 {
+        assert!(child.try_wait().unwrap().is_none());
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    // SAFETY: the process is our own child, and has not been waited for.
+    unsafe { libc::kill(child.id() as i32, libc::SIGINT) };
+    assert!(lines.any(|line| line.starts_with("error: cancelled") && line.contains("--resume")));
+    assert!(child.wait().unwrap().code() == Some(1) && !workspace.path("a.npy").exists());
+    workspace.refuse(&format!("{job} --resume --min 0"), "cannot be resumed");
+    workspace.refuse(&format!("{job} --resume --center 30"), "cannot be resumed");
+    assert!(!workspace.run(&format!("{job} --resume --threads 1")).1.contains("resumed: 0 "));
+    workspace.run(&job.replace("a.npy", "b.npy"));
+    assert!(difference(&workspace.load("a.npy"), &workspace.load("b.npy")) < 1e-6);
+}
+
+#[test]
+fn a_volume_too_large_for_the_disk_is_refused_with_the_figures() {
+    let workspace = Workspace::new();
+    workspace.write("huge.toml", &format!("{}[volume]\nshape = [32768, 32768, 32768]", crate::workspace::SCAN_FILE));
+    workspace.refuse("reconstruct huge.toml -o a.npy --memory 4GiB", "it needs 8.0 GiB");
+    workspace.refuse("reconstruct huge.toml -o a.npy --memory 9GiB", "the job needs 128.0 TiB");
+}

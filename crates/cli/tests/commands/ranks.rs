@@ -1,0 +1,63 @@
+//! Several processes. These tests need the `mpi` feature and its `mpirun`.
+
+use crate::workspace::Workspace;
+
+#[cfg(not(feature = "mpi"))]
+#[test]
+fn a_build_without_mpi_refuses_to_be_one_of_several_ranks() {
+    std::io::Write::write_all(&mut std::io::stderr(), b"the tests of MPI did not run: they need --features mpi\n")
+        .unwrap();
+    let output = Workspace::new().command("reconstruct scan.toml -o a.npy").env("PMI_SIZE", "2").output().unwrap();
+    assert!(!output.status.success() && String::from_utf8_lossy(&output.stderr).contains("--features mpi"));
+}
+
+/// Runs one rank for each list of arguments.
+#[cfg(feature = "mpi")]
+fn launch(workspace: &Workspace, ranks: &[&str]) -> (bool, String) {
+    let of_rank = |arguments: &&str| {
+        ["-n", "1", env!("CARGO_BIN_EXE_radonite")]
+            .into_iter()
+            .chain(arguments.split_whitespace())
+            .map(String::from)
+            .collect()
+    };
+    let arguments = ranks.iter().map(of_rank).collect::<Vec<Vec<_>>>().join(&":".to_owned());
+    let mut command = std::process::Command::new("mpirun");
+    let output =
+        command.args(arguments).current_dir(workspace.path(".")).env("CUDA_VISIBLE_DEVICES", "").output().unwrap();
+    (output.status.success(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+}
+
+#[cfg(feature = "mpi")]
+#[test]
+fn two_and_three_ranks_give_what_one_does() {
+    use crate::workspace::{AS_CONE, difference};
+
+    let workspace = Workspace::new();
+    for (beam, algorithm) in [
+        (AS_CONE, "fbp"),
+        (AS_CONE, "sirt --iterations 3"),
+        (AS_CONE, "cgls --iterations 3"),
+        ("", "os-sart --iterations 2"),
+    ] {
+        let job = |name: &str| format!("reconstruct scan.toml -o {name} --overwrite {beam} --algorithm {algorithm}");
+        workspace.run(&job("one.npy"));
+        for count in [2, 3] {
+            let (succeeded, text) = launch(&workspace, &vec![job("several.tif").as_str(); count]);
+            assert!(succeeded && text.matches("several.tif: 6 × 40 × 40").count() == 1, "{text}");
+            assert!(
+                difference(&workspace.load("several.tif"), &workspace.load("one.npy")) < 1e-4,
+                "{algorithm} on {count}"
+            );
+        }
+    }
+}
+
+#[cfg(feature = "mpi")]
+#[test]
+fn a_failing_rank_ends_the_job_with_its_message() {
+    let (workspace, job) = (Workspace::new(), "reconstruct scan.toml -o a.npy");
+    let (succeeded, text) = launch(&workspace, &[job, &format!("{job} --memory 1KiB")]);
+    assert!(!succeeded && text.contains("error in rank 1: not enough memory"), "{text}");
+    assert!(!workspace.path("a.npy").exists());
+}

@@ -1,0 +1,85 @@
+use radonite::ndarray::s;
+use radonite::{Angle, Detector, Ellipsoid, Grid, Phantom, Scan};
+
+use crate::workspace::{AS_CONE, ATTENUATION, Workspace, difference};
+
+#[test]
+fn every_solver_finds_the_attenuation() {
+    let workspace = Workspace::new();
+    for algorithm in ["sirt", "os-sart", "cgls", "mlem", "tv"] {
+        workspace.run(&format!("reconstruct scan.toml -o {algorithm}.npy --algorithm {algorithm}"));
+        let mean = workspace.load(&format!("{algorithm}.npy")).slice(s![.., 16..24, 18..26]).mean().unwrap();
+        assert!((mean / ATTENUATION - 1.0).abs() < 0.01, "{algorithm}: {mean}");
+    }
+}
+
+#[test]
+fn each_solver_flag_has_its_effect() {
+    let workspace = Workspace::new();
+    let run = |flags: &str| {
+        workspace.run(&format!("reconstruct scan.toml -o a.npy --overwrite --algorithm {flags}"));
+        workspace.load("a.npy")
+    };
+    for (plain, flag) in [
+        ("os-sart --iterations 2", "--subsets 3"),
+        ("mlem --iterations 2", "--subsets 3"),
+        ("sirt --iterations 2", "--supersampling 2"),
+        ("tv --iterations 9", "--tv-strength 50"),
+        ("cgls", "--tolerance 0.3"),
+        ("cgls", "--iterations 1"),
+    ] {
+        assert!(difference(&run(&format!("{plain} {flag}")), &run(plain)) > 1e-3, "{flag}");
+    }
+    let bounded = run("os-sart --min 0.001 --max 0.04");
+    assert_eq!(
+        [bounded.fold(1f32, |low, &value| low.min(value)), bounded.fold(0f32, |high, &value| high.max(value))],
+        [0.001, 0.04]
+    );
+    let cone = format!("sirt --iterations 3 {AS_CONE}");
+    assert!(difference(&run(&format!("{cone} --slices 1:3")), &run(&cone).slice(s![1..3, .., ..]).to_owned()) < 1e-5);
+}
+
+#[test]
+fn an_option_that_the_algorithm_does_not_use_is_refused() {
+    let workspace = Workspace::new();
+    for (flags, cause) in [
+        ("fbp --iterations 3", "no use for --iterations"),
+        ("fbp --min 0", "--min"),
+        ("fbp --supersampling 2", "--supersampling"),
+        ("sirt --filter hann", "--filter"),
+        ("sirt --subsets 2", "--subsets"),
+        ("sirt --tv-strength 2", "--tv-strength"),
+        ("cgls --max 1", "--max"),
+        ("sirt --iterations 0", "at least 1"),
+        ("sirt --min 2 --max 1", "below --max"),
+        ("os-sart --subsets 91", "subsets"),
+        ("sirt --supersampling 9", "supersampling"),
+    ] {
+        workspace.refuse(&format!("reconstruct scan.toml -o a.npy --algorithm {flags}"), cause);
+    }
+    workspace.refuse(
+        &format!("reconstruct scan.toml -o a.npy --algorithm cgls --memory 300KiB {AS_CONE}"),
+        "all of this scan at once",
+    );
+}
+
+#[test]
+fn project_gives_the_analytic_line_integrals() {
+    let workspace = Workspace::new();
+    let geometry = "version = 1\n[geometry]\nbeam = 'cone'\nangles = { start = 0, step = 30, count = 12 }\n\
+                    detector_shape = [20, 24]\nsource_to_axis = 50\nsource_to_detector = 100\n[volume]\nvoxel_size = 0.1\n";
+    workspace.write("cone.toml", geometry);
+    let scan = Scan::cone(Detector::new(20, 24), Angle::evenly(12, Angle::degrees(360.0)));
+    let ball = Phantom::new([Ellipsoid::ball([1.0, 0.5, -0.3], 3.0, 0.05).unwrap()]);
+    let truth = ball.project(&scan.source_to_axis(50.0).source_to_detector(100.0).build().unwrap());
+    workspace.save("ball.npy", &ball.sample(&Grid::new([80, 92, 96], [0.1; 3]).unwrap()));
+    workspace.run("project ball.npy --scan cone.toml -o sharp.npy");
+    workspace.run("project ball.npy --scan cone.toml -o soft.npy --supersampling 3 --device cpu,cpu");
+    let [sharp, soft] = ["sharp.npy", "soft.npy"].map(|name| workspace.load(name));
+    assert!(((&sharp - &truth).pow2().sum() / truth.pow2().sum()).sqrt() < 0.03);
+    assert!(difference(&soft, &sharp) > 0.01 && (soft.sum() / truth.sum() - 1.0).abs() < 0.01);
+
+    workspace.write("other.toml", &format!("{geometry}shape = [4, 4, 4]"));
+    workspace.refuse("project ball.npy --scan other.toml -o a.npy", "[80, 92, 96]");
+    workspace.refuse("project counts.npy --scan cone.toml -o a.npy", "(5, 0, 3) is NaN");
+}

@@ -1,0 +1,45 @@
+use radonite_geometry::GeometryError;
+
+/// The result of a job.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a job could not be planned or finished. It displays as one whole message.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's message shows what its fields mean")]
+pub enum Error {
+    /// A file could not be read or written.
+    #[error(transparent)]
+    File(#[from] radonite_io::Error),
+    /// A setting is impossible, memory is short, a device has failed, or the job was cancelled.
+    #[error(transparent)]
+    Compute(#[from] radonite_device::Error),
+    /// The output's disk is too full for the job to start.
+    #[error("not enough disk in {folder}: the job needs {}, and {} is free", size(*.needed), size(*.free))]
+    #[non_exhaustive]
+    DiskFull { folder: String, needed: usize, free: usize },
+    /// The job stopped part of the way, and can be resumed.
+    #[error("{cause}; {finished} of {slices} slices are kept, and --resume goes on from them")]
+    #[non_exhaustive]
+    Unfinished { cause: Box<Error>, finished: usize, slices: usize },
+}
+
+impl From<GeometryError> for Error {
+    fn from(error: GeometryError) -> Self {
+        Self::Compute(error.into())
+    }
+}
+
+pub(crate) fn size(bytes: usize) -> String {
+    let units = ["B", "KiB", "MiB", "GiB", "TiB"].into_iter().zip(0..).map(|(name, power)| (name, 1024f64.powi(power)));
+    let (name, unit) = units.take_while(|&(_, unit)| unit <= bytes as f64).last().unwrap_or(("B", 1.0));
+    format!("{:.1} {name}", bytes as f64 / unit)
+}
+
+/// Returns from the function with an error that says what is wrong with the caller's input.
+macro_rules! refuse {
+    ($($message:tt)*) => {
+        return Err(radonite_device::Error::Invalid(format!($($message)*)).into())
+    };
+}
+pub(crate) use refuse;

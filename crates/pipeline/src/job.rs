@@ -1,0 +1,157 @@
+use std::ops::{Bound, RangeBounds};
+use std::path::{Path, PathBuf};
+
+use radonite_device::Device;
+use radonite_geometry::{Grid, Scan, Vector};
+use radonite_io::{Input, Output};
+use radonite_preprocess::Corrections;
+
+use crate::crew::cpu_like;
+use crate::error::refuse;
+use crate::plan::{Work, shadows};
+use crate::source::Source;
+use crate::{Error, Method, Plan, Ranks, Result, machine};
+
+/// A reconstruction from disk to disk.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Job<'a> {
+    devices: Vec<Device>,
+    input: &'a Input,
+    outputs: Vec<Output>,
+    method: Method,
+    corrections: Corrections,
+    interpolate_flats: bool,
+    slices: (Bound<usize>, Bound<usize>),
+    memory: Option<usize>,
+    resume: bool,
+    ranks: Ranks,
+}
+
+impl<'a> Job<'a> {
+    /// FBP of every slice. The devices take slabs from a queue, each within its own memory budget.
+    pub fn new(devices: &[Device], input: &'a Input, output: Output) -> Self {
+        Self {
+            devices: devices.into(),
+            input,
+            outputs: vec![output],
+            method: Method::default(),
+            corrections: Corrections::new(),
+            interpolate_flats: false,
+            slices: (Bound::Unbounded, Bound::Unbounded),
+            memory: None,
+            resume: false,
+            ranks: Ranks::default(),
+        }
+    }
+
+    /// Writes the volume to this too, such as a PNG of its middle slice.
+    pub fn also_write(mut self, output: Output) -> Self {
+        self.outputs.push(output);
+        self
+    }
+
+    /// The algorithm and its settings.
+    pub fn method(self, method: Method) -> Self {
+        Self { method, ..self }
+    }
+
+    /// What to do to the frames. The input's own flats and darks are added.
+    pub fn corrections(self, corrections: Corrections) -> Self {
+        Self { corrections, ..self }
+    }
+
+    /// Blends the groups of flats on either side of each view, in place of using the mean of all.
+    pub fn interpolate_flats(self, interpolate_flats: bool) -> Self {
+        Self { interpolate_flats, ..self }
+    }
+
+    /// Only these slices, counted after any cropping and binning. Only the rows that they need are read.
+    pub fn slices(self, slices: impl RangeBounds<usize>) -> Self {
+        Self { slices: (slices.start_bound().cloned(), slices.end_bound().cloned()), ..self }
+    }
+
+    /// The bytes of host memory that the job may use, beyond 64 MiB for the program.
+    ///
+    /// Default: four fifths of what the machine and its control group have free, shared among the machine's ranks.
+    pub fn memory(self, bytes: impl Into<Option<usize>>) -> Self {
+        Self { memory: bytes.into(), ..self }
+    }
+
+    /// Goes on from the slabs that an earlier run finished, if any. It is an error if that was another job.
+    pub fn resume(self, resume: bool) -> Self {
+        Self { resume, ..self }
+    }
+
+    /// Shares the slabs among processes, which must all see the same files.
+    pub fn ranks(self, ranks: Ranks) -> Self {
+        Self { ranks, ..self }
+    }
+
+    /// Reads the flats and divides the work. A job that cannot fit is refused here, with the figures.
+    pub fn plan(&self) -> Result<Plan> {
+        self.method.check()?;
+        let Some(device) = self.devices.first() else { refuse!("a job needs at least one device") };
+        let (input, measured) = (self.input, self.input.scan()?);
+        let geometry = self.corrections.plan(&cpu_like(device, usize::MAX)?, &measured)?;
+        let grid = follow(input.grid()?, &measured, geometry.scan())?;
+        let edge = |bound: Bound<usize>, open: usize, after_included: bool| match bound {
+            Bound::Included(slice) => slice.saturating_add(after_included.into()),
+            Bound::Excluded(slice) => slice.saturating_add((!after_included).into()),
+            Bound::Unbounded => open,
+        };
+        let slices = edge(self.slices.0, 0, false)..edge(self.slices.1, grid.shape()[0], true);
+        let shape = grid.slices(slices.clone())?.shape();
+
+        let (shadows, is_separable) = device.in_threads(|| shadows(&self.method, geometry.scan(), &grid));
+        let iterates = self.method.algorithm.is_iterative();
+        let rows =
+            shadows.rows(&if iterates { self.method.solved(&slices, &grid, is_separable) } else { slices.clone() });
+        if rows.is_empty() {
+            refuse!("the volume lies outside the beam; check central_row and the volume's position");
+        }
+        let rows = geometry.input_rows(rows)?;
+        let source = device.in_threads(|| Source::open(input, &self.corrections, self.interpolate_flats, rows))?;
+        let memory = self.memory.unwrap_or_else(|| machine::free_memory() / 5 * 4 / self.ranks.on_this_machine()[1]);
+        let work = Work::new(&self.method, source, &self.devices, memory, (grid, slices.clone()), self.ranks)?;
+
+        let with_unit = |output: &Output| {
+            input.length_unit().map_or_else(|| output.clone(), |unit| output.clone().length_unit(unit))
+        };
+        let outputs: Vec<_> = self.outputs.iter().map(with_unit).collect();
+        let partial = outputs[0].partial_folder();
+        let folder =
+            partial.parent().filter(|folder| *folder != Path::new("")).map_or_else(|| PathBuf::from("."), Into::into);
+        let disk_bytes = outputs[0].disk_bytes(shape)? as usize + work.spool_bytes().unwrap_or(0) * self.ranks.count();
+        // What an earlier run left is either kept or removed, and so counts as free.
+        let free = machine::free_disk(&folder).map(|free| free.saturating_add(machine::disk_used(&partial)));
+        if let Some(free) = free.filter(|&free| free < disk_bytes) {
+            return Err(Error::DiskFull { folder: folder.display().to_string(), needed: disk_bytes, free });
+        }
+        let identity =
+            format!("{:?}", (input.fingerprint()?, &self.method, &self.corrections, self.interpolate_flats, slices));
+        Ok(Plan { work, outputs, identity, resume: self.resume, folder, disk_bytes })
+    }
+}
+
+/// The grid after the detector has been cropped and binned. The default grid follows the detector; one that the input
+/// states keeps its extent.
+fn follow(grid: Grid, measured: &Scan, corrected: &Scan) -> Result<Grid> {
+    if corrected.shape() == measured.shape() {
+        return Ok(grid);
+    }
+    let (before, after) = (&measured.views()[0], &corrected.views()[0]);
+    if grid == measured.default_grid() {
+        let rise = (after.detector - before.detector).dot(&before.v) / before.v.norm_squared() * before.v.z;
+        return Ok(corrected.default_grid().with_center_xyz([
+            0.0,
+            0.0,
+            rise * measured.scale_at(before, Vector::zeros()),
+        ])?);
+    }
+    let [rows, columns] = [after.v.norm() / before.v.norm(), after.u.norm() / before.u.norm()].map(f64::round);
+    let bins = [rows, columns, columns];
+    let shape = [0, 1, 2].map(|axis| (grid.shape()[axis] / bins[axis] as usize).max(1));
+    Ok(Grid::new(shape, [0, 1, 2].map(|axis| grid.voxel_size()[axis] * bins[axis]))?
+        .with_center_xyz(grid.center_xyz())?)
+}

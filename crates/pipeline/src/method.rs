@@ -1,0 +1,155 @@
+use std::fmt;
+use std::ops::ControlFlow;
+use std::sync::Mutex;
+
+use ndarray::{ArrayView3, ArrayViewMut3};
+use radonite_device::{ArrayRef, Device, Precision};
+use radonite_filter::Filter;
+use radonite_geometry::{Grid, Scan};
+
+use crate::crew::Shift;
+use crate::error::refuse;
+use crate::plan::Work;
+use crate::sink::Sink;
+use crate::source::Source;
+use crate::{Ranks, Result, machine};
+
+/// A way to turn projections into a volume.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Algorithm {
+    /// Filtered backprojection, which on a cone beam is FDK.
+    #[default]
+    Fbp,
+    /// The simultaneous iterative reconstruction technique.
+    Sirt,
+    /// SIRT with ordered subsets.
+    OsSart,
+    /// Conjugate gradients on the least-squares problem.
+    Cgls,
+    /// Maximum-likelihood expectation maximisation.
+    Mlem,
+    /// Least squares with total variation.
+    Tv,
+}
+
+impl Algorithm {
+    /// Every algorithm.
+    pub const ALL: &[Self] = &[Self::Fbp, Self::Sirt, Self::OsSart, Self::Cgls, Self::Mlem, Self::Tv];
+
+    /// Its name on the command line.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Fbp => "fbp",
+            Self::Sirt => "sirt",
+            Self::OsSart => "os-sart",
+            Self::Cgls => "cgls",
+            Self::Mlem => "mlem",
+            Self::Tv => "tv",
+        }
+    }
+
+    pub(crate) fn is_iterative(self) -> bool {
+        !matches!(self, Self::Fbp)
+    }
+}
+
+impl fmt::Display for Algorithm {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// An [`Algorithm`] and its settings. A setting that the algorithm does not use is an error when it is planned.
+#[derive(Debug, Clone, Default)]
+#[must_use]
+pub struct Method {
+    pub(crate) algorithm: Algorithm,
+    pub(crate) precision: Precision,
+    pub(crate) filter: Option<Filter>,
+    pub(crate) iterations: Option<usize>,
+    pub(crate) tolerance: Option<f64>,
+    pub(crate) subsets: Option<usize>,
+    pub(crate) bounds: Option<[f32; 2]>,
+    pub(crate) tv_strength: Option<f32>,
+    pub(crate) supersampling: Option<usize>,
+}
+
+macro_rules! optional_settings {
+    ($($(#[$doc:meta])* $name:ident: $type:ty),* $(,)?) => {$(
+        $(#[$doc])*
+        pub fn $name(self, $name: impl Into<Option<$type>>) -> Self {
+            Self { $name: $name.into(), ..self }
+        }
+    )*};
+}
+
+impl Method {
+    /// The algorithm with its defaults.
+    pub fn new(algorithm: Algorithm) -> Self {
+        Self { algorithm, ..Self::default() }
+    }
+
+    /// Default: [`Precision::Fast`].
+    pub fn precision(self, precision: Precision) -> Self {
+        Self { precision, ..self }
+    }
+
+    optional_settings! {
+        /// For the direct methods. Default: the ramp with edge padding.
+        filter: Filter,
+        /// The most passes of a solver over the data. Default: 100 for SIRT and TV, 50 for MLEM, 20 for CGLS, 10 for OS-SART.
+        iterations: usize,
+        /// Stops a solver once its relative residual is below this.
+        tolerance: f64,
+        /// The subsets of views. Default: 10 for OS-SART, or as many as there are views; 1 for MLEM.
+        subsets: usize,
+        /// The least and the greatest value of a voxel, for every solver but CGLS. Either may be infinite.
+        bounds: [f32; 2],
+        /// The weight of the total variation, as a multiple of the default that follows the data's scale.
+        tv_strength: f32,
+        /// A solver's rays along each side of a pixel. Default: 1.
+        supersampling: usize,
+    }
+
+    /// Reconstructs line integrals in host memory, in pieces that fit the memory budgets of the devices.
+    ///
+    /// Pixels that are not finite are repaired, and the result is how many, at most.
+    pub fn run_into(
+        &self,
+        devices: &[Device],
+        (scan, grid): (&Scan, &Grid),
+        projections: ArrayView3<'_, f32>,
+        volume: ArrayViewMut3<'_, f32>,
+    ) -> Result<usize> {
+        ArrayRef::try_from(projections)?.expect_shape("projections", scan.shape())?;
+        ArrayRef::try_from(volume.view())?.expect_shape("volume", grid.shape())?;
+        let (source, slices) = (Source::in_memory(scan, projections), 0..grid.shape()[0]);
+        let work = Work::new(self, source, devices, machine::free_memory(), (*grid, slices.clone()), Ranks::default())?;
+        let shift = Shift::new([slices].into(), Sink::Memory(Mutex::new(volume)), &|_| ControlFlow::Continue(()));
+        work.run(&shift)?;
+        Ok(shift.repaired())
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        use Algorithm::{Cgls, Mlem, OsSart, Tv};
+        let (algorithm, iterates) = (self.algorithm, self.algorithm.is_iterative());
+        let settings = [
+            ("a filter (--filter, --cutoff, --padding)", self.filter.is_some(), !iterates),
+            ("--iterations", self.iterations.is_some(), iterates),
+            ("--tolerance", self.tolerance.is_some(), iterates),
+            ("--supersampling", self.supersampling.is_some(), iterates),
+            ("--subsets", self.subsets.is_some(), matches!(algorithm, OsSart | Mlem)),
+            ("bounds (--min, --max)", self.bounds.is_some(), iterates && algorithm != Cgls),
+            ("--tv-strength", self.tv_strength.is_some(), algorithm == Tv),
+        ];
+        if let Some((name, ..)) = settings.into_iter().find(|&(_, is_given, is_used)| is_given && !is_used) {
+            refuse!("the algorithm {algorithm} has no use for {name}");
+        } else if self.iterations == Some(0) {
+            refuse!("--iterations must be at least 1");
+        } else if let Some([low, high]) = self.bounds.filter(|[low, high]| !low.lt(high)) {
+            refuse!("--min must be below --max, but they are {low} and {high}");
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,198 @@
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+
+use ndarray::{Array2, Array3, s};
+use radonite_algorithms::Fbp;
+use radonite_device::{Device, Precision};
+use radonite_geometry::Scan;
+use radonite_io::{Input, Output, read_array};
+use radonite_pipeline::{Algorithm, Error, Job, Method, Status, read_line_integrals};
+use radonite_preprocess::{Corrections, Paganin, Rings};
+
+use crate::support::{assert_same, cone, cpu, crews, parallel, phantom};
+
+const PARALLEL: &str = "beam = 'parallel'\nangles = { start = 0, step = 3 }\npixel_size = 0.2";
+
+/// 16-bit counts in a temporary folder, with a flat of 60100 and a dark of 100.
+struct OnDisk {
+    folder: tempfile::TempDir,
+    input: Input,
+    counts: Array3<f32>,
+}
+
+impl OnDisk {
+    fn new(scan: &Scan, geometry: &str, name: &str) -> Self {
+        let counts = phantom().project(scan).mapv(|sum| (100.0 + 6e4 * (-sum).exp()).round());
+        let folder = tempfile::tempdir().unwrap();
+        let output = Output::new(folder.path().join(name), false).unwrap().integers(16, [0.0, 65535.0]).unwrap();
+        output.write(counts.view(), [1.0; 3]).unwrap();
+        Self::describe(folder, counts, &name.replace("###", "*"), geometry)
+    }
+
+    fn describe(folder: tempfile::TempDir, counts: Array3<f32>, name: &str, geometry: &str) -> Self {
+        let text =
+            format!("version = 1\n[data]\nprojections = '{name}'\nflats = 60100\ndarks = 100\n[geometry]\n{geometry}");
+        std::fs::write(folder.path().join("scan.toml"), text).unwrap();
+        Self { input: Input::open(folder.path().join("scan.toml")).unwrap(), folder, counts }
+    }
+
+    fn parallel() -> Self {
+        Self::new(&parallel(60, 32).build().unwrap(), PARALLEL, "counts.npy")
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    fn job(&self, devices: &[Device], method: Method) -> Job<'_> {
+        let output = Output::new(self.path("volume.npy"), true).unwrap();
+        Job::new(devices, &self.input, output).method(method.precision(Precision::Exact))
+    }
+
+    fn run(&self, job: &Job<'_>) -> Array3<f32> {
+        job.plan().unwrap().run(&|_| ControlFlow::Continue(())).unwrap();
+        read_array(self.path("volume.npy")).unwrap()
+    }
+
+    /// With no help from the pipeline.
+    fn unsplit(&self, corrections: Corrections) -> Array3<f32> {
+        let ([_, rows, columns], device) = (self.input.shape(), cpu());
+        let [flat, dark] = [60100.0, 100.0].map(|level| Array2::from_elem((rows, columns), level));
+        let plan = corrections.flat(flat, dark).plan(&device, &self.input.scan().unwrap()).unwrap();
+        let projections = plan.run(self.counts.view()).unwrap().projections.to_host().unwrap();
+        let fbp = Fbp::builder(&device, plan.scan(), &plan.scan().default_grid()).precision(Precision::Exact);
+        fbp.build().unwrap().run(projections.view()).unwrap()
+    }
+}
+
+/// Case 12.
+#[test]
+fn a_volume_larger_than_the_memory_streams_from_disk_to_disk() {
+    let geometry = "beam = 'cone'\nangles = { start = 0, step = 1 }\npixel_size = 0.2\nsource_to_axis = 50\nsource_to_detector = 200";
+    let disk = OnDisk::new(&cone(360, 128, 360.0).build().unwrap(), geometry, "views/p_###.tif");
+    let truth = disk.unsplit(Corrections::new());
+    assert!((truth[[64, 64, 64]] - 0.05).abs() < 5e-4);
+    assert_same(disk.run(&disk.job(&[cpu()], Method::default()).memory(6 << 20)).view(), &truth, 5e-5, "6 MiB");
+}
+
+#[test]
+fn corrections_do_not_depend_on_the_split() {
+    let disk = OnDisk::parallel();
+    let paganin = Paganin::new().energy_kev(20.0).distance_m(0.1).delta_over_beta(100.0).length_unit_m(1e-4);
+    let corrections =
+        Corrections::new().zingers(0.5).bin([2, 1]).rings(Rings::new()).paganin(paganin).beam_hardening([1.0, 0.2]);
+    let truth = disk.unsplit(corrections.clone());
+    for devices in crews(&[2 << 20, 3 << 20], 40 << 20) {
+        let job = disk.job(&devices, Method::default()).corrections(corrections.clone());
+        assert!(job.plan().unwrap().to_string().ends_with("slabs of 4 and 4 slices"));
+        assert_same(disk.run(&job).view(), &truth, 1e-4, &devices);
+    }
+}
+
+#[test]
+fn cropped_rows_and_chosen_slices_stay_where_they_were() {
+    let disk = OnDisk::parallel();
+    for method in [Method::default(), Method::new(Algorithm::Sirt).iterations(3)] {
+        let job = disk.job(&[cpu()], method.clone());
+        let truth = disk.run(&job).slice(s![7..18, .., ..]).to_owned();
+        assert_same(disk.run(&job.clone().slices(7..=17)).view(), &truth, 5e-5, &method);
+        assert_same(disk.run(&job.corrections(Corrections::new().crop(7..18, 0..32))).view(), &truth, 5e-5, &method);
+    }
+}
+
+#[test]
+fn slices_read_no_rows_but_their_own() {
+    let disk = OnDisk::parallel();
+    let job = disk.job(&[cpu()], Method::default());
+    let (plan, truth) = (job.clone().slices(4..9).plan().unwrap(), disk.run(&job));
+    let file = std::fs::File::options().write(true).open(disk.path("counts.npy")).unwrap();
+    file.set_len(file.metadata().unwrap().len() - 2 * 20 * 32).unwrap();
+    plan.run(&|_| ControlFlow::Continue(())).unwrap();
+    assert_same(
+        read_array(disk.path("volume.npy")).unwrap().view(),
+        &truth.slice(s![4..9, .., ..]).to_owned(),
+        5e-5,
+        "",
+    );
+}
+
+#[test]
+fn a_file_chunked_by_views_is_decoded_once() {
+    let OnDisk { folder, counts, .. } = OnDisk::parallel();
+    let file = rust_hdf5::H5File::create(folder.path().join("scan.h5")).unwrap();
+    let dataset = file.new_dataset::<u16>().shape([60, 32, 32]).chunk(&[1, 32, 32]).deflate(1).create("data").unwrap();
+    dataset.write_raw(counts.mapv(|count| count as u16).as_slice().unwrap()).unwrap();
+    drop(dataset);
+    file.close().unwrap();
+    let disk = OnDisk::describe(folder, counts, "scan.h5:/data", PARALLEL);
+    let job = disk.job(&[cpu()], Method::default());
+    assert!(!job.plan().unwrap().to_string().contains("decoded copy"));
+    let job = job.memory(300 << 10);
+    assert!(job.plan().unwrap().to_string().contains("120.0 KiB of it for a decoded copy"));
+    assert_same(disk.run(&job).view(), &disk.unsplit(Corrections::new()), 5e-5, "spooled");
+}
+
+#[test]
+fn solvers_go_slab_by_slab_on_a_parallel_beam() {
+    let disk = OnDisk::new(
+        &parallel(20, 64).build().unwrap(),
+        &PARALLEL.replace('3', "9").replace("0.2", "0.1"),
+        "counts.npy",
+    );
+    // The last three choose their steps from all that they see, so they agree only as they converge.
+    for (algorithm, tolerance) in [
+        (Algorithm::Sirt, 5e-5),
+        (Algorithm::OsSart, 5e-5),
+        (Algorithm::Mlem, 1e-2),
+        (Algorithm::Cgls, 5e-2),
+        (Algorithm::Tv, 1e-2),
+    ] {
+        let job = disk.job(&[cpu()], Method::new(algorithm).iterations(20));
+        let small = job.clone().memory(if algorithm == Algorithm::Tv { 6 << 20 } else { 3 << 20 });
+        let plan = small.plan().unwrap();
+        assert!(plan.to_string().contains("in slabs of") && !plan.to_string().contains("of 64 slices"), "{plan}");
+        assert_eq!(plan.warnings().len(), usize::from(tolerance > 5e-5));
+        assert_same(disk.run(&small).view(), &disk.run(&job), tolerance, algorithm);
+    }
+}
+
+#[test]
+fn a_cancelled_job_resumes_unless_it_has_changed() {
+    let disk = OnDisk::parallel();
+    let job = disk.job(&[cpu()], Method::default()).memory(300 << 10).resume(true);
+    let halfway = |status: Status| {
+        if 2 * status.done > status.total { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    };
+    let Err(Error::Unfinished { finished, .. }) = job.plan().unwrap().run(&halfway) else {
+        panic!("it was not cancelled")
+    };
+    assert!(!disk.path("volume.npy").exists());
+    let other = job.clone().corrections(Corrections::new().zingers(1.0));
+    assert!(other.plan().unwrap().run(&halfway).unwrap_err().to_string().contains("cannot be resumed"));
+    let summary = job.memory(None).plan().unwrap().run(&|_| ControlFlow::Continue(())).unwrap();
+    assert_eq!(summary.resumed_slices, finished);
+    assert_same(
+        read_array(disk.path("volume.npy")).unwrap().view(),
+        &disk.unsplit(Corrections::new()),
+        5e-5,
+        "resumed",
+    );
+    assert!(!disk.path("volume.npy.partial").exists());
+}
+
+#[test]
+fn only_a_view_that_is_blank_in_every_row_is_refused() {
+    let OnDisk { folder, mut counts, .. } = OnDisk::parallel();
+    let save =
+        |counts: &Array3<f32>, path: PathBuf| Output::new(path, true).unwrap().write(counts.view(), [1.0; 3]).unwrap();
+    counts.slice_mut(s![7, ..25, ..]).fill(0.0);
+    save(&counts, folder.path().join("counts.npy"));
+    let mut disk = OnDisk::describe(folder, counts, "counts.npy", PARALLEL);
+    let summary =
+        disk.job(&[cpu()], Method::default()).memory(300 << 10).plan().unwrap().run(&|_| ControlFlow::Continue(()));
+    assert_eq!(summary.unwrap().repaired, 25 * 32);
+    disk.counts.slice_mut(s![7, .., ..]).fill(100.0);
+    save(&disk.counts, disk.path("counts.npy"));
+    let refusal = read_line_integrals(&cpu(), &disk.input).unwrap_err().to_string();
+    assert!(refusal.contains("scan.toml: view 7 has no valid pixel"), "{refusal}");
+}
