@@ -1,6 +1,14 @@
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use radonite::pipeline::{Algorithm, Method};
-use radonite::{Filter, Padding, Window};
+use radonite::{Filter, HalfAcquisition, Interpolation, Padding, Window};
+
+const HALF_ACQUISITIONS: [(&str, HalfAcquisition); 3] =
+    [("auto", HalfAcquisition::Auto), ("on", HalfAcquisition::On), ("off", HalfAcquisition::Off)];
+const INTERPOLATIONS: [(&str, Interpolation); 3] = [
+    ("linear", Interpolation::Linear),
+    ("nearest", Interpolation::Nearest),
+    ("oversampled-nearest", Interpolation::OversampledNearest),
+];
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Algorithm")]
@@ -17,6 +25,15 @@ pub struct MethodFlags {
     /// What a row is taken to hold beyond the detector [default: edge]
     #[arg(long, value_parser = one_of([("edge", Padding::Edge), ("zero", Padding::Zero)]))]
     padding: Option<Padding>,
+    /// Whether to blend the band that a full turn on an offset detector measures twice [default: auto]
+    #[arg(long, value_parser = one_of(HALF_ACQUISITIONS))]
+    half_acquisition: Option<HalfAcquisition>,
+    /// How fbp reads between the columns of a parallel beam [default: linear]
+    #[arg(long, value_parser = one_of(INTERPOLATIONS))]
+    interpolation: Option<Interpolation>,
+    /// Make fbp compute only the cylinder whose every line is measured, and leave the rest zero.
+    #[arg(long)]
+    field_of_view: bool,
     /// The most passes over the data [default: sirt and tv 100, mlem 50, cgls 20, os-sart 10]
     #[arg(long, value_name = "N")]
     iterations: Option<usize>,
@@ -58,6 +75,9 @@ impl MethodFlags {
             self.min.or(self.max).map(|_| [self.min.unwrap_or(f32::NEG_INFINITY), self.max.unwrap_or(f32::INFINITY)]);
         Method::new(self.algorithm)
             .filter(filter)
+            .half_acquisition(self.half_acquisition)
+            .interpolation(self.interpolation)
+            .field_of_view(self.field_of_view)
             .iterations(self.iterations)
             .tolerance(self.tolerance)
             .subsets(self.subsets)

@@ -20,6 +20,9 @@ pub(crate) struct Circle {
     pub(crate) roll_degrees: f64,
     pub(crate) tilt_degrees: f64,
     pub(crate) yaw_degrees: f64,
+    /// For a helix, and for laminography.
+    pub(crate) rise_per_turn: f64,
+    pub(crate) beam_tilt_degrees: f64,
 }
 
 impl Circle {
@@ -38,6 +41,8 @@ impl Circle {
             roll_degrees: 0.0,
             tilt_degrees: 0.0,
             yaw_degrees: 0.0,
+            rise_per_turn: 0.0,
+            beam_tilt_degrees: 0.0,
         }
     }
 
@@ -77,21 +82,27 @@ impl Circle {
         if let Some(row) = self.central_row {
             circle = circle.central_row(row);
         }
+        if !self.center_shifts.is_empty() {
+            circle = circle.center_shifts(self.center_shifts.clone());
+        }
+        circle = circle.rise_per_turn(self.rise_per_turn).tilt(Angle::degrees(self.beam_tilt_degrees));
         let square = circle.detector_roll(Angle::degrees(self.roll_degrees)).build()?;
-        if self.center_shifts.is_empty() && self.tilt_degrees == 0.0 && self.yaw_degrees == 0.0 {
+        if self.tilt_degrees == 0.0 && self.yaw_degrees == 0.0 {
             return Ok(square);
+        } else if self.rise_per_turn != 0.0 || self.beam_tilt_degrees != 0.0 {
+            let problem = "cannot be combined with detector_tilt or detector_yaw; give `vectors`";
+            return Err(GeometryError::new("rise_per_turn or tilt", problem));
         }
         for (field, degrees) in [("detector_tilt", self.tilt_degrees), ("detector_yaw", self.yaw_degrees)] {
             if !(-89.0..=89.0).contains(&degrees) {
                 return Err(GeometryError::new(field, format!("must be within ±89 degrees, but is {degrees:?}")));
             }
         }
-        let shifts = self.center_shifts.iter().copied().chain(std::iter::repeat(0.0));
-        let vectors = square.views().iter().zip(shifts).map(|(view, shift)| self.turned_and_shifted(view, shift));
+        let vectors = square.views().iter().map(|view| self.turned(view));
         Scan::from_vectors(self.beam, self.detector_shape, vectors)
     }
 
-    fn turned_and_shifted(&self, view: &View, shift: f64) -> [f64; 12] {
+    fn turned(&self, view: &View) -> [f64; 12] {
         let along = -view.source.normalize();
         let across = along.cross(&Vector::z());
         let turn = |step: Vector, axis: Vector, degrees: f64| {
@@ -100,7 +111,7 @@ impl Circle {
         };
         let turned = |step| turn(turn(step, across, self.tilt_degrees), Vector::z(), self.yaw_degrees);
         let pivot = along * view.detector.dot(&along);
-        let detector = pivot + turned(view.detector - pivot - shift * view.u);
+        let detector = pivot + turned(view.detector - pivot);
         let vectors = [view.source, detector, turned(view.u), turned(view.v)];
         std::array::from_fn(|at| vectors[at / 3][at % 3])
     }

@@ -29,6 +29,7 @@ mod plan;
 mod ranks;
 mod shadows;
 mod sink;
+mod slab_plan;
 mod solve;
 mod source;
 mod split;
@@ -43,3 +44,6 @@ pub use plan::{Plan, Summary};
 pub use ranks::Ranks;
 pub use source::read_line_integrals;
 pub use split_projector::{SplitProjector, SplitProjectorBuilder};
+
+#[doc(hidden)]
+pub use machine::free_disk;

@@ -37,8 +37,9 @@ fn field(path: &Path, key: &str) -> Option<usize> {
     read_to_string(path).ok()?.lines().find_map(|line| line.strip_prefix(key)?.split_whitespace().next()?.parse().ok())
 }
 
+/// The bytes that may still be written in a folder, if the system says.
 #[cfg(unix)]
-pub(crate) fn free_disk(folder: &Path) -> Option<usize> {
+pub fn free_disk(folder: &Path) -> Option<usize> {
     let name = std::ffi::CString::new(folder.as_os_str().as_encoded_bytes()).ok()?;
     let mut facts = std::mem::MaybeUninit::<libc::statvfs>::uninit();
     // SAFETY: the name ends in a zero byte, and the call fills `facts` when it succeeds.
@@ -48,7 +49,7 @@ pub(crate) fn free_disk(folder: &Path) -> Option<usize> {
 }
 
 #[cfg(not(unix))]
-pub(crate) fn free_disk(_: &Path) -> Option<usize> {
+pub fn free_disk(_: &Path) -> Option<usize> {
     None
 }
 

@@ -3,8 +3,9 @@ use std::ops::ControlFlow;
 use std::sync::Mutex;
 
 use ndarray::{ArrayView3, ArrayViewMut3};
+use radonite_algorithms::Interpolation;
 use radonite_device::{ArrayRef, Device, Precision};
-use radonite_filter::Filter;
+use radonite_filter::{Filter, HalfAcquisition};
 use radonite_geometry::{Grid, Scan};
 
 use crate::crew::Shift;
@@ -21,6 +22,8 @@ pub enum Algorithm {
     /// Filtered backprojection, which on a cone beam is FDK.
     #[default]
     Fbp,
+    /// Direct Fourier inversion of a parallel beam.
+    Fourier,
     /// The simultaneous iterative reconstruction technique.
     Sirt,
     /// SIRT with ordered subsets.
@@ -35,12 +38,13 @@ pub enum Algorithm {
 
 impl Algorithm {
     /// Every algorithm.
-    pub const ALL: &[Self] = &[Self::Fbp, Self::Sirt, Self::OsSart, Self::Cgls, Self::Mlem, Self::Tv];
+    pub const ALL: &[Self] = &[Self::Fbp, Self::Fourier, Self::Sirt, Self::OsSart, Self::Cgls, Self::Mlem, Self::Tv];
 
     /// Its name on the command line.
     pub fn name(self) -> &'static str {
         match self {
             Self::Fbp => "fbp",
+            Self::Fourier => "fourier",
             Self::Sirt => "sirt",
             Self::OsSart => "os-sart",
             Self::Cgls => "cgls",
@@ -50,7 +54,7 @@ impl Algorithm {
     }
 
     pub(crate) fn is_iterative(self) -> bool {
-        !matches!(self, Self::Fbp)
+        !matches!(self, Self::Fbp | Self::Fourier)
     }
 }
 
@@ -67,6 +71,9 @@ pub struct Method {
     pub(crate) algorithm: Algorithm,
     pub(crate) precision: Precision,
     pub(crate) filter: Option<Filter>,
+    pub(crate) half_acquisition: Option<HalfAcquisition>,
+    pub(crate) interpolation: Option<Interpolation>,
+    pub(crate) field_of_view: bool,
     pub(crate) iterations: Option<usize>,
     pub(crate) tolerance: Option<f64>,
     pub(crate) subsets: Option<usize>,
@@ -95,10 +102,19 @@ impl Method {
         Self { precision, ..self }
     }
 
+    /// Makes FBP compute only the cylinder whose every line is measured, and leave the rest zero.
+    pub fn field_of_view(self, field_of_view: bool) -> Self {
+        Self { field_of_view, ..self }
+    }
+
     optional_settings! {
         /// For the direct methods. Default: the ramp with edge padding.
         filter: Filter,
-        /// The most passes of a solver over the data. Default: 100 for SIRT and TV, 50 for MLEM, 20 for CGLS, 10 for OS-SART.
+        /// For the direct methods: whether to blend the overlap of an offset detector. Default: by the geometry.
+        half_acquisition: HalfAcquisition,
+        /// For FBP. Default: linear.
+        interpolation: Interpolation,
+        /// A solver's most passes. Default: 100 for SIRT and TV, 50 for MLEM, 20 for CGLS, 10 for OS-SART.
         iterations: usize,
         /// Stops a solver once its relative residual is below this.
         tolerance: f64,
@@ -132,10 +148,13 @@ impl Method {
     }
 
     pub(crate) fn check(&self) -> Result<()> {
-        use Algorithm::{Cgls, Mlem, OsSart, Tv};
+        use Algorithm::{Cgls, Fbp, Mlem, OsSart, Tv};
         let (algorithm, iterates) = (self.algorithm, self.algorithm.is_iterative());
         let settings = [
             ("a filter (--filter, --cutoff, --padding)", self.filter.is_some(), !iterates),
+            ("--half-acquisition", self.half_acquisition.is_some(), !iterates),
+            ("--interpolation", self.interpolation.is_some(), algorithm == Fbp),
+            ("--field-of-view", self.field_of_view, algorithm == Fbp),
             ("--iterations", self.iterations.is_some(), iterates),
             ("--tolerance", self.tolerance.is_some(), iterates),
             ("--supersampling", self.supersampling.is_some(), iterates),

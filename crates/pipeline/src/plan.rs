@@ -3,7 +3,7 @@ use std::ops::{ControlFlow, Range};
 use std::path::PathBuf;
 
 use radonite_device::Device;
-use radonite_geometry::{Grid, Scan};
+use radonite_geometry::{Beam, Grid, Scan};
 use radonite_io::{Output, PartialOutput};
 
 use crate::crew::{Shift, Worker, hire};
@@ -12,7 +12,7 @@ use crate::shadows::Shadows;
 use crate::sink::Sink;
 use crate::source::{Source, most_input_rows};
 use crate::split::{Bytes, Split, share};
-use crate::{Error, Method, Ranks, Result, Status, direct};
+use crate::{Algorithm, Error, Method, Ranks, Result, Status};
 
 /// How the work is divided. Slabs come with one split for each worker.
 pub(crate) enum Mode {
@@ -61,12 +61,15 @@ impl<'a> Work<'a> {
         ranks: Ranks,
     ) -> Result<Self> {
         method.check()?;
+        if method.algorithm == Algorithm::Fourier && source.measured.beam() == Beam::Cone {
+            refuse!("Fourier inversion needs a parallel beam; use fbp for a cone or a fan");
+        }
         let (workers, overhead) = hire(devices, memory, &source)?;
         let (device, scan) = (&devices[0], workers[0].corrections.scan());
         let (shadows, is_separable) = device.in_threads(|| shadows(method, scan, &grid));
         let mut doubts = source.measured.warnings().to_vec();
         if !method.algorithm.is_iterative() {
-            doubts.extend(direct::warnings(method, device, scan, &grid.slices(slices.clone())?)?);
+            doubts.extend(method.warnings(device, scan, &grid.slices(slices.clone())?)?);
         } else if shadows.rows(&slices).is_empty() {
             refuse!("the volume lies outside the beam; check central_row and the volume's position");
         }
@@ -117,11 +120,10 @@ impl<'a> Work<'a> {
     pub(crate) fn spool_bytes(&self) -> Option<usize> {
         let window = |split: &Split| [split.views, self.input_rows(split.slices)];
         match &self.mode {
-            Mode::DirectSlabs(splits) | Mode::SolvedSlabs(splits) if !self.workers[0].corrections.needs_all_views() => {
-                splits.iter().find_map(|split| self.source.spool_bytes(window(split)))
-            }
             Mode::DirectSlabs(splits) => splits.iter().find_map(|split| self.source.spool_bytes(window(split))),
+            // A solver's data is then gathered in bands of a few rows.
             _ if self.workers[0].corrections.needs_all_views() => self.source.spool_bytes([usize::MAX, 1]),
+            Mode::SolvedSlabs(splits) => splits.iter().find_map(|split| self.source.spool_bytes(window(split))),
             _ => None,
         }
     }
@@ -131,7 +133,7 @@ impl<'a> Work<'a> {
         match &self.mode {
             Mode::DirectSlabs(splits) | Mode::SolvedSlabs(splits) => {
                 let is_split = self.ranks.count() > 1 || splits.iter().any(|split| split.slices < self.slices.len());
-                is_split && (self.shadows.most_rows(1) > 1 || self.method.algorithm == crate::Algorithm::Tv)
+                is_split && (self.shadows.most_rows(1) > 1 || self.method.algorithm == Algorithm::Tv)
             }
             _ => false,
         }

@@ -66,7 +66,7 @@ impl Split {
     /// but several slabs are needed for the stages to overlap and for the workers to share them.
     pub(crate) fn ideal_slices([slices, height, width]: [usize; 3], extra_rows: usize, workers: usize) -> usize {
         const SMALL_VOXELS: usize = 16 << 20;
-        let wanted = (4 * extra_rows).min(slices / 4).max(SMALL_VOXELS / (height * width)).max(1);
+        let wanted = (2 * extra_rows).min(slices / 4).max(SMALL_VOXELS / (height * width)).max(1);
         let shared = if workers > 1 { slices.div_ceil(2 * workers) } else { slices };
         wanted.next_multiple_of(BLOCK_SLICES).min(shared)
     }

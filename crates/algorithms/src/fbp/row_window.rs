@@ -24,6 +24,8 @@ impl Fbp {
             self.filter.apply(views.clone(), projections, filtered.view_mut())?;
             let store = if views.start == 0 { Store::Set } else { Store::Add };
             self.backprojection.apply_views(views, filtered.view(), volume.view_mut(), store)
-        })
+        })?;
+        let is_last = first_view + projections.shape()[0] == self.projection_shape[0];
+        if is_last { self.backprojection.clear_outside(volume) } else { Ok(()) }
     }
 }

@@ -10,9 +10,10 @@ impl FilterPlan {
     pub fn for_rows(self, rows: Range<usize>) -> Result<Self> {
         let Self { device, mut layout, backend } = self;
         drop(backend);
-        if rows.start > layout.rows.start || rows.end < layout.rows.end {
+        if rows.start > layout.rows.start || !(layout.rows.end..=layout.input[0]).contains(&rows.end) {
             return Err(Error::Invalid(format!("the volume needs rows {:?}, but was given {rows:?}", layout.rows)));
         }
+        layout.axis_shifts = layout.axis_shifts[rows.clone()].to_vec();
         layout.input[0] = rows.len();
         layout.rows = layout.rows.start - rows.start..layout.rows.end - rows.start;
         layout.weights.iter_mut().for_each(|weights| weights.first_ray += rows.start as f64 * weights.per_row);

@@ -73,7 +73,11 @@ fn circle_facts(circle: &Circle, center: Center, unit: &str) -> Vec<(&'static st
     };
     facts.push(("center", if circle.center_shifts.is_empty() { column } else { column + ", shifted in each view" }));
     facts.push(("central row", circle.central_row.map_or(format!("{middle_row} (the middle)"), short)));
+    facts.extend(
+        (circle.rise_per_turn != 0.0).then(|| ("rise per turn", format!("{}{unit}", short(circle.rise_per_turn)))),
+    );
     let turns = [
+        ("tilt", circle.beam_tilt_degrees),
         ("detector roll", circle.roll_degrees),
         ("detector tilt", circle.tilt_degrees),
         ("detector yaw", circle.yaw_degrees),

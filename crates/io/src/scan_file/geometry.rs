@@ -96,6 +96,8 @@ fn circle(path: &Path, geometry: &Geometry, plain: Circle) -> Result<Circle> {
         roll_degrees: geometry.detector_roll.unwrap_or(0.0),
         tilt_degrees: geometry.detector_tilt.unwrap_or(0.0),
         yaw_degrees: geometry.detector_yaw.unwrap_or(0.0),
+        rise_per_turn: geometry.rise_per_turn.unwrap_or(0.0),
+        beam_tilt_degrees: geometry.tilt.unwrap_or(0.0),
         ..plain
     })
 }
@@ -131,6 +133,8 @@ fn check_stands_alone(path: &Path, geometry: &Geometry, list: &str) -> Result<()
         ("detector_roll", geometry.detector_roll.is_some()),
         ("detector_tilt", geometry.detector_tilt.is_some()),
         ("detector_yaw", geometry.detector_yaw.is_some()),
+        ("rise_per_turn", geometry.rise_per_turn.is_some()),
+        ("tilt", geometry.tilt.is_some()),
         ("center_shifts", geometry.center_shifts.is_some()),
     ];
     match replaced.into_iter().find(|&(_, is_given)| is_given) {

@@ -160,6 +160,9 @@ impl Text {
         {
             self.numbers(&format!("detector_{key}"), (degrees != 0.0).then_some(degrees));
         }
+        for (key, value) in [("rise_per_turn", circle.rise_per_turn), ("tilt", circle.beam_tilt_degrees)] {
+            self.numbers(key, (value != 0.0).then_some(value));
+        }
         if circle.angle_unit == AngleUnit::Radians {
             self.words("angle_unit", "radians");
         }

@@ -1,0 +1,96 @@
+//! A direct method, made ready for one slab.
+
+use std::ops::Range;
+
+use radonite_algorithms::{Fbp, FbpBuilder, Fourier, FourierBuilder, VolumeOfInterest};
+use radonite_device::{ArrayMut, ArrayRef, Device, Error, Result};
+use radonite_geometry::{Grid, Scan, Warning};
+
+use crate::crew::cpu_like;
+use crate::{Algorithm, Method};
+
+/// FBP sizes its own batches to this share of the memory that it finds free.
+const FREE_PER_BATCH: usize = 16;
+
+pub(crate) enum SlabPlan {
+    Fbp(Box<Fbp>),
+    Fourier(Box<Fourier>),
+}
+
+impl SlabPlan {
+    /// For projections that hold these rows of the whole `scan`; `None` if no ray reaches the slab.
+    pub(crate) fn new(
+        method: &Method,
+        device: &Device,
+        scan: &Scan,
+        slab: &Grid,
+        rows: Range<usize>,
+    ) -> Result<Option<Self>> {
+        let plan = match method.algorithm {
+            _ if rows.is_empty() => return Ok(None),
+            Algorithm::Fourier => method
+                .fourier(device, scan, slab)
+                .build()
+                .and_then(|plan| Ok(Self::Fourier(plan.for_rows(rows)?.into()))),
+            _ => method.fbp(device, scan, slab).build().and_then(|plan| Ok(Self::Fbp(plan.for_rows(rows)?.into()))),
+        };
+        match plan {
+            // The rows have a margin, so a slab may be given some and yet fall on none.
+            Err(Error::Invalid(cause)) if cause.contains("outside the beam") => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
+    /// Takes the views in rising runs. Fourier inversion takes them all in one.
+    pub(crate) fn add_run(&self, first_view: usize, projections: ArrayRef<'_>, slab: ArrayMut<'_>) -> Result<()> {
+        match self {
+            Self::Fbp(plan) => plan.add_run(first_view, projections, slab),
+            Self::Fourier(plan) => plan.run_into(projections, slab),
+        }
+    }
+}
+
+impl Method {
+    fn fbp(&self, device: &Device, scan: &Scan, grid: &Grid) -> FbpBuilder {
+        let builder = Fbp::builder(device, scan, grid)
+            .filter(self.filter.clone().unwrap_or_default())
+            .precision(self.precision)
+            .interpolation(self.interpolation.unwrap_or_default())
+            .half_acquisition(self.half_acquisition.unwrap_or_default());
+        if self.field_of_view { builder.volume_of_interest(VolumeOfInterest::FieldOfView) } else { builder }
+    }
+
+    fn fourier(&self, device: &Device, scan: &Scan, grid: &Grid) -> FourierBuilder {
+        Fourier::builder(device, scan, grid)
+            .filter(self.filter.clone().unwrap_or_default())
+            .precision(self.precision)
+            .half_acquisition(self.half_acquisition.unwrap_or_default())
+    }
+
+    /// Checks a direct method against the whole geometry. The plan is never run, so its memory is never touched.
+    pub(crate) fn warnings(&self, like: &Device, scan: &Scan, grid: &Grid) -> Result<Vec<Warning>> {
+        let view_bytes = 4 * scan.shape()[1].max(grid.shape()[0]) * scan.shape()[2];
+        let device = cpu_like(like, (1 << 30) + FREE_PER_BATCH * view_bytes)?;
+        Ok(self.fbp(&device, scan, grid).build()?.warnings().to_vec())
+    }
+
+    /// What must be free for the plan of a slab that falls on `rows`, and is fed `views` at a time.
+    pub(crate) fn plan_bytes(
+        &self,
+        scan: &Scan,
+        [slices, height, width]: [usize; 3],
+        rows: usize,
+        views: usize,
+    ) -> usize {
+        let [all_views, _, columns] = scan.shape();
+        if self.algorithm == Algorithm::Fourier {
+            // Filtered rows may be twice as wide as the detector, and transforms are rounded up to quick lengths.
+            let period = (columns + columns.max(width) + 16) * 5 / 4;
+            let pair_of_slices = 8 * (all_views * period + 7 * (height + 8) * (width + 8));
+            return 8 * all_views * rows * columns + 3 * pair_of_slices;
+        }
+        // Filtered and packed copies of a batch; and at least one view, padded.
+        let mask = if self.field_of_view { 2 * height * width } else { 0 };
+        4 * columns * (FREE_PER_BATCH * views * rows.max(slices) + 4 * (rows + slices + 64)) + mask
+    }
+}
