@@ -1,4 +1,5 @@
 mod interest;
+mod row_window;
 mod stream;
 
 use std::fmt;

@@ -1,6 +1,8 @@
+use radonite::io::Input;
 use radonite::ndarray::s;
+use radonite::{Angle, Detector, Scan};
 
-use crate::workspace::{ATTENUATION, SCAN_FILE, Workspace};
+use crate::workspace::{AS_CONE, ATTENUATION, SCAN_FILE, Workspace, difference};
 
 #[test]
 fn counts_become_attenuation_in_every_format() {
@@ -54,4 +56,45 @@ fn bad_requests_name_their_cause_and_write_nothing() {
     ] {
         workspace.refuse(&format!("reconstruct {arguments}"), cause);
     }
+}
+
+#[test]
+fn fourier_and_the_modes_of_fbp_keep_their_meaning_in_slabs() {
+    let workspace = Workspace::new();
+    workspace.write("turn.toml", &SCAN_FILE.replace("step = 2", "step = 4"));
+    let run = |flags: &str| {
+        workspace.run(&format!("reconstruct {flags} -o a.npy --overwrite"));
+        workspace.load("a.npy")
+    };
+    for (input, flags, memory) in [
+        ("scan.toml", "--algorithm fourier", 1000),
+        ("scan.toml", "--interpolation nearest", 150),
+        ("scan.toml", "--interpolation oversampled-nearest", 150),
+        ("scan.toml", "--field-of-view", 150),
+        ("turn.toml", "--half-acquisition on", 150),
+    ] {
+        let whole = run(&format!("{input} {flags}"));
+        assert!(difference(&whole, &run(input)) > 1e-4, "{flags}");
+        assert!(
+            difference(&run(&format!("{input} {flags} --memory {}KiB --device cpu,cpu", 2 * memory)), &whole) < 1e-5,
+            "{flags}"
+        );
+    }
+    assert!((run("scan.toml --algorithm fourier")[[3, 20, 22]] / ATTENUATION - 1.0).abs() < 0.01);
+    assert_eq!(run("scan.toml --field-of-view")[[3, 0, 0]], 0.0);
+    workspace.refuse(&format!("reconstruct scan.toml -o b.npy --algorithm fourier {AS_CONE}"), "parallel beam");
+    workspace
+        .refuse("reconstruct scan.toml -o b.npy --algorithm fourier --field-of-view", "no use for --field-of-view");
+}
+
+#[test]
+fn a_scan_file_describes_a_helix_and_a_laminography() {
+    let workspace = Workspace::new();
+    workspace.write("helix.toml", &format!("{SCAN_FILE}rise_per_turn = 8\ntilt = 20"));
+    workspace.run("info helix.toml -o again.toml");
+    let scan =
+        Scan::parallel(Detector::new(6, 40).pixel_size(0.5), (0..90).map(|view| Angle::degrees(f64::from(2 * view))));
+    let scan = scan.center(21.0).rise_per_turn(8.0).tilt(Angle::degrees(20.0)).build().unwrap();
+    assert_eq!(Input::open(workspace.path("again.toml")).unwrap().scan().unwrap(), scan);
+    workspace.refuse("reconstruct helix.toml -o a.npy", "FBP cannot invert");
 }

@@ -71,6 +71,8 @@ pub(super) struct Geometry {
     pub(super) detector_roll: Option<f64>,
     pub(super) detector_tilt: Option<f64>,
     pub(super) detector_yaw: Option<f64>,
+    pub(super) rise_per_turn: Option<f64>,
+    pub(super) tilt: Option<f64>,
     pub(super) center_shifts: Option<Vec<f64>>,
     pub(super) length_unit: Option<LengthUnit>,
     pub(super) detector_shape: Option<Vec<usize>>,
