@@ -2,6 +2,7 @@
 //
 // The rays of a detector column then lie in one upright plane. A warp owns a column of voxels, finds the few detector
 // columns that pass within a voxel of it, and gathers their rows.
+#include "floor_magic.cuh"
 #include "joseph.cuh"
 
 constexpr int WARPS_X = 8, WARPS_Y = 2, THREADS = WARPS_X * WARPS_Y * 32, PER_LANE = 4, DEPTH = 32 * PER_LANE;
@@ -38,9 +39,6 @@ extern "C" __global__ void __launch_bounds__(256) pack_upright(const Gathering j
         if (first_column + line < job.columns && first_row + lane < job.rows + PAD)
             job.packed[((size_t)blockIdx.z * job.columns + first_column + line) * (job.rows + 2 * PAD) + first_row + PAD + lane] = tile[lane][line];
 }
-
-// Adding this to a small float, rounding down, leaves its floor in the low bits.
-constexpr float FLOOR_MAGIC = 12582912.f;
 
 // How one detector column passes a column of voxels. Rows are counted from an anchor, to keep floats precise.
 struct __align__(16) Crossing {

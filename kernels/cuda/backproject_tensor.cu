@@ -8,15 +8,13 @@
 
 #include "backproject.cuh"
 #include "cells.cuh"
+#include "floor_magic.cuh"
 
 constexpr int TILE = 4, TILES = 2;  // a warp owns TILES x TILES tiles
 constexpr int WARPS_X = 4, WARPS_Y = 2, THREADS = WARPS_X * WARPS_Y * 32;
 constexpr int BLOCK_X = WARPS_X * TILES * TILE, BLOCK_Y = WARPS_Y * TILES * TILE;
 constexpr int LAYERS = 8, CELL_SLICES = 8, CELL_BYTES = 16, MAX_VIEWS = 512;
 static_assert(THREADS / 32 == LAYERS, "each warp fetches one layer");
-
-// Adding this to a small float, rounding down, leaves its floor in the low bits.
-constexpr float FLOOR_MAGIC = 12582912.f;
 
 // A tile's lowest position is that from which a hat of reach 1 would touch the same first bin.
 struct Line {

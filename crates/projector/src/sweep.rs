@@ -70,9 +70,9 @@ pub(crate) fn may_dominate(corners: [Vector; 4], axis: usize) -> bool {
 }
 
 /// The strides of x, y and z in a packed volume with these sides, borders included, and its length.
-pub(crate) fn strides(padded_sides: [usize; 3], along: usize) -> ([usize; 3], usize) {
+pub(crate) fn strides(padded_sides: [usize; 3], fastest_first: [usize; 3]) -> ([usize; 3], usize) {
     let (mut strides, mut length) = ([0; 3], 1);
-    for axis in std::iter::once(along).chain((0..3).filter(|&axis| axis != along)) {
+    for axis in fastest_first {
         strides[axis] = length;
         length *= padded_sides[axis];
     }

@@ -24,12 +24,18 @@ const BUNDLES: usize = 64;
 
 const ROUNDING: f32 = 1e-3;
 
-fn padded_sides(problem: &Problem, along: usize) -> [usize; 3] {
-    std::array::from_fn(|axis| problem.sides[axis] + if axis == along { GAP } else { 2 * BORDER })
+/// The axes of the packed volume, for each axis along which it may be contiguous.
+const FASTEST_FIRST: [[usize; 3]; 3] = [[0, 1, 2], [1, 0, 2], [2, 0, 1]];
+
+fn packed_strides(problem: &Problem, along: usize) -> ([usize; 3], usize) {
+    strides(
+        std::array::from_fn(|axis| problem.sides[axis] + if axis == along { GAP } else { 2 * BORDER }),
+        FASTEST_FIRST[along],
+    )
 }
 
 pub(super) fn packed_length(problem: &Problem) -> usize {
-    (0..3).map(|along| strides(padded_sides(problem, along), along).1).max().unwrap_or(0)
+    (0..3).map(|along| packed_strides(problem, along).1).max().unwrap_or(0)
 }
 
 pub(super) fn project(
@@ -42,7 +48,7 @@ pub(super) fn project(
 ) {
     for sweeps in sweeps.chunk_by(|a, b| a.course.along == b.course.along) {
         let along = sweeps[0].course.along;
-        let (strides, length) = strides(padded_sides(problem, along), along);
+        let (strides, length) = packed_strides(problem, along);
         pack(volume, along, &mut packed[..length]);
         let packed = &packed[..length];
         for Sweep { course, rays, .. } in sweeps {
@@ -61,7 +67,7 @@ pub(super) fn project(
 
 fn pack(volume: ArrayView3<'_, f32>, along: usize, packed: &mut [f32]) {
     const BLOCK: usize = 16;
-    let volume = volume.permuted_axes([[0, 1, 2], [0, 2, 1], [1, 2, 0]][along]);
+    let volume = volume.permuted_axes([2, 1, 0].map(|rank| 2 - FASTEST_FIRST[along][rank]));
     let (planes, lines, places) = volume.dim();
     let shape = (lines + 2 * BORDER, GAP + places);
     packed.par_chunks_mut(shape.0 * shape.1).enumerate().for_each(|(plane, packed)| {

@@ -40,10 +40,6 @@ struct Packed {
     scale: HalfScale,
 }
 
-fn tune(name: &str, default: usize) -> usize {
-    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
-}
-
 impl Form {
     /// The rows that one block of the slices kernel projects.
     fn group_rows(self) -> usize {
@@ -56,18 +52,19 @@ impl Form {
         [nx, ny, if self.in_slices { problem.detector[0].div_ceil(self.group_rows()) } else { nz }]
     }
 
+    /// The shorter of the other two axes goes in the middle, which keeps the kernels' offsets within 32 bits.
     fn strides(self, problem: &Problem, along: usize) -> [usize; 3] {
-        strides(self.sides(problem), if self.in_slices { 0 } else { along }).0
+        let (sides, mut order) = (self.sides(problem), [0, 1, 2]);
+        if !self.in_slices {
+            order.sort_by_key(|&axis| (axis != along, sides[axis]));
+        }
+        strides(sides, order).0
     }
 }
 
 impl Plan {
     pub(crate) fn new(gpu: &Gpu, problem: &Problem, shared_rows: bool, precision: Precision) -> Result<Self> {
         const ENOUGH_ROWS: usize = 8;
-        let [nx, ny, nz] = problem.sides.map(|side| side + 2 * BORDER);
-        if (nx * ny).max(nx * nz).max(ny * nz) >= 1 << 30 {
-            return Err(Error::Invalid("a GPU projects volumes whose faces have fewer than 2³⁰ voxels".into()));
-        }
         let form =
             Form { in_slices: shared_rows && problem.detector[0] > ENOUGH_ROWS, halves: precision != Precision::Exact };
         Self::in_form(gpu, problem, form, Upright::new(gpu, problem, None)?, Scratch::default())
@@ -194,7 +191,7 @@ impl Plan {
         packing: &VolumePacking,
         pixels: Pointer<f32>,
     ) -> Result<()> {
-        let (warps, views_per_block) = (tune("WARPS", 32), tune("VIEWS", 4));
+        let (warps, views_per_block) = (32, if self.form.in_slices { 8 } else { 4 });
         let [rows, columns] = problem.detector;
         for (sweep, table) in sweeps {
             let views_per_block = views_per_block.min(sweep.rays.len().next_power_of_two());
