@@ -5,7 +5,7 @@
 #include "floor_magic.cuh"
 #include "joseph.cuh"
 
-constexpr int WARPS_X = 8, WARPS_Y = 2, THREADS = WARPS_X * WARPS_Y * 32, PER_LANE = 4, DEPTH = 32 * PER_LANE;
+constexpr int WARPS_X = 8, WARPS_Y = 2, THREADS = WARPS_X * WARPS_Y * 32, PER_LANE = 8, DEPTH = 32 * PER_LANE;
 
 // Zero rows at each end of a packed column; also the most rows that one voxel can touch.
 constexpr int PAD = 8;

@@ -18,11 +18,20 @@ struct Backprojection {
     int nx, ny, nz;
     int add;                       // to the volume, rather than overwriting it
     float snapping_term;           // see `snapped`
+    float least_depth;             // of any voxel in any view
     int window_pitch, window_rows, windows;  // shared memory of the kernels that size it at run time
 };
 
-__device__ __forceinline__ bool is_unwanted(const Backprojection& job) {
-    return job.wanted_blocks && !job.wanted_blocks[((size_t)blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x];
+// Blocks are dealt out in bands, so that those which run together cover a square and read the same pixels.
+__device__ __forceinline__ int3 block_index() {
+    constexpr int BAND = 16;
+    const int first_y = blockIdx.y / BAND * BAND, height = min(BAND, gridDim.y - first_y);
+    const int in_band = (blockIdx.y - first_y) * gridDim.x + blockIdx.x;
+    return make_int3(in_band / height, first_y + in_band % height, blockIdx.z);
+}
+
+__device__ __forceinline__ bool is_unwanted(const Backprojection& job, int3 block = make_int3(blockIdx.x, blockIdx.y, blockIdx.z)) {
+    return job.wanted_blocks && !job.wanted_blocks[((size_t)block.z * gridDim.y + block.y) * gridDim.x + block.x];
 }
 
 // A small position rounded to a whole step, by adding a term so large that a float keeps nothing finer.
@@ -70,17 +79,32 @@ __device__ __forceinline__ int2 place_in_patch() {
     return make_int2((square & 3) * 4 + (threadIdx.x & 3), (square >> 2) * 4 + (threadIdx.x >> 2 & 3));
 }
 
-// Stores `count` sums, `step` slices apart from `voxel` on. All reads come before the writes, so that they overlap.
+// Stores `count` sums, `step` slices apart from `voxel` on. An atomic addition does not wait for the old value.
 template <int count>
-__device__ __forceinline__ void store_column(const Backprojection& job, int3 voxel, float (&sums)[count], int step = 1) {
+__device__ __forceinline__ void store_column(const Backprojection& job, int3 voxel, float (&sums)[count], int step = 1, float factor = 1.f) {
     if (voxel.x >= job.nx || voxel.y >= job.ny) return;
     const float scale = scale_from_halves(job.largest_bits);
     const size_t stride = (size_t)step * job.ny * job.nx;
     float* first = job.volume + ((size_t)voxel.z * job.ny + voxel.y) * job.nx + voxel.x;
 #pragma unroll
-    for (int k = 0; k < count; ++k)
-        sums[k] = fmaf(sums[k], scale, job.add && voxel.z + k * step < job.nz ? first[k * stride] : 0.f);
+    for (int k = 0; k < count; ++k) {
+        if (voxel.z + k * step >= job.nz) break;
+        const float value = sums[k] * factor * scale;
+        if (job.add) atomicAdd(first + k * stride, value); else first[k * stride] = value;
+    }
+}
+
+// Stores a warp's tensor-core products, each for 4 x 4 voxel columns and 8 slices. Of each a lane holds two columns,
+// two rows apart, in two neighbouring slices.
+template <int count>
+__device__ __forceinline__ void store_products(const Backprojection& job, int3 corner, const float (&sums)[count][4], float factor = 1.f) {
+    const int lane = threadIdx.x % 32;
 #pragma unroll
-    for (int k = 0; k < count; ++k)
-        if (voxel.z + k * step < job.nz) first[k * stride] = sums[k];
+    for (int entry = 0; entry < 4; ++entry) {
+        float column[count];
+#pragma unroll
+        for (int k = 0; k < count; ++k) column[k] = sums[k][entry];
+        const int3 voxel = make_int3(corner.x + lane / 4 % 4, corner.y + lane / 16 + (entry & 2), corner.z + 2 * (lane % 4) + (entry & 1));
+        store_column(job, voxel, column, 8, factor);
+    }
 }

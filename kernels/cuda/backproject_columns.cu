@@ -4,7 +4,7 @@
 // No texture unit takes part. Its 8-bit weights leave an error of about 3e-3 in noisy, ramp-filtered data.
 #include <cuda_fp16.h>
 
-#include "backproject.cuh"
+#include "shadow.cuh"
 
 constexpr int DEPTH = 32, MAX_VIEWS = 128;
 
@@ -19,31 +19,17 @@ struct __align__(16) Window {
 };
 
 __device__ __forceinline__ Window find_window(const Backprojection& job, int view, int3 first_voxel) {
-    constexpr float SLACK = 0.01f;
     const LocalMap map = localize(job, view, first_voxel);
-    float2 low = make_float2(INFINITY, INFINITY), high = make_float2(-INFINITY, -INFINITY);
-#pragma unroll
-    for (int corner = 0; corner < 8; ++corner) {
-        const float x = (corner & 1) * (PATCH - 1), y = (corner >> 1 & 1) * (PATCH - 1), z = (corner >> 2) * (DEPTH - 1);
-        const float inverse = 1.f / evaluate(map.depth, x, y, z);
-        const float column = evaluate(map.column, x, y, z) * inverse, row = evaluate(map.row, x, y, z) * inverse;
-        low = make_float2(fminf(low.x, column - SLACK), fminf(low.y, row - SLACK));
-        high = make_float2(fmaxf(high.x, column + SLACK), fmaxf(high.y, row + SLACK));
-    }
-    const bool seen = high.x + map.anchor_column > -1.f && low.x + map.anchor_column < job.columns &&
-                      high.y + map.anchor_row > -1.f && low.y + map.anchor_row < job.rows;
-    if (!seen) return Window{};
+    const auto [low, high, nearest_depth, is_on_detector] = find_shadow(job, map, make_int3(PATCH - 1, PATCH - 1, DEPTH - 1));
+    if (!is_on_detector) return Window{};
 
     Window window;
     window.first_column = (__float2int_rd(low.x) + map.anchor_column) & ~3;
     window.first_row = __float2int_rd(low.y) + map.anchor_row;
     window.columns = __float2int_rd(high.x) + map.anchor_column + 2 - window.first_column;
     window.rows = __float2int_rd(high.y) + map.anchor_row + 1 - window.first_row;
-    auto shifted = [&](float4 form, float by) {
-        return make_float4(form.x - by * map.depth.x, form.y - by * map.depth.y, form.z - by * map.depth.z, form.w - by * map.depth.w);
-    };
-    window.column = shifted(map.column, window.first_column - map.anchor_column);
-    window.row = shifted(map.row, window.first_row - map.anchor_row);
+    window.column = counted_from(map.column, map.depth, window.first_column - map.anchor_column);
+    window.row = counted_from(map.row, map.depth, window.first_row - map.anchor_row);
     window.depth = map.depth;
     // The host sizes the windows from a bound; exceeding it must be an error, never a wrong volume.
     if (window.columns > job.window_pitch || window.rows > job.window_rows) __trap();
@@ -68,19 +54,9 @@ __device__ __forceinline__ void copy_window(const Backprojection& job, int view,
     }
 }
 
-// Positions in a window are fixed point with 24 bits of fraction, of which the upper 16 are used.
-constexpr float FIXED_ONE = 1 << 24;
-
-__device__ __forceinline__ unsigned to_fixed(float position) { return __float2uint_rn(fmaf(position, FIXED_ONE, 128.f)); }
-
 // scale * (fraction - origin), by setting the fraction's bits into the mantissa of 2^15.
 __device__ __forceinline__ float fraction_of(unsigned position, float origin, float scale) {
     return fmaf(__uint_as_float(__byte_perm(position, 0x47000000, 0x7421)), scale / 256.f, -(128.f + origin) * scale);
-}
-
-// offset + stride * whole part, in one instruction.
-__device__ __forceinline__ unsigned advance(unsigned offset, unsigned position, unsigned stride) {
-    return __dp2a_hi(stride << 16, position, offset);
 }
 
 __device__ __forceinline__ float2 between(float2 left, float2 right, float fraction) {

@@ -4,17 +4,18 @@
 //   volume[pixel, slice] += weight[pixel, bin] * sinogram[bin, slice].
 // A tile of 4 x 4 pixels touches at most 8 bins of a view, so one m16n8k16 product serves 16 pixels, 2 views and
 // 8 slices. The weights are built in registers. The host checks that tiles and blocks fit their bins.
-#include <cuda_fp16.h>
-
 #include "backproject.cuh"
 #include "cells.cuh"
 #include "floor_magic.cuh"
+#include "tensor.cuh"
 
 constexpr int TILE = 4, TILES = 2;  // a warp owns TILES x TILES tiles
-constexpr int WARPS_X = 4, WARPS_Y = 2, THREADS = WARPS_X * WARPS_Y * 32;
+constexpr int WARPS_X = 4, WARPS_Y = 2, WARPS = WARPS_X * WARPS_Y, THREADS = WARPS * 32;
 constexpr int BLOCK_X = WARPS_X * TILES * TILE, BLOCK_Y = WARPS_Y * TILES * TILE;
+#ifndef FETCH_AT
+#define FETCH_AT 0
+#endif
 constexpr int LAYERS = 8, CELL_SLICES = 8, CELL_BYTES = 16, MAX_VIEWS = 512;
-static_assert(THREADS / 32 == LAYERS, "each warp fetches one layer");
 
 // A tile's lowest position is that from which a hat of reach 1 would touch the same first bin.
 struct Line {
@@ -23,16 +24,9 @@ struct Line {
     float tile_low;    // a tile's lowest position less that of its first pixel
 };
 
-// The weights of two neighbouring bins for a sample `distance` past the first, under a hat of this slope.
-__device__ __forceinline__ unsigned hat_pair(float distance, float slope) {
-    const __half2 weights = __hsub2_sat(__float2half2_rn(1.f), __habs2(__floats2half2_rn(distance * slope, fmaf(distance, slope, -slope))));
-    return *reinterpret_cast<const unsigned*>(&weights);
-}
-
-__device__ __forceinline__ void multiply_add(float (&sums)[4], const unsigned (&weights)[4], unsigned b0, unsigned b1) {
-    asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
-        : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
-        : "r"(weights[0]), "r"(weights[1]), "r"(weights[2]), "r"(weights[3]), "r"(b0), "r"(b1));
+// The weights of two neighbouring bins under a hat of this slope, for a sample at which the first has fallen by `fall`.
+__device__ __forceinline__ unsigned hat_pair(float fall, float slope) {
+    return bits_of(__hsub2_sat(__float2half2_rn(1.f), __habs2(__floats2half2_rn(fall, fall - slope))));
 }
 
 // Adds two views to the tile at (x, y) of the block. `address` is this lane's row of the 8 x 8 matrices at bin 0.
@@ -46,13 +40,14 @@ __device__ __forceinline__ void add_views(float (&sums)[LAYERS][4], const Line (
     for (int k = 0; k < 2; ++k) {
         const Line& line = lines[k];
         const float low = line.first_tile + x * line.per_x + y * line.per_y, floored = __fadd_rd(low, FLOOR_MAGIC);
-        const float distance = low - (floored - FLOOR_MAGIC) + (pixel_x * line.per_x + pixel_y * line.per_y - line.tile_low - first_bin);
-        start[k] = __float_as_uint(floored) & 0xff;
-        auto place = [&](float distance) { return SNAPS ? snapped(distance, snapping_term) : distance; };
-        weights[2 * k] = hat_pair(place(distance), k ? slopes.y : slopes.x);
-        weights[2 * k + 1] = hat_pair(place(distance + 2 * line.per_y), k ? slopes.y : slopes.x);
+        const float slope = k ? slopes.y : slopes.x;
+        const float fall = fmaf(low - (floored - FLOOR_MAGIC), slope, (pixel_x * line.per_x + pixel_y * line.per_y - line.tile_low - first_bin) * slope);
+        start[k] = __float_as_uint(floored);
+        auto place = [&](float fall) { return SNAPS ? snapped(fall, snapping_term) : fall; };
+        weights[2 * k] = hat_pair(place(fall), slope);
+        weights[2 * k + 1] = hat_pair(place(fall + 2 * line.per_y * slope), slope);
     }
-    address += (lane & 8 ? start[1] : start[0]) * CELL_BYTES;
+    address += ((lane & 8 ? start[1] : start[0]) - __float_as_uint(FLOOR_MAGIC)) * CELL_BYTES;
 #pragma unroll
     for (int layer = 0; layer < LAYERS; layer += 2) {
         unsigned b[4];
@@ -72,13 +67,15 @@ __device__ __forceinline__ void backproject(const Backprojection& job) {
     __shared__ __align__(16) Line lines[MAX_VIEWS];
     __shared__ __align__(8) float slopes[MAX_VIEWS];
     __shared__ int window_starts[MAX_VIEWS];
-    if (is_unwanted(job)) return;
+    const int3 block = block_index();
+    if (is_unwanted(job, block)) return;
     const int lane = threadIdx.x & 31, warp = threadIdx.x >> 5, bins = bin_count(job.columns);
-    const int3 first = make_int3(blockIdx.x * BLOCK_X, blockIdx.y * BLOCK_Y, blockIdx.z * LAYERS * CELL_SLICES);
+    const int3 first = make_int3(block.x * BLOCK_X, block.y * BLOCK_Y, blockIdx.z * LAYERS * CELL_SLICES);
     const unsigned shared_base = __cvta_generic_to_shared(windows);
 
     // A view that misses the block, or pads the last group, gets a window in the zero border.
-    for (int view = threadIdx.x; view < (job.views + GROUP - 1) / GROUP * GROUP; view += THREADS) {
+    const int padded_views = (job.views + GROUP - 1) / GROUP * GROUP;
+    for (int view = threadIdx.x; view < padded_views; view += THREADS) {
         const LocalMap map = localize(job, min(view, job.views - 1), first);
         const float back_x = fminf(0.f, map.column.x), back_y = fminf(0.f, map.column.y);
         const float reach = job.maps[min(view, job.views - 1)].column_reach;
@@ -91,19 +88,17 @@ __device__ __forceinline__ void backproject(const Backprojection& job) {
     }
     __syncthreads();
 
+    // A warp fetches from one view, 8 bins of 4 layers at a time.
     auto fetch_group = [&](int first_view) {
+        const int view = first_view + warp % GROUP, first_layer = warp / GROUP * 4 + lane / 8;
+        const int start = window_starts[min(view, padded_views - 1)] + lane % 8;
+        const uint4* from = static_cast<const uint4*>(job.images) + (((size_t)min(view, job.views - 1) * gridDim.z + blockIdx.z) * LAYERS + first_layer) * bins;
+        const unsigned to = shared_base + view % (2 * GROUP) * VIEW_BYTES + (first_layer * WINDOW + lane % 8) * CELL_BYTES;
 #pragma unroll
-        for (int g = 0; g < GROUP; ++g) {
-            const size_t layer = ((size_t)min(first_view + g, job.views - 1) * gridDim.z + blockIdx.z) * LAYERS + warp;
-            const uint4* from = static_cast<const uint4*>(job.images) + layer * bins;
-            const unsigned to = shared_base + (first_view % (2 * GROUP) + g) * VIEW_BYTES + warp * WINDOW * CELL_BYTES;
-            const int start = window_starts[first_view + g];
+        for (int bin = 0; bin < WINDOW; bin += 8)
 #pragma unroll
-            for (int round = 0; round < WINDOW; round += 32)
-                if (const int bin = round + lane; bin < WINDOW)
-                    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to + bin * CELL_BYTES),
-                                 "l"(from + clamped_bin(start + bin, job.columns)));
-        }
+            for (int layer = 0; layer < LAYERS * GROUP / WARPS; layer += 4)
+                start_copy(to + (layer * WINDOW + bin) * CELL_BYTES, from + (layer * bins + clamped_bin(start + bin, job.columns)), view < padded_views);
     };
 
     const int warp_x = warp % WARPS_X * TILES * TILE, warp_y = warp / WARPS_X * TILES * TILE;
@@ -111,9 +106,7 @@ __device__ __forceinline__ void backproject(const Backprojection& job) {
     float sums[TILES * TILES][LAYERS][4] = {};
     fetch_group(0);
     for (int first_view = 0; first_view < job.views; first_view += GROUP) {
-        asm volatile("cp.async.wait_all;" ::: "memory");
-        __syncthreads();
-        if (first_view + GROUP < job.views) fetch_group(first_view + GROUP);
+        finish_copies();
 #pragma unroll
         for (int g = 0; g < GROUP; g += 2) {
             const Line pair[2] = {lines[first_view + g], lines[first_view + g + 1]};
@@ -122,22 +115,14 @@ __device__ __forceinline__ void backproject(const Backprojection& job) {
             for (int tile = 0; tile < TILES * TILES; ++tile)
                 add_views<WINDOW, SNAPS>(sums[tile], pair, pair_slopes, job.snapping_term, warp_x + tile % TILES * TILE, warp_y + tile / TILES * TILE,
                                   lane_address + (first_view % (2 * GROUP) + g) * VIEW_BYTES);
+            // Here its latency is hidden.
+            if (g == FETCH_AT) fetch_group(first_view + GROUP);
         }
     }
 
-    // Of each product a lane holds two pixels, two rows apart, in two neighbouring slices.
 #pragma unroll
     for (int tile = 0; tile < TILES * TILES; ++tile)
-#pragma unroll
-        for (int entry = 0; entry < 4; ++entry) {
-            float column[LAYERS];
-#pragma unroll
-            for (int layer = 0; layer < LAYERS; ++layer) column[layer] = sums[tile][layer][entry];
-            const int3 voxel = make_int3(first.x + warp_x + tile % TILES * TILE + (lane >> 2 & 3),
-                                         first.y + warp_y + tile / TILES * TILE + (lane >> 4) + (entry & 2),
-                                         first.z + 2 * (lane & 3) + (entry & 1));
-            store_column(job, voxel, column, CELL_SLICES);
-        }
+        store_products(job, make_int3(first.x + warp_x + tile % TILES * TILE, first.y + warp_y + tile / TILES * TILE, first.z), sums[tile]);
 }
 
 #define KERNEL(name, window, group, snaps) \

@@ -1,4 +1,6 @@
-// The steps around cuFFT that filter detector rows. Each is launched with x along a row and y over a run of rows.
+// Filters detector rows: in one kernel if a padded row fits shared memory, and otherwise in steps around cuFFT, which are
+// launched with x along a row and y over a run of rows.
+#include "fft.cuh"
 
 // A pixel's weight is dot(moment, ray) / |ray|, where ray = first_ray + column * per_column + row * per_row.
 struct ViewWeights {
@@ -16,7 +18,7 @@ struct Filtering {
     float2* spectra;            // [line][length / 2 + 1]
     float* filtered;            // [view][rows][filtered_columns]
     size_t first_line;          // counts through [view][rows]
-    int input_rows, columns;
+    int view_count, input_rows, columns;
     int first_row, rows;
     int margin, filtered_columns;  // the filtered row starts `margin` columns before the detector
     int length;
@@ -51,6 +53,42 @@ __device__ __forceinline__ float weighted_pixel(const Filtering& job, int view, 
 }
 
 // The transform wraps round, so the padding's first half follows the last column and its second precedes the first.
+__device__ __forceinline__ bool follows_last_column(const Filtering& job, int at) { return at < (job.length + job.columns) / 2; }
+
+// Where in the padded row a column of the filtered one is.
+__device__ __forceinline__ int padded_place(const Filtering& job, int column) { return column - job.margin + (column < job.margin ? job.length : 0); }
+
+// The factor on a frequency from 0 to the length.
+__device__ __forceinline__ float2 response_at(const Filtering& job, int frequency, float shift) {
+    const int from_zero = 2 * frequency > job.length ? frequency - job.length : frequency;
+    const float gain = __ldg(job.response + abs(from_zero));
+    if (!job.aligns_rows) return make_float2(gain, 0.f);
+    const float2 phase = turn(from_zero * (shift / job.length));
+    return make_float2(gain * phase.x, 2 * frequency == job.length ? 0.f : gain * phase.y);
+}
+
+// A block takes one row of two views, as the real and the imaginary part. Launched with x over rows and y over pairs.
+extern "C" __global__ void __launch_bounds__(256, 3) filter_row_pairs(const Filtering job) {
+    extern __shared__ float2 pair[];
+    const int row = job.first_row + blockIdx.x, views[2] = {2 * (int)blockIdx.y, min(2 * (int)blockIdx.y + 1, job.view_count - 1)};
+    const ViewWeights weights[2] = {job.views[views[0]], job.views[views[1]]};
+#pragma unroll 4
+    for (int column = threadIdx.x; column < job.columns; column += blockDim.x)
+        pair[place_of(column)] = make_float2(weighted_pixel(job, views[0], weights[0], row, column), weighted_pixel(job, views[1], weights[1], row, column));
+    __syncthreads();
+    for (int at = job.columns + threadIdx.x; at < job.length; at += blockDim.x)
+        pair[place_of(at)] = job.pad_with_edges ? pair[place_of(follows_last_column(job, at) ? job.columns - 1 : 0)] : float2{};
+
+    const float shift = job.axis_shifts[row];
+    convolve(pair, job.length, [&](int frequency) { return response_at(job, frequency, shift); });
+    auto line = [&](int view) { return job.filtered + ((size_t)view * job.rows + blockIdx.x) * job.filtered_columns; };
+    for (int column = threadIdx.x; column < job.filtered_columns; column += blockDim.x) {
+        const float2 values = pair[place_of(padded_place(job, column))];
+        line(views[1])[column] = values.y;
+        line(views[0])[column] = values.x;
+    }
+}
+
 extern "C" __global__ void weigh_and_pad(const Filtering job) {
     const size_t line = job.first_line + blockIdx.y;
     const int view = line / job.rows, row = job.first_row + line % job.rows;
@@ -59,7 +97,7 @@ extern "C" __global__ void weigh_and_pad(const Filtering job) {
     for (int k = 0; k < PER_THREAD; ++k) {
         const int at = place_in_row(k);
         if (at >= job.length) return;
-        const int column = at < (job.length + job.columns) / 2 ? min(at, job.columns - 1) : 0;
+        const int column = follows_last_column(job, at) ? min(at, job.columns - 1) : 0;
         const bool is_zero = at >= job.columns && !job.pad_with_edges;
         job.padded[(size_t)blockIdx.y * job.length + at] = is_zero ? 0.f : weighted_pixel(job, view, weights, row, column);
     }
@@ -72,18 +110,10 @@ extern "C" __global__ void apply_response(const Filtering job) {
 #pragma unroll
     for (int k = 0; k < PER_THREAD; ++k)
         if (const int at = place_in_row(k); at < frequencies) values[k] = spectrum[at];
+    const float shift = job.axis_shifts[job.first_row + (job.first_line + blockIdx.y) % job.rows];
 #pragma unroll
     for (int k = 0; k < PER_THREAD; ++k)
-        if (const int at = place_in_row(k); at < frequencies) {
-            const float gain = __ldg(job.response + at);
-            float2 value = make_float2(values[k].x * gain, values[k].y * gain);
-            if (job.aligns_rows) {
-                float sine, cosine;
-                sincospif(2.f * at / job.length * job.axis_shifts[job.first_row + (job.first_line + blockIdx.y) % job.rows], &sine, &cosine);
-                value = make_float2(value.x * cosine - value.y * sine, at + 1 < frequencies ? value.x * sine + value.y * cosine : 0.f);
-            }
-            spectrum[at] = value;
-        }
+        if (const int at = place_in_row(k); at < frequencies) spectrum[at] = values[k] * response_at(job, at, shift);
 }
 
 extern "C" __global__ void crop(const Filtering job) {
@@ -92,5 +122,5 @@ extern "C" __global__ void crop(const Filtering job) {
 #pragma unroll
     for (int k = 0; k < PER_THREAD; ++k)
         if (const int at = place_in_row(k); at < job.filtered_columns)
-            to[at] = __ldg(from + at - job.margin + (at < job.margin ? job.length : 0));
+            to[at] = __ldg(from + padded_place(job, at));
 }

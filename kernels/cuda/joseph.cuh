@@ -27,10 +27,10 @@ struct Box {
     size_t starts_at_origin;  // nothing behind a cone's source counts
 };
 
-// An earlier axis wins unless a later one is longer by a margin, so that rounding cannot move an exact diagonal.
+// The boundaries lie just off the diagonals, so that rounding cannot move an exact one. A quarter turn keeps them.
 __device__ __forceinline__ int dominant_axis(Xyz direction) {
-    constexpr double HANDICAP = 0.9999;
-    const double x = fabs(direction.x), y = fabs(direction.y) * HANDICAP;
+    constexpr double TWIST = 5e-5, HANDICAP = 0.9998;
+    const double x = fabs(direction.x + TWIST * direction.y), y = fabs(direction.y - TWIST * direction.x);
     return fabs(direction.z) * HANDICAP > fmax(x, y) ? 2 : y > x ? 1 : 0;
 }
 

@@ -77,6 +77,19 @@ extern "C" __global__ void pack_texels_f16(const Packing job) {
     });
 }
 
+// Each row twice, the second time one column later, as [view][rows + 1][chunk of 8 columns][copy].
+extern "C" __global__ void pack_row_pairs(const Packing job) {
+    const int chunks = job.columns / 8 + 1, index = blockIdx.x * blockDim.x + threadIdx.x;
+    if (index >= (job.rows + 1) * chunks) return;
+    float values[9];
+#pragma unroll
+    for (int k = 0; k < 9; ++k) values[k] = pixel(job, index / chunks, index % chunks * 8 + k - 1);
+    const float scale = scale_to_halves(*job.largest_bits);
+    float4* to = static_cast<float4*>(job.packed) + 2 * ((size_t)blockIdx.z * (job.rows + 1) * chunks + index);
+    to[0] = eight_halves(values + 1, scale);
+    to[1] = eight_halves(values, scale);
+}
+
 struct Clearing {
     float* volume;
     const bool* mask;  // [mask_slices][ny][nx]

@@ -56,6 +56,39 @@ extern "C" __global__ void __launch_bounds__(THREADS) pack_rays_f16(const Volume
     });
 }
 
+// The half of the volume below the middle of y, contiguous in z. A texel holds a voxel and those that turns about the
+// middle take it to. The middle plane of an odd volume is in both halves, so it counts half.
+template <int TURNS>
+__device__ __forceinline__ void pack_turns(const VolumePacking& job) {
+    constexpr int SIDE = 8;
+    __shared__ __align__(8) __half tile[SIDE][SIDE][TILE + 1][TURNS];
+    const int3 first = make_int3(blockIdx.x * SIDE - BORDER, blockIdx.y * SIDE - BORDER, blockIdx.z * TILE - BORDER);
+    const int half_ny = (job.ny + 1) / 2, fast = threadIdx.x % SIDE, slow = threadIdx.x / SIDE % SIDE;
+    const float scale = scale_to_halves(*job.largest_bits);
+#pragma unroll
+    for (int turn = 0; turn < TURNS; ++turn) {
+        // Lanes run along the x of the voxels that they read.
+        const int quarters = turn * 4 / TURNS, i = quarters % 2 ? slow : fast, j = quarters % 2 ? fast : slow;
+        const int x = first.x + i, y = first.y + j, back_x = job.nx - 1 - x, back_y = job.ny - 1 - y;
+        const int2 turned[4] = {{x, y}, {back_y, x}, {back_x, back_y}, {y, back_x}};
+        const float share = y >= half_ny ? 0.f : y == back_y ? 0.5f * scale : scale;
+#pragma unroll
+        for (int z = threadIdx.x / (SIDE * SIDE); z < TILE; z += THREADS / (SIDE * SIDE))
+            tile[j][i][z][turn] = share ? share * voxel(job, turned[quarters].x, turned[quarters].y, first.z + z) : 0.f;
+    }
+    __syncthreads();
+    struct __align__(2 * TURNS) Texel { __half turns[TURNS]; };
+    const int i = threadIdx.x / TILE, z = threadIdx.x % TILE;
+    for (int j = 0; j < SIDE; ++j)
+        if (first.x + i < job.nx + BORDER && first.y + j < half_ny + BORDER && first.z + z < job.nz + BORDER)
+            static_cast<Texel*>(job.packed)[(first.x + i + BORDER) * job.x_stride + (first.y + j + BORDER) * job.y_stride + first.z + z + BORDER] =
+                *reinterpret_cast<const Texel*>(tile[j][i][z]);
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS) pack_half_turns(const VolumePacking job) { pack_turns<2>(job); }
+
+extern "C" __global__ void __launch_bounds__(THREADS) pack_quarter_turns(const VolumePacking job) { pack_turns<4>(job); }
+
 extern "C" __global__ void __launch_bounds__(THREADS) unpack_rays(const VolumePacking job) {
     const int x = blockIdx.x * THREADS + threadIdx.x, y = blockIdx.y, z = blockIdx.z;
     if (x >= job.nx) return;

@@ -7,8 +7,8 @@
 #include "sweep.cuh"
 
 __device__ __forceinline__ float* trace_lane(const Sweep& job, Path& path) {
-    const int2 warp = place_of_warp(job);
-    const int lane = blockIdx.z * 32 + threadIdx.x % 32;
+    const int3 warp = place_of_warp(job);
+    const int lane = warp.z * 32 + threadIdx.x % 32;
     return job.lanes_along_rows ? trace(job, warp.x, lane, warp.y, path) : trace(job, warp.x, warp.y, lane, path);
 }
 
@@ -38,6 +38,37 @@ extern "C" __global__ void __launch_bounds__(1024, 1) project_rays_f32(const Swe
     });
     *pixel += sum * (path.length * job.scale);
 }
+
+// One ray serves the views that lie whole turns on. The packed volume is half of the true one; see `pack_turns`.
+template <int TURNS, class Texel>
+__device__ __forceinline__ void project_turns(const Sweep& job) {
+    Path path;
+    float* pixel = trace_lane(job, path);
+    if (!pixel) return;
+    float sums[TURNS] = {};
+    walk<true>(job, path, static_cast<Texel*>(job.packed), [&](const Texel* near, const Texel* far, float across, float along) {
+        const Texel corners[4] = {__ldg(near), __ldg(near + 1), __ldg(far), __ldg(far + 1)};
+        const __half2 fractions = __floats2half2_rn(across, along + 0.5f);
+        auto between = [](__half2 a, __half2 b, __half2 fraction) { return __hfma2(__hsub2(b, a), fraction, a); };
+#pragma unroll
+        for (int k = 0; k < TURNS / 2; ++k) {
+            auto corner = [&](int index) { return reinterpret_cast<const __half2*>(&corners[index])[k]; };
+            const __half2 below = between(corner(0), corner(2), __low2half2(fractions)), above = between(corner(1), corner(3), __low2half2(fractions));
+            const float2 pair = __half22float2(between(below, above, __high2half2(fractions)));
+            sums[2 * k] += pair.x;
+            sums[2 * k + 1] += pair.y;
+        }
+    });
+    const float unscale = scale_from_halves(job.largest_bits);
+    const long long first_image = job.rays[place_of_warp(job).x].image;
+#pragma unroll
+    for (int k = 0, image = first_image; k < TURNS; ++k, image = job.next_images[image])
+        atomicAdd(pixel + (image - first_image) * job.rows * job.columns, sums[k] * unscale * (path.length * job.scale));
+}
+
+extern "C" __global__ void __launch_bounds__(1024, 1) project_half_turns(const Sweep job) { project_turns<2, unsigned>(job); }
+
+extern "C" __global__ void __launch_bounds__(1024, 1) project_quarter_turns(const Sweep job) { project_turns<4, uint2>(job); }
 
 extern "C" __global__ void __launch_bounds__(1024, 1) scatter_rays(const Sweep job) {
     Path path;

@@ -15,13 +15,13 @@ struct Line {
 
 template <int ROWS, class Add>
 __device__ __forceinline__ void project(const Sweep& job, Add add) {
-    const int2 warp = place_of_warp(job);
-    const int cell = threadIdx.x % CELLS, first_row = (blockIdx.z * CELLS + cell) * ROWS;
+    const int3 warp = place_of_warp(job);
+    const int cell = threadIdx.x % CELLS, first_row = (warp.z * CELLS + cell) * ROWS;
     Path path;
     float* pixel = trace(job, warp.x, first_row, warp.y * (32 / CELLS) + threadIdx.x % 32 / CELLS, path);
     if (!pixel) return;
     const size_t lines_per_group = (job.box.sides.x + 2 * BORDER) * (job.box.sides.y + 2 * BORDER);
-    Line* lines = reinterpret_cast<Line*>(&static_cast<Line*>(job.packed)[blockIdx.z * lines_per_group].cells[cell]);
+    Line* lines = reinterpret_cast<Line*>(&static_cast<Line*>(job.packed)[warp.z * lines_per_group].cells[cell]);
     float sums[ROWS] = {};
     walk<false>(job, path, lines, [&](const Line* near, const Line* far, float across, float) {
         add(sums, __ldg(near->cells), __ldg(far->cells), across);

@@ -13,11 +13,12 @@ struct Sweep {
     const Rays* rays;
     const unsigned* largest_bits;  // of the volume, if it was packed as halves
     float* projections;
+    const int* next_images;  // for each image, the one a turn on, if the texels hold several turns
     unsigned slab_stride, across_stride;
     int3 axes;  // which of x, y and z is slab, across and along
     int views, rows, columns;
     int lanes_along_rows;  // the lanes of a warp take neighbouring rows, rather than columns
-    int views_per_block;
+    int views_per_block, bands;
     float scale;
 };
 
@@ -31,10 +32,12 @@ __device__ __forceinline__ float* trace(const Sweep& job, int view, int row, int
     return path.first < path.end ? job.projections + (rays.image * job.rows + row) * job.columns + column : nullptr;
 }
 
-// A warp's view (x) and its number within that view (y). Neighbouring views share a block: they read nearly the same voxels.
-__device__ __forceinline__ int2 place_of_warp(const Sweep& job) {
+// A warp's view (x), its number within that view (y), and its group of lanes (z).
+// Neighbouring views read nearly the same voxels, so they share a block, and a band of the detector is done together.
+__device__ __forceinline__ int3 place_of_warp(const Sweep& job) {
     const int warp = threadIdx.x / 32, warps_per_view = blockDim.x / 32 / job.views_per_block;
-    return make_int2(blockIdx.y * job.views_per_block + warp / warps_per_view, blockIdx.x * warps_per_view + warp % warps_per_view);
+    const int block = blockIdx.z % job.bands * gridDim.x + blockIdx.x;
+    return make_int3(blockIdx.y * job.views_per_block + warp / warps_per_view, block * warps_per_view + warp % warps_per_view, blockIdx.z / job.bands);
 }
 
 // Calls visit(near texel, far texel, fraction across, fraction along − 0.5) for each slab of the path.

@@ -16,6 +16,7 @@ macro_rules! modules {
 modules! {
     ADJOINT_UPRIGHT "adjoint_upright",
     BACKPROJECT_COLUMNS "backproject_columns",
+    BACKPROJECT_CONE_TENSOR "backproject_cone_tensor",
     BACKPROJECT_DIRECT "backproject_direct",
     BACKPROJECT_SLICES "backproject_slices",
     BACKPROJECT_TENSOR "backproject_tensor",

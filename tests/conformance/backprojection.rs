@@ -54,12 +54,28 @@ fn a_single_slice_takes_a_thin_kernel() {
 #[test]
 fn each_detector_pose_takes_its_own_kernel() {
     let volume = grid([67, 35, 41], 1.0);
-    check(&cone(61, 47, 13).build().unwrap(), &volume, ["upright", "upright_f16", "upright_f32"]);
+    let upright = cone(61, 47, 13).build().unwrap();
+    check(&upright, &volume, ["upright", "upright_tensor", "upright_f32"]);
+    check(&upright, &Grid::new([40, 17, 19], [1.0, 2.5, 2.5]).unwrap(), ["upright", "upright_f16", "upright_f32"]);
     let rolled = cone(61, 47, 13).detector_roll(Angle::degrees(2.0)).build().unwrap();
     check(&rolled, &volume, ["any_pose_along_z", "rolled_f16", "rolled_f32"]);
     check(&tilted(&rolled, 10.0), &volume, ["any_pose_along_z", "tilted_f16", "tilted_f32"]);
-    let laminography = tilted(&parallel(61, 47, 13).build().unwrap(), 30.0);
+    let laminography = tilted(&parallel(61, 47, 13).build().unwrap(), 40.0);
     check(&laminography, &volume, ["upright", "upright_f16", "upright_f32"]);
+}
+
+#[test]
+fn tensor_cores_take_wide_cones_and_coarse_voxels_in_quarters() {
+    let kernels = ["upright", "upright_tensor", "upright_f32"];
+    check(&cone(150, 47, 9).build().unwrap(), &grid([155, 21, 19], 1.0), kernels);
+    check(&cone(61, 47, 9).build().unwrap(), &grid([40, 21, 19], 1.45), kernels);
+    check(&cone(20, 27, 9).build().unwrap(), &grid([130, 35, 33], 0.3), kernels);
+    let magnified = Scan::cone(Detector::new(50, 40).pixel_size(900.0), evenly(9, 360.0));
+    check(
+        &magnified.source_to_axis(200.0).source_to_detector(180e3).build().unwrap(),
+        &grid([50, 20, 20], 1.0),
+        kernels,
+    );
 }
 
 #[test]

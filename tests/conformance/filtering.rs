@@ -1,13 +1,13 @@
 //! Weighting and filtering, alone and within FBP, against the `f64` reference.
 
 use radonite::ndarray::Array3;
-use radonite::{Angle, Array, Detector, Filter, Grid, Padding, Scan, Window};
+use radonite::{Angle, Array, Detector, Device, Filter, Grid, Padding, Scan, Window};
 use radonite_algorithms::reference::fbp_voxels;
 use radonite_filter::FilterPlan;
 use radonite_filter::reference::ReferenceFilter;
 
-use crate::compare::{assert_close, for_drawn, noise, tabulate};
-use crate::scans::{evenly, lab_cone};
+use crate::compare::{assert_close, for_drawn, noise, tabulate, widen};
+use crate::scans::{cone, evenly, lab_cone};
 use crate::targets;
 
 /// One scan for each way of weighting: even, Parker's, an offset detector, and rows that are levelled.
@@ -52,6 +52,38 @@ fn filtered_rows_match_a_plain_convolution() {
             check_filter(&scan, &scan.default_grid().slices(1..2).unwrap(), &smooth);
         }
     });
+}
+
+#[test]
+fn every_kind_of_transform_length_matches_the_cpu() {
+    let cpu = Device::cpu().unwrap();
+    for columns in [250, 500, 600, 1024, 2048, 2560, 3000, 4096, 20_000] {
+        let scan = Scan::parallel(Detector::new(2, columns), evenly(3, 180.0)).detector_roll(Angle::degrees(1e-3));
+        let (scan, filter) = (scan.build().unwrap(), Filter::default());
+        let run = |device: &Device| {
+            let plan = FilterPlan::new(device, &scan, &scan.default_grid(), &filter).unwrap();
+            let input = Array::from_host(device, noise(scan.shape(), 3).view()).unwrap();
+            let mut filtered = Array::zeros(device, plan.filtered_scan().shape()).unwrap();
+            plan.apply(0..3, input.view(), filtered.view_mut()).unwrap();
+            (filtered.to_host().unwrap(), plan.kernel_name().to_owned())
+        };
+        let truth = widen(&run(&cpu).0);
+        for target in targets::devices() {
+            let (filtered, kernel) = run(&target.device);
+            let on_gpu = if columns > 4096 { "cufft" } else { "filter_row_pairs" };
+            assert_eq!(kernel, target.pick("realfft", on_gpu, on_gpu));
+            assert_close(&filtered, &truth, 1e-5, (target, columns));
+        }
+    }
+}
+
+#[test]
+fn a_rolled_cone_is_made_upright() {
+    let scan = cone(40, 50, 12).detector_roll(Angle::degrees(2.0)).build().unwrap();
+    for target in targets::devices() {
+        let fbp = target.fbp(&scan, &scan.default_grid()).build().unwrap();
+        assert!(fbp.kernel_name().contains("upright"), "{target:?}: {}", fbp.kernel_name());
+    }
 }
 
 #[test]

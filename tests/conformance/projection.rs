@@ -56,14 +56,20 @@ fn check_on(scan: &Scan, grid: &Grid, supersampling: usize, x: &Array3<f32>, cho
 /// `kernels` are the CPU's and the GPU's, forward and transposed, less any ending that names the precision.
 fn check(scan: &Scan, grid: &Grid, supersampling: usize, [cpu, gpu]: [[&str; 2]; 2]) {
     check_on(scan, grid, supersampling, &noise(grid.shape(), 1), |target, kernels| {
-        let expected =
-            target.pick(cpu, gpu, gpu.map(|name| if name.contains("tensor") { "backproject_16_slices" } else { name }));
+        let exact = gpu.map(|name| match name {
+            "backproject_tensor" => "backproject_16_slices",
+            "project_half_turns" | "project_quarter_turns" => "project_rays",
+            name => name,
+        });
+        let expected = target.pick(cpu, gpu, exact);
         assert!(kernels.iter().zip(expected).all(|(name, start)| name.starts_with(start)), "{target:?}: {kernels:?}");
     });
 }
 
 const SHARED_ROWS: [[&str; 2]; 2] = [["slices", "slices"], ["project_slices", "backproject_tensor"]];
 const UPRIGHT: [[&str; 2]; 2] = [["bundles", "scatter"], ["project_rays", "adjoint_upright"]];
+const HALF_TURNS: [[&str; 2]; 2] = [UPRIGHT[0], ["project_half_turns", "adjoint_upright"]];
+const QUARTER_TURNS: [[&str; 2]; 2] = [UPRIGHT[0], ["project_quarter_turns", "adjoint_upright"]];
 const GENERAL: [[&str; 2]; 2] = [["bundles", "scatter"], ["project_rays", "scatter_rays"]];
 
 #[test]
@@ -92,6 +98,28 @@ fn an_upright_cone_is_transposed_by_gathering() {
 }
 
 #[test]
+fn views_that_are_turns_of_each_other_share_their_rays() {
+    let scan = |views| cone(35, 23, views).build().unwrap();
+    check(&scan(12), &grid([33, 22, 22], 1.0), 1, QUARTER_TURNS);
+    check(&scan(4), &grid([33, 21, 21], 1.0), 2, QUARTER_TURNS);
+    check(&scan(6), &grid([33, 22, 22], 1.0), 1, HALF_TURNS);
+    check(&scan(8), &Grid::new([33, 21, 26], [1.0, 1.2, 0.9]).unwrap(), 1, HALF_TURNS);
+    check(&scan(8).select([3, 0, 1, 2, 4, 5, 7, 6, 0]).unwrap(), &grid([33, 22, 22], 1.0), 1, QUARTER_TURNS);
+    check(&scan(8), &grid([33, 22, 22], 1.0).with_center_xyz([0.01, 0.0, 0.0]).unwrap(), 1, UPRIGHT);
+    let rolled = cone(35, 23, 8).detector_roll(Angle::degrees(3.0)).build().unwrap();
+    check(&rolled, &grid([20, 22, 22], 1.0), 1, [GENERAL[0], ["project_quarter_turns", "scatter_rays"]]);
+}
+
+#[test]
+fn rounded_angles_count_as_turns_only_within_the_tolerance() {
+    for (error_degrees, kernels) in [(2e-4, QUARTER_TURNS), (1e-2, UPRIGHT)] {
+        let angles = (0..8).map(|view| Angle::degrees(10.0 + 45.0 * view as f64 + error_degrees * view as f64 / 7.0));
+        let scan = Scan::cone(Detector::new(35, 23).pixel_size(1.5), angles).source_to_axis(300.0);
+        check(&scan.source_to_detector(450.0).build().unwrap(), &grid([33, 22, 22], 1.0), 1, kernels);
+    }
+}
+
+#[test]
 fn rolled_helical_and_steep_scans_take_the_general_kernels() {
     let volume = grid([33, 21, 26], 1.0);
     check(&cone(35, 23, 7).detector_roll(Angle::degrees(3.0)).build().unwrap(), &volume, 1, GENERAL);
@@ -105,7 +133,7 @@ fn rolled_helical_and_steep_scans_take_the_general_kernels() {
 fn rays_exactly_on_a_diagonal() {
     let (detector, diagonals) = (Detector::new(33, 21), [45.0, 135.0, 225.0, 315.0].map(Angle::degrees));
     let cone = Scan::cone(detector, diagonals).source_to_axis(60.0).source_to_detector(60.0);
-    check(&cone.build().unwrap(), &grid([33, 21, 21], 1.0), 1, UPRIGHT);
+    check(&cone.build().unwrap(), &grid([33, 21, 21], 1.0), 1, QUARTER_TURNS);
     check(&Scan::parallel(detector, diagonals).build().unwrap(), &grid([33, 21, 21], 1.0), 1, SHARED_ROWS);
     let through_the_corners = Scan::parallel(detector, diagonals).tilt(Angle::radians(0.5f64.sqrt().atan()));
     check(&through_the_corners.build().unwrap(), &grid([21; 3], 1.0), 1, GENERAL);

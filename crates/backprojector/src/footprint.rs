@@ -34,6 +34,8 @@ pub(crate) struct Footprint {
     pub(crate) extent: [f64; 2],
     /// The most rows between the shadows of neighbouring slices.
     pub(crate) rows_per_slice: f64,
+    /// The least and the greatest depth.
+    pub(crate) depths: [f64; 2],
 }
 
 impl Footprint {
@@ -41,7 +43,8 @@ impl Footprint {
     pub(crate) fn bound(maps: &[VoxelMap], shape: [usize; 3], block: [usize; 3]) -> Option<Self> {
         let padded = std::array::from_fn(|axis| shape[axis].next_multiple_of(block[axis]));
         let steps = [block[2], block[1], block[0]].map(|count| (count - 1) as f64);
-        let mut bound = Self { pose: Pose::Upright, extent: [0.0; 2], rows_per_slice: 0.0 };
+        let mut bound =
+            Self { pose: Pose::Upright, extent: [0.0; 2], rows_per_slice: 0.0, depths: [f64::MAX, f64::MIN] };
         for map in maps {
             let corners = map.corners(padded);
             let nearest = corners.iter().map(|corner| corner[2]).fold(f64::MAX, f64::min);
@@ -65,6 +68,7 @@ impl Footprint {
                 Pose::Upright
             };
             bound = Self {
+                depths: [bound.depths[0].min(nearest), bound.depths[1].max(furthest)],
                 pose: bound.pose.max(pose),
                 extent: [bound.extent[0].max(extent[0]), bound.extent[1].max(extent[1])],
                 rows_per_slice: bound.rows_per_slice.max(slope(&map.row, 1, 2)),

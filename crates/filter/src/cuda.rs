@@ -33,6 +33,7 @@ struct Filtering {
     spectra: Pointer<[f32; 2]>,
     filtered: Pointer<f32>,
     first_line: u64,
+    view_count: i32,
     input_rows: i32,
     columns: i32,
     first_row: i32,
@@ -45,38 +46,49 @@ struct Filtering {
 }
 
 pub(crate) struct Plan {
-    weigh_and_pad: Kernel,
-    apply_response: Kernel,
-    crop: Kernel,
     views: Buffer<ViewWeights>,
     shares: Option<Buffer<f32>>,
     axis_shifts: Buffer<f32>,
     response: Buffer<f32>,
-    fft: Scratch<RowFft>,
-    lines_per_pass: usize,
+    kernels: Kernels,
+}
+
+enum Kernels {
+    InSharedMemory { kernel: Kernel, bytes: usize },
+    AroundCufft { steps: [Kernel; 3], fft: Scratch<RowFft>, lines_per_pass: usize },
+}
+
+impl Kernels {
+    fn new(gpu: &Gpu, layout: &Layout) -> Result<Self> {
+        let kernel = |name| gpu.kernel(radonite_kernels::FILTER, name);
+        let bytes = size_of::<[f32; 2]>() * layout.length / 16 * 17;
+        if bytes <= gpu.max_shared_bytes() {
+            return Ok(Self::InSharedMemory { kernel: kernel("filter_row_pairs")?, bytes });
+        }
+        let lines_per_pass = (FLOATS_PER_PASS / layout.length).min(layout.weights.len() * layout.rows.len());
+        let fft = Scratch::default();
+        fft.take(|| RowFft::new(gpu, layout.length, lines_per_pass))?;
+        let steps = [kernel("weigh_and_pad")?, kernel("apply_response")?, kernel("crop")?];
+        Ok(Self::AroundCufft { steps, fft, lines_per_pass })
+    }
 }
 
 impl Plan {
     pub(crate) fn new(gpu: &Gpu, layout: &Layout) -> Result<Self> {
-        let kernel = |name| gpu.kernel(radonite_kernels::FILTER, name);
         let views = layout.weights.iter().map(|weights| weights.narrowed());
         let views: Vec<_> = views.map(|(vectors, shear)| ViewWeights { vectors, shear }).collect();
-        let plan = Self {
-            weigh_and_pad: kernel("weigh_and_pad")?,
-            apply_response: kernel("apply_response")?,
-            crop: kernel("crop")?,
+        let axis_shifts: Vec<_> = layout.axis_shifts.iter().map(|&shift| shift as f32).collect();
+        Ok(Self {
             views: gpu.table("view weights", &views)?,
             shares: layout.shares.as_ref().map(|shares| gpu.table("ray weights", shares)).transpose()?,
-            axis_shifts: gpu.table(
-                "the axis in each row",
-                &layout.axis_shifts.iter().map(|&shift| shift as f32).collect::<Vec<_>>(),
-            )?,
+            axis_shifts: gpu.table("the axis in each row", &axis_shifts)?,
             response: gpu.table("the filter", &layout.narrow_response())?,
-            fft: Scratch::default(),
-            lines_per_pass: (FLOATS_PER_PASS / layout.length).min(views.len() * layout.rows.len()),
-        };
-        plan.fft.take(|| RowFft::new(gpu, layout.length, plan.lines_per_pass))?;
-        Ok(plan)
+            kernels: Kernels::new(gpu, layout)?,
+        })
+    }
+
+    pub(crate) fn kernel_name(&self) -> &str {
+        if matches!(self.kernels, Kernels::AroundCufft { .. }) { "cufft" } else { "filter_row_pairs" }
     }
 
     pub(crate) fn apply(
@@ -87,10 +99,18 @@ impl Plan {
         projections: ArrayRef<'_>,
         filtered: ArrayMut<'_>,
     ) -> Result<()> {
-        let gpu = device.gpu().ok_or(Error::WrongDevice)?;
-        let mut fft = self.fft.take(|| RowFft::new(gpu, layout.length, self.lines_per_pass))?;
+        /// Pairs of them stay within a launch's blocks along y.
+        const MAX_VIEWS: usize = 1 << 16;
+        if views.len() > MAX_VIEWS {
+            let mut filtered = filtered;
+            return (0..views.len()).step_by(MAX_VIEWS).try_for_each(|first| {
+                let part = first..views.len().min(first + MAX_VIEWS);
+                let run = views.start + part.start..views.start + part.end;
+                self.apply(device, layout, run, projections.part(part.clone()), filtered.view_mut().part(part))
+            });
+        }
         let ([input_rows, columns], [count, rows, filtered_columns]) = (layout.input, filtered.shape());
-        let mut job = Filtering {
+        let job = Filtering {
             projections: projections.gpu_pointer(device)?,
             views: self.views.pointer().offset(views.start),
             redundancy: self
@@ -99,10 +119,11 @@ impl Plan {
                 .map_or(Pointer::NULL, |shares| shares.pointer().offset(views.start * columns)),
             axis_shifts: self.axis_shifts.pointer(),
             response: self.response.pointer(),
-            padded: fft.rows(),
-            spectra: fft.spectra(),
+            padded: Pointer::NULL,
+            spectra: Pointer::NULL,
             filtered: filtered.view().gpu_pointer(device)?,
             first_line: 0,
+            view_count: count as i32,
             input_rows: input_rows as i32,
             columns: columns as i32,
             first_row: layout.rows.start as i32,
@@ -113,17 +134,28 @@ impl Plan {
             pad_with_edges: (layout.padding == Padding::Edge).into(),
             aligns_rows: layout.aligns_rows.into(),
         };
-        for first_line in (0..count * rows).step_by(self.lines_per_pass) {
-            job.first_line = first_line as u64;
-            let lines = self.lines_per_pass.min(count * rows - first_line);
+        let ([weigh_and_pad, apply_response, crop], fft, lines_per_pass) = match &self.kernels {
+            Kernels::AroundCufft { steps, fft, lines_per_pass } => (steps, fft, *lines_per_pass),
+            Kernels::InSharedMemory { kernel, bytes } => {
+                let threads = (layout.length / 16).next_multiple_of(32).min(THREADS);
+                let shape = Launch { blocks: [rows, count.div_ceil(2), 1], threads, shared_bytes: *bytes };
+                // SAFETY: the arrays' shapes were checked against the layout, whose padded row fits the shared memory.
+                return unsafe { kernel.launch(shape, job) };
+            }
+        };
+        let gpu = device.gpu().ok_or(Error::WrongDevice)?;
+        let mut fft = fft.take(|| RowFft::new(gpu, layout.length, lines_per_pass))?;
+        for first_line in (0..count * rows).step_by(lines_per_pass) {
+            let job = Filtering { padded: fft.rows(), spectra: fft.spectra(), first_line: first_line as u64, ..job };
+            let lines = lines_per_pass.min(count * rows - first_line);
             let over = |values: usize| Launch::new([values.div_ceil(VALUES_PER_BLOCK), lines, 1], THREADS);
             // SAFETY: the arrays' shapes were checked against the layout, and a pass has at most the lines of `fft`.
             unsafe {
-                self.weigh_and_pad.launch(over(layout.length), job)?;
+                weigh_and_pad.launch(over(layout.length), job)?;
                 fft.forward()?;
-                self.apply_response.launch(over(layout.length / 2 + 1), job)?;
+                apply_response.launch(over(layout.length / 2 + 1), job)?;
                 fft.inverse()?;
-                self.crop.launch(over(filtered_columns), job)?;
+                crop.launch(over(filtered_columns), job)?;
             }
         }
         Ok(())

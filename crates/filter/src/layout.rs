@@ -58,7 +58,9 @@ impl Layout {
         redundancy.narrow_overlap(input[1], wander);
         let shares = redundancy.shares(&levelled, &orbit);
 
-        let aligns_rows = scan.beam() == Beam::Parallel && wander > 0.0;
+        // A roll that every view shares is taken out with the filtering, which leaves the detector upright.
+        let is_shared = |view: &View| (axis_skew(scan.beam(), view, &orbit) - skew).abs() < 1e-9;
+        let aligns_rows = wander > 0.0 && (scan.beam() == Beam::Parallel || levelled.views().iter().all(is_shared));
         let aligned = |view: &View| View { v: view.v + if aligns_rows { skew } else { 0.0 } * view.u, ..*view };
         let levelled = scan.with_views(input, levelled.views().iter().map(aligned).collect());
         let room = if aligns_rows { wander.ceil() as usize } else { 0 };
@@ -68,7 +70,7 @@ impl Layout {
         let middle_column = (shape[1] - 1) as f64 / 2.0 - margin as f64;
         let recentred = |view: &View| View { detector: view.pixel(input, middle_row, middle_column), ..*view };
 
-        let length = transform_length(shape[1]);
+        let length = transform_length(shape[1] - 2 * room, room);
         Ok(Self {
             input,
             rows,
@@ -121,9 +123,10 @@ fn axis_shifts(scan: &Scan, skew: f64, weighting: &Weighting) -> Result<Vec<f64>
     Err(Error::Invalid(format!("row_center_shifts {problem}")))
 }
 
-/// The shortest quick length at which no filtered column wraps round onto another.
-fn transform_length(columns: usize) -> usize {
-    let needed = (2 * columns).max(64);
+/// The shortest quick length at which no filtered column wraps round onto another. The `room` on each side, which rows
+/// move into, only shortens the filter's furthest tail, so a little of it does not count.
+fn transform_length(columns: usize, room: usize) -> usize {
+    let needed = (2 * (columns + if 32 * room > columns { 2 * room } else { 0 })).max(64);
     let power = needed.next_power_of_two();
     [power / 8 * 5, power / 4 * 3].into_iter().find(|&length| length >= needed).unwrap_or(power)
 }

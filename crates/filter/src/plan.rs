@@ -52,6 +52,11 @@ impl FilterPlan {
         &self.layout.warnings
     }
 
+    /// What does the transforms.
+    pub fn kernel_name(&self) -> &str {
+        if let Backend::Cuda(plan) = &self.backend { plan.kernel_name() } else { "realfft" }
+    }
+
     /// Filters these views. Both arrays hold them alone, on the plan's device.
     pub fn apply(&self, views: Range<usize>, projections: ArrayRef<'_>, filtered: ArrayMut<'_>) -> Result<()> {
         let (layout, device) = (&self.layout, &self.device);

@@ -5,6 +5,7 @@ use std::f64::consts::TAU;
 use ndarray::ArrayView3;
 use radonite_device::Result;
 use radonite_geometry::{Grid, Scan};
+use rayon::prelude::*;
 use rustfft::num_complex::Complex64;
 
 use crate::layout::Layout;
@@ -37,7 +38,7 @@ impl ReferenceFilter {
             (0..length).map(tap).collect()
         };
         let shifts = if layout.aligns_rows { &layout.axis_shifts[layout.rows.clone()] } else { &[0.0] };
-        Ok(Self { taps: shifts.iter().map(taps).collect(), layout })
+        Ok(Self { taps: shifts.par_iter().map(taps).collect(), layout })
     }
 
     pub fn filtered_scan(&self) -> &Scan {

@@ -6,6 +6,7 @@ mod path;
 mod projector;
 mod rays;
 mod sweep;
+mod turns;
 mod voxel_driven;
 
 #[doc(hidden)]

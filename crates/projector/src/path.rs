@@ -6,11 +6,12 @@ use radonite_geometry::{Beam, Vector};
 
 use crate::rays::Problem;
 
-/// An earlier axis wins unless a later one is longer by a margin, so that rounding cannot move an exact diagonal.
+/// The boundaries lie just off the diagonals, so that rounding cannot move an exact one. A quarter turn keeps them.
 #[inline(always)]
 pub(crate) fn dominant_axis(direction: &Vector) -> usize {
-    const HANDICAP: f64 = 0.9999;
-    let (x, y) = (direction.x.abs(), direction.y.abs() * HANDICAP);
+    const TWIST: f64 = 5e-5;
+    const HANDICAP: f64 = 0.9998;
+    let (x, y) = ((direction.x + TWIST * direction.y).abs(), (direction.y - TWIST * direction.x).abs());
     if direction.z.abs() * HANDICAP > x.max(y) { 2 } else { usize::from(y > x) }
 }
 

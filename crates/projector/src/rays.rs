@@ -88,6 +88,11 @@ impl Problem {
         self.rays.len() / self.subrays
     }
 
+    /// Some of the views. Their rays keep their images.
+    pub(crate) fn with_views(&self, is_kept: impl Fn(usize) -> bool) -> Self {
+        Self { rays: self.rays.iter().filter(|rays| is_kept(rays.image)).copied().collect(), ..*self }
+    }
+
     /// One subray of every view.
     pub(crate) fn subray(&self, subray: usize) -> impl Iterator<Item = &Rays> {
         self.rays[subray..].iter().step_by(self.subrays)

@@ -6,10 +6,10 @@ use ndarray::{ArrayView3, ArrayViewMut2, Axis, s};
 use radonite_device::simd::MAX_LANES;
 use rayon::prelude::*;
 
-use super::tile::Along;
+use super::tile::{Along, VECTORS};
 
-/// Zeros before each line, which also follow the line before. They hold a whole table.
-pub(super) const GAP: usize = 2 * MAX_LANES;
+/// Zeros before each line, which also follow the line before. They hold a whole chain of tables.
+pub(super) const GAP: usize = (VECTORS + 1) * MAX_LANES;
 
 /// Zero lines on each side of an image.
 pub(super) const BORDER: usize = 2;

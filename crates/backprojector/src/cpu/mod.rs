@@ -1,5 +1,6 @@
 //! Backprojection with SIMD and threads. Each task sums one tile of the volume in a buffer that stays in its cache.
 
+mod ahead;
 mod any_pose;
 mod lines;
 mod slices;
@@ -67,7 +68,13 @@ impl Plan {
 
     fn allocate(&self, device: &Device, problem: &Problem) -> Result<HostBuffer> {
         let per_view = match self.kernel {
-            Kernel::Slices => slices::packed_length(problem.detector[1], VECTORS * device.simd().lanes()),
+            Kernel::Slices => {
+                let lanes = device.simd().lanes();
+                slices::packed_length(
+                    problem.detector[1],
+                    problem.volume[0].next_multiple_of(lanes).min(VECTORS * lanes),
+                )
+            }
             _ => LinesLayout::new(problem.detector, self.along()).length(),
         };
         device.host_buffer("packed projections", per_view * problem.batch)

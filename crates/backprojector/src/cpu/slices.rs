@@ -7,6 +7,7 @@ use radonite_device::simd::{Floats, MAX_LANES, SimdKernel, SimdLevel};
 use radonite_geometry::VoxelMap;
 use rayon::prelude::*;
 
+use super::ahead::Ahead;
 use super::tile::{Along, SIDE, Target, Tile, TileMap, VECTORS, for_each_tile};
 use crate::plan::Problem;
 use crate::{Sampling, row_taps};
@@ -27,6 +28,7 @@ struct Pair<'a> {
     view: usize,
     map: &'a VoxelMap,
     reach: f32,
+    slope: f32,
     /// From the bin before the hat's start to the pair's first.
     bins_on: f32,
 }
@@ -46,6 +48,7 @@ pub(super) fn backproject(
             view,
             map,
             reach,
+            slope: reach.recip(),
             bins_on: (1 + 2 * pair) as f32,
         })
     };
@@ -109,11 +112,13 @@ impl SimdKernel for Slices<'_> {
 
 /// Where a strip of pixels falls in one pair.
 #[derive(Clone, Copy, Default)]
+#[repr(C, align(64))]
 struct Strip {
-    view_start: usize,
+    /// In floats.
     bin: [i32; MAX_LANES],
     left: [f32; MAX_LANES],
     right: [f32; MAX_LANES],
+    view_start: usize,
 }
 
 impl Slices<'_> {
@@ -122,7 +127,14 @@ impl Slices<'_> {
         let (run, columns) = (N * F::LANES, self.detector[1]);
         let length = packed_length(columns, run);
         let mut strips = [Strip::default(); GROUP];
-        for pairs in self.pairs.chunks(GROUP) {
+        let mut ahead = Ahead::default();
+        for (group, pairs) in self.pairs.chunks(GROUP).enumerate() {
+            let window = |pair: &Pair| {
+                let ([_, bins], first) =
+                    (self.tile.shadow(pair.map, self.detector, 1), pair.view * length + BORDER * run);
+                first + bins.start.min(bins.end) * run..first + bins.end * run
+            };
+            ahead.queue(self.pairs.iter().skip((group + 1) * GROUP).take(GROUP).map(window), self.tile.runs());
             let mut local = [TileMap::default(); GROUP];
             for ((local, strip), pair) in local.iter_mut().zip(&mut strips).zip(pairs) {
                 *local = self.tile.localize(pair.map, self.detector);
@@ -139,15 +151,23 @@ impl Slices<'_> {
                         }
                         let first = (column - F::splat(pair.reach)).floor() + F::splat(pair.bins_on);
                         let bin = first + F::splat(map.anchor_line + BORDER as f32);
-                        bin.clamp(0.0, (columns + BORDER) as f32).store_ints(&mut strip.bin);
-                        let slope = F::splat(pair.reach.recip());
+                        (bin.clamp(0.0, (columns + BORDER) as f32) * F::splat(run as f32)).store_ints(&mut strip.bin);
+                        let slope = F::splat(pair.slope);
                         ((first - column) * slope).hat().store(&mut strip.left);
                         (first - column).mul_add(slope, slope).hat().store(&mut strip.right);
                     }
                     let runs = &mut self.tile.sums[(y * SIDE + x) * run..][..F::LANES * run];
                     for (pixel, run) in runs.chunks_exact_mut(run).enumerate() {
+                        ahead.step(self.packed);
                         // SAFETY: each strip used starts a whole packed view, and its bins were clamped.
-                        unsafe { add_views::<F, N>(run, pixel, &strips[..pairs.len()], self.packed.as_ptr()) };
+                        unsafe {
+                            // A known count lets the loop be unrolled.
+                            if pairs.len() == GROUP {
+                                add_views::<F, N>(run, pixel, &strips, self.packed.as_ptr());
+                            } else {
+                                add_views::<F, N>(run, pixel, &strips[..pairs.len()], self.packed.as_ptr());
+                            }
+                        }
                     }
                 }
             }
@@ -165,10 +185,11 @@ unsafe fn add_views<F: Floats, const N: usize>(run: &mut [f32], pixel: usize, st
     }
     for strip in strips {
         let (left, right) = (F::splat(strip.left[pixel]), F::splat(strip.right[pixel]));
-        for (k, sum) in sums.iter_mut().enumerate() {
-            // SAFETY: the caller's promise.
-            unsafe {
-                let at = packed.add(strip.view_start + (strip.bin[pixel] as usize * N + k) * F::LANES);
+        // SAFETY: the caller's promise.
+        unsafe {
+            let at = packed.add(strip.view_start + strip.bin[pixel] as usize);
+            for (k, sum) in sums.iter_mut().enumerate() {
+                let at = at.add(k * F::LANES);
                 *sum = F::read(at).mul_add(left, F::read(at.add(N * F::LANES)).mul_add(right, *sum));
             }
         }

@@ -1,6 +1,8 @@
+use std::ops::Range;
+
 use ndarray::{ArrayView3, ArrayViewMut3, Axis, Zip, s};
 use radonite_device::Store;
-use radonite_device::simd::{Floats, MAX_LANES, SimdLevel};
+use radonite_device::simd::{Floats, MAX_LANES, SimdLevel, prefetch};
 use radonite_geometry::VoxelMap;
 use rayon::prelude::*;
 
@@ -67,6 +69,21 @@ impl Form {
 }
 
 impl Tile<'_> {
+    /// The `[rows, columns]` that the tile falls on, give or take a pixel, where they are on the detector.
+    pub(super) fn shadow(&self, map: &VoxelMap, detector: [usize; 2], run: usize) -> [Range<usize>; 2] {
+        let corners = map.with_first_voxel(self.first_voxel_xyz).corners([run, self.sides[0], self.sides[1]]);
+        [0, 1].map(|axis| {
+            let places = corners.iter().map(|corner| corner[1 - axis]);
+            places.clone().fold(f64::MAX, f64::min) as usize
+                ..detector[axis].min((places.fold(f64::MIN, f64::max) + 2.0) as usize)
+        })
+    }
+
+    /// The voxel runs in the tile.
+    pub(super) fn runs(&self) -> usize {
+        self.sides[0] * self.sides[1]
+    }
+
     #[inline(always)]
     pub(super) fn localize(&self, map: &VoxelMap, [rows, columns]: [usize; 2]) -> TileMap {
         let map = map.with_first_voxel(self.first_voxel_xyz);
@@ -136,6 +153,10 @@ pub(super) fn for_each_tile(simd: SimdLevel, target: Target<'_, '_>, along: Alon
             // The volume's own fastest axis goes last, so that whole cache lines are written at a time.
             let (part, sums) =
                 if along == Along::X { (part, sums) } else { (part.reversed_axes(), sums.reversed_axes()) };
+            // Rows of different slices lie too far apart for the processor to foresee.
+            for row in part.outer_iter().filter_map(|row| row.to_slice()) {
+                (0..row.len() + MAX_LANES).step_by(MAX_LANES).for_each(|index| prefetch(row, index));
+            }
             for (voxels, sums) in part.into_outer_iter_mut().zip(sums.outer_iter()) {
                 match store {
                     Store::Set => Zip::from(voxels).and(sums).for_each(|voxel, &sum| *voxel = sum),

@@ -3,6 +3,7 @@
 use radonite_device::simd::{Floats, MAX_LANES, SimdKernel};
 use radonite_geometry::VoxelMap;
 
+use super::ahead::Ahead;
 use super::lines::{BORDER, GAP, Lines, LinesLayout};
 use super::tile::{SIDE, Tile, TileMap, VECTORS};
 
@@ -20,6 +21,7 @@ pub(super) struct Upright<'a> {
 
 /// Where a strip of voxel columns falls in one view. Indices count the border and the gap.
 #[derive(Clone, Copy, Default)]
+#[repr(C, align(64))]
 struct Strip {
     line: [i32; MAX_LANES],
     left: [f32; MAX_LANES],
@@ -28,6 +30,8 @@ struct Strip {
     /// For each vector of a run, where its table starts in the line and where its first voxel falls in the table.
     table: [[i32; MAX_LANES]; VECTORS],
     offset: [[f32; MAX_LANES]; VECTORS],
+    /// Whether each table starts a vector after the one before. They then overlap, and only the first is located.
+    is_chained: bool,
 }
 
 impl Strip {
@@ -45,6 +49,13 @@ impl Strip {
         let (row, step) = (map.place.at_runs::<F>(y, x) * inverse, F::splat(map.place.per_voxel) * inverse);
         let to_lowest = (step * F::splat((F::LANES - 1) as f32)).min(F::splat(0.0)) - F::splat(ROUNDING);
         step.store(&mut self.step);
+        if self.is_chained {
+            let drift = (step - F::splat(1.0)) * F::splat(((N - 1) * F::LANES) as f32);
+            let start = (row + drift.min(F::splat(0.0)) - F::splat(ROUNDING)).floor();
+            (row - start).store(&mut self.offset[0]);
+            let table = start + F::splat(map.anchor_place + GAP as f32);
+            return table.clamp(0.0, layout.pitch() as f32).store_ints(&mut self.table[0]);
+        }
         for k in 0..N {
             let first = step.mul_add(F::splat((k * F::LANES) as f32), row);
             let start = (first + to_lowest).floor();
@@ -53,6 +64,13 @@ impl Strip {
             table.clamp(0.0, layout.pitch() as f32).store_ints(&mut self.table[k]);
         }
     }
+}
+
+/// Whether, at this many rows a slice, each vector of a run stays within its table of a chain.
+#[inline(always)]
+fn chains<F: Floats, const N: usize>(step: f32) -> bool {
+    let drift = (step - 1.0).abs() * ((N - 1) * F::LANES) as f32;
+    step > 0.0 && drift + step * (F::LANES - 1) as f32 + 1.01 < (2 * F::LANES - 1) as f32
 }
 
 impl SimdKernel for Upright<'_> {
@@ -72,11 +90,23 @@ impl Upright<'_> {
     fn sum<F: Floats, const N: usize>(self) {
         let (run, layout) = (N * F::LANES, self.lines.layout);
         let mut strips = [Strip::default(); GROUP];
-        for (maps, views) in self.maps.chunks(GROUP).zip(self.lines.packed.chunks(GROUP * layout.length())) {
-            assert_eq!(views.len(), maps.len() * layout.length());
+        let mut ahead = Ahead::default();
+        for (group, maps) in self.maps.chunks(GROUP).enumerate() {
+            let views = &self.lines.packed[group * GROUP * layout.length()..][..maps.len() * layout.length()];
+            let window = |(view, map)| {
+                let [rows, columns] = self.tile.shadow(map, layout.detector, run);
+                let first = view * layout.length() + BORDER * layout.pitch() + GAP;
+                let line = move |column| first + column * layout.pitch();
+                columns.map(move |column| line(column) + rows.start..line(column) + rows.end + F::LANES)
+            };
+            let next = self.maps.iter().enumerate().skip((group + 1) * GROUP).take(GROUP);
+            ahead.queue(next.flat_map(window), self.tile.runs());
             let mut local = [TileMap::default(); GROUP];
-            for (local, map) in local.iter_mut().zip(maps) {
+            for ((local, strip), map) in local.iter_mut().zip(&mut strips).zip(maps) {
                 *local = self.tile.localize(map, layout.detector);
+                let corners = [(0, 0), (0, SIDE - 1), (SIDE - 1, 0), (SIDE - 1, SIDE - 1)];
+                strip.is_chained =
+                    corners.iter().all(|&(y, x)| chains::<F, N>(local.place.per_voxel / local.depth.at(y, x)));
             }
             for x in (0..self.tile.sides[1]).step_by(F::LANES) {
                 for y in 0..self.tile.sides[0] {
@@ -85,6 +115,7 @@ impl Upright<'_> {
                     }
                     let runs = &mut self.tile.sums[(y * SIDE + x) * run..][..F::LANES * run];
                     for (pixel, run) in runs.chunks_exact_mut(run).enumerate() {
+                        ahead.step(self.lines.packed);
                         // SAFETY: `views` holds a packed view for each strip used, and `locate` clamped the indices.
                         unsafe { add_views::<F, N>(run, pixel, &strips[..maps.len()], views.as_ptr(), layout) };
                     }
@@ -112,19 +143,37 @@ unsafe fn add_views<F: Floats, const N: usize>(
         let (left, right, step) =
             (F::splat(strip.left[pixel]), F::splat(strip.right[pixel]), F::splat(strip.step[pixel]));
         let line = view * layout.length() + strip.line[pixel] as usize * layout.pitch();
-        for (k, sum) in sums.iter_mut().enumerate() {
-            let mut table = [F::splat(0.0); 2];
-            for (half, blend) in table.iter_mut().enumerate() {
-                // SAFETY: the caller's promise.
-                unsafe {
-                    let at = views.add(line + strip.table[k][pixel] as usize + half * F::LANES);
-                    *blend = F::read(at).mul_add(left, F::read(at.add(layout.pitch())) * right);
+        // SAFETY: the caller's promise.
+        unsafe {
+            let (line, weights) = (views.add(line), [left, right]);
+            if strip.is_chained {
+                let (at, drift) =
+                    (line.add(strip.table[0][pixel] as usize), (step - F::splat(1.0)) * F::splat(F::LANES as f32));
+                let mut place = F::counting().mul_add(step, F::splat(strip.offset[0][pixel]));
+                let mut low = blend(at, layout, weights);
+                for (k, sum) in sums.iter_mut().enumerate() {
+                    let high = blend(at.add((k + 1) * F::LANES), layout, weights);
+                    *sum = *sum + place.interpolate_in([low, high]);
+                    (low, place) = (high, place + drift);
                 }
+                continue;
             }
-            *sum = *sum + F::counting().mul_add(step, F::splat(strip.offset[k][pixel])).interpolate_in(table);
+            for (k, sum) in sums.iter_mut().enumerate() {
+                let at = line.add(strip.table[k][pixel] as usize);
+                let table = [blend(at, layout, weights), blend(at.add(F::LANES), layout, weights)];
+                *sum = *sum + F::counting().mul_add(step, F::splat(strip.offset[k][pixel])).interpolate_in(table);
+            }
         }
     }
     for (k, sum) in sums.iter().enumerate() {
         sum.store(&mut run[k * F::LANES..]);
     }
+}
+
+/// # Safety
+/// A vector must be readable at `at`, and in the next line.
+#[inline(always)]
+unsafe fn blend<F: Floats>(at: *const f32, layout: LinesLayout, [left, right]: [F; 2]) -> F {
+    // SAFETY: the caller's promise.
+    unsafe { F::read(at).mul_add(left, F::read(at.add(layout.pitch())) * right) }
 }

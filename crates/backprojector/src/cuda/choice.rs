@@ -21,10 +21,12 @@ pub(super) struct Choice {
     pub(super) name: String,
     /// The voxels of a block, `[z, y, x]`.
     pub(super) block: [usize; 3],
+    pub(super) threads: usize,
     pub(super) max_views: usize,
     pub(super) shared_bytes: usize,
     /// The pitch, rows and count of the windows in shared memory, where the kernel is told them.
     pub(super) windows: [usize; 3],
+    pub(super) least_depth: f32,
     pub(super) packing: Option<PackedLayout>,
 }
 
@@ -46,7 +48,10 @@ impl Choice {
             tensor.then(|| Self::tensor(problem)).flatten().unwrap_or_else(|| Self::slices(problem))
         } else {
             let is_deep = problem.volume[0] > THIN;
-            is_deep.then(|| Self::columns(gpu, problem, halves)).flatten().unwrap_or_else(Self::direct)
+            let tensor = (halves && gpu.has_tensor_cores()).then(|| Self::upright_tensor(gpu, problem)).flatten();
+            tensor
+                .or_else(|| is_deep.then(|| Self::columns(gpu, problem, halves)).flatten())
+                .unwrap_or_else(Self::direct)
         }
     }
 
@@ -55,9 +60,11 @@ impl Choice {
             module: radonite_kernels::BACKPROJECT_DIRECT,
             name: "backproject_direct".into(),
             block: [4, 16, 16],
+            threads: THREADS,
             max_views: THREADS,
             shared_bytes: 0,
             windows: [0; 3],
+            least_depth: 1.0,
             packing: None,
         }
     }
@@ -92,10 +99,51 @@ impl Choice {
             module: radonite_kernels::BACKPROJECT_TENSOR,
             name: if snaps { "backproject_tensor_snapped".into() } else { format!("backproject_tensor_{window}") },
             block: [64, 16, 32],
+            threads: THREADS,
             max_views: 512,
             shared_bytes: 2 * group * window * 128,
             windows: [0; 3],
+            least_depth: 1.0,
             packing: Some(PackedLayout::cells(problem, 64, true)),
+        })
+    }
+
+    /// `None` unless the detector is upright, and the voxels of most 4 × 4 tiles fall close enough together.
+    fn upright_tensor(gpu: &Gpu, problem: &Problem) -> Option<Self> {
+        const RUN: usize = 32;
+        const ROW_BYTES: usize = 272;
+        const TABLE_BYTES: usize = 46 << 10;
+        /// The rows and columns that a tile may span, and by how much the worst may exceed them before the kernel,
+        /// which then takes four passes, loses its lead.
+        const TILE_SPAN: [f64; 2] = [1.0, 6.0];
+        const MOST_EXCESS: f64 = 1.8;
+        let (maps, shape) =
+            (&problem.maps, [problem.volume[0].next_multiple_of(RUN), problem.volume[1], problem.volume[2]]);
+        let footprint = Footprint::bound(maps, shape, [RUN, 16, 16])?;
+        let [rows, columns] = footprint.extent;
+        let rows = rows + footprint.rows_per_slice * (shape[0].min(4 * RUN) - RUN) as f64;
+        let (rows, chunks) = ((rows + 0.05).min(256.0) as usize + 4, (columns + 0.05).min(256.0) as usize / 8 + 3);
+        let excess = |shape| {
+            let tile = Footprint::bound(maps, shape, [1, 4, 4]);
+            tile.map_or(f64::MAX, |tile| (tile.extent[0] / TILE_SPAN[0]).max(tile.extent[1] / TILE_SPAN[1]))
+        };
+        let fits = rows <= 224 && chunks <= 8 && 2 * rows * ROW_BYTES + TABLE_BYTES <= gpu.max_shared_bytes();
+        let suits = footprint.pose == Pose::Upright
+            && problem.volume[0] > RUN / 2
+            && footprint.depths[1] < 8.0 * footprint.depths[0]
+            && excess(problem.volume) < MOST_EXCESS
+            // A quarter spans a third as much.
+            && excess(shape.map(|side| side.next_multiple_of(16))) < 2.9;
+        (fits && suits).then(|| Self {
+            module: radonite_kernels::BACKPROJECT_CONE_TENSOR,
+            name: "backproject_upright_tensor".into(),
+            block: [4 * RUN, 16, 16],
+            threads: 512,
+            max_views: 256,
+            shared_bytes: 2 * rows * ROW_BYTES,
+            windows: [0, rows, 2],
+            least_depth: footprint.depths[0] as f32,
+            packing: Some(PackedLayout::row_pairs(problem)),
         })
     }
 
@@ -121,9 +169,11 @@ impl Choice {
             module: radonite_kernels::BACKPROJECT_COLUMNS,
             name: format!("backproject_{pose}_{}", if halves { "f16" } else { "f32" }),
             block: BLOCK,
+            threads: THREADS,
             max_views: 128,
             shared_bytes: count * window_bytes,
             windows: [pitch, rows, count],
+            least_depth: footprint.depths[0] as f32,
             packing: Some(PackedLayout::texels(problem, halves)),
         })
     }
@@ -135,6 +185,11 @@ impl PackedLayout {
         let (columns, layers) =
             (problem.detector[1] + 4, problem.volume[0].next_multiple_of(block_slices) / cell_slices);
         Self { name, makes_halves, columns, layers, words_per_view: 4 * columns * layers }
+    }
+
+    fn row_pairs(problem: &Problem) -> Self {
+        let chunks = (problem.detector[0] + 1) * (problem.detector[1] / 8 + 1);
+        Self { name: "pack_row_pairs", makes_halves: true, columns: chunks, layers: 1, words_per_view: 8 * chunks }
     }
 
     fn texels(problem: &Problem, makes_halves: bool) -> Self {

@@ -35,6 +35,7 @@ struct Backprojection {
     volume_xyz: [i32; 3],
     add: i32,
     snapping_term: f32,
+    least_depth: f32,
     windows: [i32; 3],
 }
 
@@ -135,7 +136,7 @@ impl Plan {
     pub(crate) fn apply(&self, device: &Device, problem: &Problem, pass: Pass<'_>) -> Result<()> {
         let gpu = device.gpu().ok_or(Error::WrongDevice)?;
         let (choice, packed) = (&self.choice, self.scratch.take(|| self.allocate(gpu, problem))?);
-        let shape = Launch { blocks: self.blocks(problem), threads: THREADS, shared_bytes: choice.shared_bytes };
+        let shape = Launch { blocks: self.blocks(problem), threads: choice.threads, shared_bytes: choice.shared_bytes };
         for first in (0..pass.views.len()).step_by(choice.max_views) {
             let images = pass.projections.part(first..pass.views.len().min(first + choice.max_views));
             let mut job = Backprojection {
@@ -149,6 +150,7 @@ impl Plan {
                 volume_xyz: [2, 1, 0].map(|axis| problem.volume[axis] as i32),
                 add: (first > 0 || pass.store == Store::Add).into(),
                 snapping_term: problem.sampling.snapping_term(),
+                least_depth: choice.least_depth,
                 windows: choice.windows.map(|count| count as i32),
             };
             // SAFETY: the arrays' shapes were checked against the problem, for which `choice` sized the packed copy,

@@ -12,7 +12,7 @@ use crate::{Result, console};
 
 #[derive(clap::Args)]
 pub struct Bench {
-    /// The rows to time [default: all that are meant for the device]
+    /// The rows to time [default: all that are meant for the device, but C-large-fbp-host, which needs 90 GB]
     #[arg(value_name = "WORKLOAD", value_parser = workloads())]
     workloads: Vec<Workload>,
     /// Print a JSON list of name, milliseconds, gups and error.
@@ -32,7 +32,7 @@ impl Bench {
         let chosen = self.device.open()?;
         let mut rows = self.workloads.clone();
         if rows.is_empty() {
-            rows.extend(WORKLOADS.iter().filter(|row| (row.place != Place::Cpu) == chosen.is_gpu()));
+            rows.extend(WORKLOADS.iter().filter(|row| !row.is_huge && (row.place != Place::Cpu) == chosen.is_gpu()));
         }
         let mut objects = Vec::new();
         for row in rows {
@@ -50,7 +50,7 @@ impl Bench {
             } else {
                 let (name, stages) = (row.name, stages(&measured));
                 console::result(format_args!(
-                    "{name:<14}{milliseconds:>9.1} ms{gups:>9.1} GUPS   error {error:.1e}   {stages}"
+                    "{name:<17}{milliseconds:>9.1} ms{gups:>9.1} GUPS   error {error:.1e}   {stages}"
                 ))?;
             }
         }

@@ -27,14 +27,24 @@ pub struct Workload {
     pub name: &'static str,
     pub task: Task,
     pub place: Place,
+    /// Too large to run unless it is asked for.
+    pub is_huge: bool,
     scan: fn() -> Result<Scan>,
+    /// Voxels along x and y, as a multiple of the detector's columns, and their width.
+    voxels: (f64, f64),
 }
 
 pub const WORKLOADS: &[Workload] = {
     use {Place::*, Task::*};
     const LINEAR: Task = Fbp(Interpolation::Linear);
     const fn row(name: &'static str, task: Task, place: Place, scan: fn() -> Result<Scan>) -> Workload {
-        Workload { name, task, place, scan }
+        Workload { name, task, place, scan, is_huge: false, voxels: (1.0, 1.0) }
+    }
+    const fn fine(row: Workload) -> Workload {
+        Workload { voxels: (1.0, 0.5), ..row }
+    }
+    const fn coarse(row: Workload) -> Workload {
+        Workload { voxels: (0.5, 2.0), ..row }
     }
     &[
         row("P-fbp", LINEAR, Gpu, || parallel(2048, 64)),
@@ -53,10 +63,25 @@ pub const WORKLOADS: &[Workload] = {
         row("C-adjoint", Adjoint, Gpu, || cone(1024, 0.0)),
         row("IP-sirt", Sirt, GpuFromHost, || parallel(512, 512)),
         row("IC-sirt", Sirt, GpuFromHost, || cone(512, 0.0)),
+        row("P-odd-fbp", LINEAR, Gpu, odd),
+        row("P-odd-forward", Forward, Gpu, odd),
+        row("P-slice-fbp", LINEAR, Gpu, || parallel(2048, 1)),
+        row("P-slice-forward", Forward, Gpu, || parallel(2048, 1)),
+        fine(row("P-fine-fbp", LINEAR, Gpu, || parallel(2048, 64))),
+        coarse(row("P-coarse-fbp", LINEAR, Gpu, || parallel(2048, 128))),
+        row("C-short-fbp", LINEAR, Gpu, short),
+        row("C-short-forward", Forward, Gpu, short),
+        fine(row("C-fine-fbp", LINEAR, Gpu, || cone(1024, 0.0))),
+        coarse(row("C-coarse-fbp", LINEAR, Gpu, || cone(1024, 0.0))),
+        Workload { is_huge: true, ..row("C-large-fbp-host", LINEAR, GpuFromHost, large) },
+        row("X", LINEAR, Gpu, || cone(512, 0.0)),  // TEMPORARY
+        row("Y", Adjoint, Gpu, || cone(512, 0.0)), // TEMPORARY
         row("H-fbp", LINEAR, Cpu, || parallel(1024, 64)),
         row("H-nearest", Fbp(Interpolation::Nearest), Cpu, || parallel(1024, 64)),
         row("H-oversampled", Fbp(Interpolation::OversampledNearest), Cpu, || parallel(1024, 64)),
         row("H-fourier", Fourier, Cpu, || parallel(1024, 64)),
+        row("H-wide-fbp", LINEAR, Cpu, || parallel(2048, 64)),
+        row("H-wide-fourier", Fourier, Cpu, || parallel(2048, 64)),
         row("H-forward", Forward, Cpu, || parallel(1024, 64)),
         row("K-fbp", LINEAR, Cpu, || cone(256, 0.0)),
         row("K-forward", Forward, Cpu, || cone(256, 0.0)),
@@ -67,12 +92,27 @@ impl Workload {
     pub fn geometry(&self) -> Result<(Scan, Grid)> {
         let scan = (self.scan)()?;
         let [_, rows, columns] = scan.shape();
-        Ok((scan, Grid::new([rows, columns, columns], [1.0; 3])?))
+        let (share, size) = self.voxels;
+        Ok((scan, Grid::new([rows, columns, columns].map(|count| (share * count as f64) as usize), [size; 3])?))
     }
 }
 
 fn parallel(side: usize, rows: usize) -> Result<Scan> {
     Ok(Scan::parallel(Detector::new(rows, side), Angle::evenly(side, Angle::degrees(180.0))).build()?)
+}
+
+fn odd() -> Result<Scan> {
+    Ok(Scan::parallel(Detector::new(50, 2560), Angle::evenly(1801, Angle::degrees(180.1)))
+        .center(1279.5 + 37.3)
+        .build()?)
+}
+
+fn short() -> Result<Scan> {
+    cone_at(1024, 0.0, Angle::evenly(1024, Angle::degrees(200.0)))
+}
+
+fn large() -> Result<Scan> {
+    cone_at(2000, 0.0, Angle::evenly(3142, Angle::degrees(360.0)))
 }
 
 fn cone(side: usize, roll_degrees: f64) -> Result<Scan> {

@@ -2,7 +2,7 @@ use std::arch::x86_64::*;
 
 use super::{Floats, SimdKernel};
 
-#[target_feature(enable = "avx512f")]
+#[target_feature(enable = "avx512f,avx512dq")]
 pub(super) fn run(kernel: impl SimdKernel) {
     kernel.run::<Avx512>();
 }
@@ -32,6 +32,7 @@ impl Floats for Avx512 {
         fn to_int_bits(self) -> Self { Self(_mm512_castsi512_ps(_mm512_cvttps_epi32(self.0))) }
         fn mul_add(self, factor: Self, term: Self) -> Self { Self(_mm512_fmadd_ps(self.0, factor.0, term.0)) }
         fn floor(self) -> Self { Self(_mm512_roundscale_ps::<{ _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC }>(self.0)) }
+        fn fraction(self) -> Self { Self(_mm512_reduce_ps::<{ _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC }>(self.0)) }
         fn min(self, bound: Self) -> Self { Self(_mm512_min_ps(self.0, bound.0)) }
         fn max(self, bound: Self) -> Self { Self(_mm512_max_ps(self.0, bound.0)) }
         fn neighbours_in(self, table: [Self; 2]) -> [Self; 2] {

@@ -121,6 +121,12 @@ pub trait Floats: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = 
         self.max(Self::splat(low)).min(Self::splat(high))
     }
 
+    /// Each lane less its floor.
+    #[inline(always)]
+    fn fraction(self) -> Self {
+        self - self.floor()
+    }
+
     /// The weight of linear interpolation at each lane's distance: 1 at 0, falling to 0 at ±1.
     #[inline(always)]
     fn hat(self) -> Self {
@@ -131,8 +137,20 @@ pub trait Floats: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = 
     #[inline(always)]
     fn interpolate_in(self, table: [Self; 2]) -> Self {
         let [before, after] = self.neighbours_in(table);
-        (after - before).mul_add(self - self.floor(), before)
+        (after - before).mul_add(self.fraction(), before)
     }
+}
+
+/// Asks for the cache line of `values[index]` ahead of its use. An index out of bounds does no harm.
+#[inline(always)]
+pub fn prefetch(values: &[f32], index: usize) {
+    let address = values.as_ptr().wrapping_add(index);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch reads nothing, and every such processor has it.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
+    }
+    let _ = address;
 }
 
 /// A loop written once for every vector width.
@@ -162,7 +180,7 @@ impl SimdLevel {
     pub fn available() -> Vec<Self> {
         let levels = [
             #[cfg(target_arch = "x86_64")]
-            (Level::Avx512, is_x86_feature_detected!("avx512f")),
+            (Level::Avx512, is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512dq")),
             #[cfg(target_arch = "x86_64")]
             (Level::Avx2, is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")),
             #[cfg(target_arch = "aarch64")]

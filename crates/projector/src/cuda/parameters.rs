@@ -5,7 +5,6 @@ use radonite_device::cuda::Pointer;
 use radonite_geometry::Beam;
 
 use crate::rays::{OverDetector, Problem, Rays};
-use crate::sweep::{Course, Sweep};
 
 #[derive(Clone, Copy, DeviceCopy)]
 #[repr(C)]
@@ -62,66 +61,21 @@ pub(super) struct VolumePacking {
     pub(super) add: i32,
 }
 
-impl VolumePacking {
-    pub(super) fn new(
-        problem: &Problem,
-        sweep: &Sweep,
-        strides: [usize; 3],
-        volume: Pointer<f32>,
-        packed: Pointer<f32>,
-    ) -> Self {
-        let origin = sweep.rays[0].origin;
-        Self {
-            volume,
-            packed,
-            largest_bits: Pointer::NULL,
-            strides: strides.map(|stride| stride as u64),
-            row_heights: [origin.first.z, origin.per_row.z],
-            sides: problem.sides.map(|side| side as i32),
-            add: 0,
-        }
-    }
-}
-
 #[derive(Clone, Copy, DeviceCopy)]
 #[repr(C)]
 pub(super) struct SweepJob {
-    volume: GpuBox,
-    packed: Pointer<f32>,
-    rays: Pointer<GpuRays>,
-    largest_bits: Pointer<u32>,
-    projections: Pointer<f32>,
-    slab_and_across_strides: [u32; 2],
-    axes: [i32; 3],
-    views: i32,
-    detector: [i32; 2],
-    lanes_along_rows: i32,
-    views_per_block: i32,
-    scale: f32,
-}
-
-impl SweepJob {
-    pub(super) fn new(
-        problem: &Problem,
-        course: Course,
-        packing: &VolumePacking,
-        rays: Pointer<GpuRays>,
-        projections: Pointer<f32>,
-        [views, views_per_block]: [usize; 2],
-    ) -> Self {
-        Self {
-            volume: problem.into(),
-            packed: packing.packed,
-            rays,
-            largest_bits: packing.largest_bits,
-            projections,
-            slab_and_across_strides: [0, 1].map(|k| packing.strides[course.axes()[k]] as u32),
-            axes: course.axes().map(|axis| axis as i32),
-            views: views as i32,
-            detector: problem.detector.map(|count| count as i32),
-            lanes_along_rows: course.lanes_along_rows.into(),
-            views_per_block: views_per_block as i32,
-            scale: problem.scale,
-        }
-    }
+    pub(super) volume: GpuBox,
+    pub(super) packed: Pointer<f32>,
+    pub(super) rays: Pointer<GpuRays>,
+    pub(super) largest_bits: Pointer<u32>,
+    pub(super) projections: Pointer<f32>,
+    pub(super) next_images: Pointer<i32>,
+    pub(super) slab_and_across_strides: [u32; 2],
+    pub(super) axes: [i32; 3],
+    pub(super) views: i32,
+    pub(super) detector: [i32; 2],
+    pub(super) lanes_along_rows: i32,
+    pub(super) views_per_block: i32,
+    pub(super) bands: i32,
+    pub(super) scale: f32,
 }

@@ -10,7 +10,7 @@ use super::parameters::{GpuBox, GpuRays};
 use crate::rays::{Problem, Rays};
 use crate::sweep::may_dominate;
 
-const BLOCK_XYZ: [usize; 3] = [8, 2, 128];
+const BLOCK_XYZ: [usize; 3] = [8, 2, 256];
 const PAD: usize = 8;
 
 #[derive(Clone, Copy, DeviceCopy)]
@@ -40,7 +40,7 @@ pub(super) struct Upright {
 impl Upright {
     /// `None` if the geometry does not allow it, or most lanes would idle.
     pub(super) fn new(gpu: &Gpu, problem: &Problem, parent: Option<&Self>) -> Result<Option<Self>> {
-        let suits = problem.is_upright_cone() && problem.sides[2] >= BLOCK_XYZ[2] / 4;
+        let suits = problem.is_upright_cone() && problem.sides[2] >= BLOCK_XYZ[2] / 8;
         let widest =
             || problem.rays.iter().try_fold(0.0, |widest, rays| Some(columns_touched(problem, rays)?.max(widest)));
         let Some(widest) = suits.then(widest).flatten() else { return Ok(None) };

@@ -1,0 +1,208 @@
+//! One way to pack the volume, and the rays that are traced through that copy.
+
+use radonite_device::Result;
+use radonite_device::cuda::{Buffer, Gpu, Kernel, Launch, Pointer};
+use radonite_kernels::{PACK_VOLUME, PROJECT, PROJECT_SLICES};
+
+use super::MAX_BLOCKS;
+use super::parameters::{GpuRays, SweepJob, VolumePacking};
+use crate::rays::Problem;
+use crate::sweep::{BORDER, Sweep, strides, sweeps};
+use crate::turns::Turns;
+
+/// How the volume is packed.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Form {
+    /// Voxel by voxel.
+    Rays { halves: bool },
+    /// In cells of rows that share their weights.
+    Slices { halves: bool },
+    /// Half of it, with the voxels that this many turns take each to.
+    Turns(usize),
+}
+
+impl Form {
+    pub(super) fn holds_halves(self) -> bool {
+        !matches!(self, Self::Rays { halves: false } | Self::Slices { halves: false })
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Rays { halves } => ["rays_f32", "rays_f16"][usize::from(halves)],
+            Self::Slices { halves } => ["slices_f32", "slices_f16"][usize::from(halves)],
+            Self::Turns(count) => ["half_turns", "quarter_turns"][count / 4],
+        }
+    }
+
+    /// The rows that a warp of the slices kernel projects.
+    fn group_rows(self) -> Option<usize> {
+        if let Self::Slices { halves } = self { Some(if halves { 64 } else { 32 }) } else { None }
+    }
+
+    /// The sides of the packed volume, in texels or in lines of 32 floats.
+    fn sides(self, problem: &Problem) -> [usize; 3] {
+        let [nx, ny, nz] = problem.sides.map(|side| side + 2 * BORDER);
+        [nx, ny, self.group_rows().map_or(nz, |rows| problem.detector[0].div_ceil(rows))]
+    }
+
+    /// The floats that hold the whole volume in this form, or in turns.
+    pub(super) fn words(self, problem: &Problem) -> usize {
+        let [nx, ny, nz] = self.sides(problem);
+        // Two borders more, since a half in four turns has its own.
+        if self.group_rows().is_some() { 32 * nx * ny * nz } else { nx * (ny + 2 * BORDER + 1) * nz }
+    }
+}
+
+/// Where the arrays of one projection are.
+#[derive(Clone, Copy)]
+pub(super) struct Arrays {
+    pub(super) volume: Pointer<f32>,
+    pub(super) volume_sides: [usize; 3],
+    pub(super) packed: Pointer<f32>,
+    pub(super) largest_bits: Pointer<u32>,
+    pub(super) pixels: Pointer<f32>,
+}
+
+pub(super) struct Route {
+    form: Form,
+    pub(super) kernel_name: String,
+    problem: Problem,
+    sweeps: Vec<(Sweep, Buffer<GpuRays>)>,
+    next_images: Option<Buffer<i32>>,
+}
+
+impl Route {
+    pub(super) fn new(gpu: &Gpu, problem: Problem, form: Form) -> Result<Self> {
+        let in_slices = form.group_rows().is_some();
+        let upload = |sweep: Sweep| {
+            let rays = sweep.rays.iter().map(|rays| if in_slices { GpuRays::level(rays) } else { rays.into() });
+            let table = gpu.table("the views' rays", &rays.collect::<Vec<_>>())?;
+            Ok((sweep, table))
+        };
+        let sweeps = sweeps(&problem, in_slices).into_iter().map(upload).collect::<Result<_>>()?;
+        Ok(Self { form, kernel_name: format!("project_{}", form.name()), problem, sweeps, next_images: None })
+    }
+
+    /// `None` unless the rays of every warp lie side by side along z.
+    pub(super) fn in_turns(gpu: &Gpu, problem: &Problem, turns: &Turns) -> Result<Option<Self>> {
+        let route = Self::new(gpu, turns.half(problem), Form::Turns(turns.count))?;
+        let next: Vec<i32> = turns.next.iter().map(|next| next.unwrap_or(0) as i32).collect();
+        let route = Self { next_images: Some(gpu.table("the turned views", &next)?), ..route };
+        Ok(route.sweeps.iter().all(|(sweep, _)| sweep.course.along == 2).then_some(route))
+    }
+
+    /// Adds this route's share of the projections.
+    ///
+    /// # Safety
+    /// The arrays must be live and of the problem's shapes, and the packed copy as long as [`Form::words`] says.
+    pub(super) unsafe fn project(&self, gpu: &Gpu, arrays: Arrays) -> Result<()> {
+        let in_slices = self.form.group_rows().is_some();
+        let project = gpu.kernel(if in_slices { PROJECT_SLICES } else { PROJECT }, &self.kernel_name)?;
+        let pack = gpu.kernel(PACK_VOLUME, &format!("pack_{}", self.form.name()))?;
+        let copy = |(sweep, _): &(Sweep, _)| if in_slices { sweep.subray } else { sweep.course.along };
+        let [nx, ny, nz] = self.form.sides(&self.problem);
+        for sweeps in self.sweeps.chunk_by(|a, b| copy(a) == copy(b)) {
+            let packing = self.packing(&sweeps[0].0, arrays);
+            let blocks = match (self.form, sweeps[0].0.course.along) {
+                (Form::Slices { .. }, _) => [nx.div_ceil(32), ny, nz],
+                (Form::Turns(_), _) => [nx.div_ceil(8), ny.div_ceil(8), nz.div_ceil(32)],
+                (_, 2) => [nx.div_ceil(32), nz.div_ceil(32), ny],
+                _ => [nx.div_ceil(32), ny.div_ceil(32), nz],
+            };
+            // SAFETY: the caller's promise.
+            unsafe {
+                pack.launch(Launch::new(blocks, 256), packing)?;
+                self.launch(&project, sweeps, &packing, arrays.pixels)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The transpose, for a route that is packed voxel by voxel.
+    ///
+    /// # Safety
+    /// As for [`Self::project`].
+    pub(super) unsafe fn scatter(&self, gpu: &Gpu, arrays: Arrays, add: bool) -> Result<()> {
+        let (scatter, unpack) = (gpu.kernel(PROJECT, "scatter_rays")?, gpu.kernel(PACK_VOLUME, "unpack_rays")?);
+        let [nx, ny, nz] = self.problem.sides;
+        for (index, sweeps) in self.sweeps.chunk_by(|a, b| a.0.course.along == b.0.course.along).enumerate() {
+            let packing = VolumePacking { add: (index > 0 || add).into(), ..self.packing(&sweeps[0].0, arrays) };
+            // SAFETY: the caller's promise.
+            unsafe {
+                gpu.clear(arrays.packed, self.form.sides(&self.problem).iter().product())?;
+                self.launch(&scatter, sweeps, &packing, arrays.pixels)?;
+                unpack.launch(Launch::new([nx.div_ceil(256), ny, nz], 256), packing)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn packing(&self, sweep: &Sweep, arrays: Arrays) -> VolumePacking {
+        let (sides, mut order) = (self.form.sides(&self.problem), [0, 1, 2]);
+        if self.form.group_rows().is_none() {
+            // The shorter of the other two axes goes in the middle, which keeps the kernels' offsets within 32 bits.
+            order.sort_by_key(|&axis| (axis != sweep.course.along, sides[axis]));
+        }
+        let origin = sweep.rays[0].origin;
+        VolumePacking {
+            volume: arrays.volume,
+            packed: arrays.packed,
+            largest_bits: arrays.largest_bits,
+            strides: strides(sides, order).0.map(|stride| stride as u64),
+            row_heights: [origin.first.z, origin.per_row.z],
+            sides: arrays.volume_sides.map(|side| side as i32),
+            add: 0,
+        }
+    }
+
+    /// # Safety
+    /// `packing` must describe a live copy in this route's form, and `pixels` the problem's projections.
+    unsafe fn launch(
+        &self,
+        kernel: &Kernel,
+        sweeps: &[(Sweep, Buffer<GpuRays>)],
+        packing: &VolumePacking,
+        pixels: Pointer<f32>,
+    ) -> Result<()> {
+        let warps = radonite_device::tune("WARPS", 32);
+        let band_blocks = radonite_device::tune("BAND", 16);
+        let [rows, columns] = self.problem.detector;
+        for (sweep, table) in sweeps {
+            let (bundles, lane_groups, views_per_block) = match (self.form.group_rows(), sweep.course.lanes_along_rows)
+            {
+                (Some(group_rows), _) => (columns.div_ceil(4), rows.div_ceil(group_rows), 8),
+                (None, true) => (columns, rows.div_ceil(32), 4),
+                (None, false) => (rows, columns.div_ceil(32), 4),
+            };
+            let views_per_block = radonite_device::tune("VIEWS", views_per_block);
+            // A thin detector has too few bundles to fill a block.
+            let views_per_block =
+                sweep.rays.len().next_power_of_two().min(views_per_block).max(warps / bundles.next_power_of_two());
+            let blocks = bundles.div_ceil(warps / views_per_block);
+            let bands = blocks.div_ceil(band_blocks).min(MAX_BLOCKS / lane_groups);
+            for first in (0..sweep.rays.len()).step_by(MAX_BLOCKS) {
+                let views = MAX_BLOCKS.min(sweep.rays.len() - first);
+                let job = SweepJob {
+                    volume: (&self.problem).into(),
+                    packed: packing.packed,
+                    rays: table.pointer().offset(first),
+                    largest_bits: packing.largest_bits,
+                    projections: pixels,
+                    next_images: self.next_images.as_ref().map_or(Pointer::NULL, Buffer::pointer),
+                    slab_and_across_strides: [0, 1].map(|k| packing.strides[sweep.course.axes()[k]] as u32),
+                    axes: sweep.course.axes().map(|axis| axis as i32),
+                    views: views as i32,
+                    detector: [rows as i32, columns as i32],
+                    lanes_along_rows: sweep.course.lanes_along_rows.into(),
+                    views_per_block: views_per_block as i32,
+                    bands: bands as i32,
+                    scale: self.problem.scale,
+                };
+                let blocks = [blocks.div_ceil(bands), views.div_ceil(views_per_block), bands * lane_groups];
+                // SAFETY: the caller's promise; the table holds these views.
+                unsafe { kernel.launch(Launch::new(blocks, 32 * warps), job) }?;
+            }
+        }
+        Ok(())
+    }
+}
