@@ -7,6 +7,7 @@ pub(crate) mod plain;
 mod png;
 pub(crate) mod samples;
 mod tiff;
+mod tiff_zstandard;
 
 use std::fs::File;
 use std::io::BufReader;

@@ -13,11 +13,12 @@ use tiff::{ColorType, TiffError};
 
 use super::plain::{Placement, PlainFile, Run};
 use super::samples::{Kind, Pixel, Sample};
-use super::{Storage, StoredArray, check_claimed_size, open_file};
+use super::{Storage, StoredArray, check_claimed_size, open_file, tiff_zstandard};
 use crate::error::{Error, Result, refuse};
 use crate::memory;
 
-const ZSTANDARD: u16 = 50000;
+/// None, LZW, JPEG, Deflate under both of its numbers, PackBits and Zstandard.
+const COMPRESSIONS: [u16; 7] = [1, 5, 7, 8, 32946, 32773, tiff_zstandard::COMPRESSION];
 
 pub(super) fn open(path: &Path) -> Result<StoredArray> {
     let mut reader = PageReader::open(path)?;
@@ -93,6 +94,7 @@ struct Page {
     white_is_zero: bool,
     /// Where the rows are, if they are stored as they are.
     runs: Option<Vec<Run>>,
+    zstandard: Option<tiff_zstandard::Chunks>,
 }
 
 struct PageReader {
@@ -134,9 +136,9 @@ impl PageReader {
         let Ok(ColorType::Gray(bits)) = self.decoder.colortype() else {
             refuse!(path, "is a colour, palette or multi-channel image; only grey images hold measurements");
         };
-        // Its decoder would need a C compiler to build.
-        if self.tag(path, Tag::Compression, 1)? == ZSTANDARD {
-            refuse!(path, "is compressed with Zstandard, which is not read; convert it, as with `tiffcp -c zip`");
+        let (compression, predictor) = (self.tag(path, Tag::Compression, 1)?, self.tag(path, Tag::Predictor, 1)?);
+        if !COMPRESSIONS.contains(&compression) {
+            refuse!(path, "has compression {compression}, which is not read; convert it, as with `tiffcp -c zip`");
         }
         let kind = match self.tag(path, Tag::SampleFormat, 1)? {
             1 => Some(Kind::Unsigned),
@@ -173,8 +175,7 @@ impl PageReader {
         }
 
         let white_is_zero = self.tag(path, Tag::PhotometricInterpretation, 1)? == 0;
-        let is_plain =
-            has_strips && self.tag(path, Tag::Compression, 1)? == 1 && self.tag(path, Tag::Predictor, 1)? == 1;
+        let is_plain = has_strips && compression == 1 && predictor == 1;
         if !is_plain && ((9..16).contains(&bits) || white_is_zero && kind != Some(Kind::Unsigned)) {
             refuse!(
                 path,
@@ -182,7 +183,14 @@ impl PageReader {
             );
         }
         let runs = is_plain.then(|| runs(path, &spans, shape[0], chunk[0], sample.bytes(shape[1]))).transpose()?;
-        Ok(Page { shape, chunk, sample, white_is_zero, runs })
+        let mut zstandard = None;
+        if compression == tiff_zstandard::COMPRESSION {
+            // A tile is stored whole, even where it hangs over the page.
+            let shape = [if has_strips { chunk[0] } else { chunk_rows as usize }, chunk[1]];
+            check_claimed_size(path, shape, sample, self.length)?;
+            zstandard = Some(tiff_zstandard::Chunks { spans, shape, predictor, sample, big_endian });
+        }
+        Ok(Page { shape, chunk, sample, white_is_zero, runs, zstandard })
     }
 
     /// Decodes only the strips or tiles that the window at `start` touches.
@@ -195,30 +203,43 @@ impl PageReader {
     ) -> Result<()> {
         let end = [start[0] + out.nrows(), start[1] + out.ncols()];
         let touched = |axis: usize| start[axis] / page.chunk[axis]..end[axis].div_ceil(page.chunk[axis]);
-        let sample = page.sample.in_native_order();
-        let mut edge_tile = DecodingResult::U8(Vec::new());
         for place in touched(0).flat_map(|down| touched(1).map(move |across| [down, across])) {
             let index = place[0] * page.shape[1].div_ceil(page.chunk[1]) + place[1];
             let corner = [0, 1].map(|axis| place[axis] * page.chunk[axis]);
-            let bytes = if corner[1] + page.chunk[1] > page.shape[1] {
-                // Asked for less than its whole width, the library reads a tile row by row, which can fail with LZW.
-                let read = self.decoder.read_chunk_to_buffer(&mut edge_tile, index as u32, sample.bytes(page.chunk[1]));
-                read.map(|()| edge_tile.as_buffer(0).as_bytes().to_owned())
-            } else {
-                let mut bytes = memory::bytes(path, page.chunk[0] * sample.bytes(page.chunk[1]))?;
-                self.decoder.read_chunk_bytes(index as u32, &mut bytes).map(|()| bytes)
+            let (bytes, sample) = match &page.zstandard {
+                Some(chunks) => {
+                    let (file, used_rows) =
+                        (self.decoder.inner().get_ref(), page.chunk[0].min(page.shape[0] - corner[0]));
+                    (chunks.decode((path, file), index, used_rows)?, page.sample)
+                }
+                None => (self.chunk(path, page, index, corner[1])?, page.sample.in_native_order()),
             };
-            let mut bytes = bytes.map_err(damaged(path))?;
-            if page.white_is_zero {
-                // The decoder inverts such pages for display, but the stored numbers are the counts.
-                bytes.iter_mut().for_each(|byte| *byte = !*byte);
-            }
             let [top, left] = [0, 1].map(|axis| corner[axis].max(start[axis]));
             let [bottom, right] = [0, 1].map(|axis| (corner[axis] + page.chunk[axis]).min(end[axis]));
             let out = out.slice_mut(s![top - start[0]..bottom - start[0], left - start[1]..right - start[1]]);
             sample.decode_window(&bytes, page.chunk[1], [top - corner[0], left - corner[1]], out);
         }
         Ok(())
+    }
+
+    /// The pixels of the strip or tile that begins at column `left`, in the machine's byte order.
+    fn chunk(&mut self, path: &Path, page: &Page, index: usize, left: usize) -> Result<Vec<u8>> {
+        let row_bytes = page.sample.bytes(page.chunk[1]);
+        let bytes = if left + page.chunk[1] > page.shape[1] {
+            // Asked for less than its whole width, the library reads a tile row by row, which can fail with LZW.
+            let mut tile = DecodingResult::U8(Vec::new());
+            let read = self.decoder.read_chunk_to_buffer(&mut tile, index as u32, row_bytes);
+            read.map(|()| tile.as_buffer(0).as_bytes().to_owned())
+        } else {
+            let mut bytes = memory::bytes(path, page.chunk[0] * row_bytes)?;
+            self.decoder.read_chunk_bytes(index as u32, &mut bytes).map(|()| bytes)
+        };
+        let mut bytes = bytes.map_err(damaged(path))?;
+        if page.white_is_zero {
+            // The decoder inverts such pages for display, but the stored numbers are the counts.
+            bytes.iter_mut().for_each(|byte| *byte = !*byte);
+        }
+        Ok(bytes)
     }
 }
 

@@ -37,5 +37,8 @@ pub(super) fn read(path: &Path) -> Result<MatrixList> {
             ),
         }
     }
+    if list.matrices.is_empty() {
+        refuse!(path, "has no matrices in it");
+    }
     Ok(list)
 }

@@ -163,6 +163,6 @@ fn sizes_past_the_limits_or_the_memory_are_errors() {
     assert_refused(claim([2, 1, 1 << 16]), &["scan.h5:/exchange/data", "past the limit"]);
     // A pebibyte is more than a process can address, however freely the system promises memory.
     claim([1 << 18, 1 << 15, 1 << 15]).unwrap();
-    let read = folder.read_data("projections = 'scan.h5:/exchange/data'\nvalues = 'line-integrals'");
-    assert_refused(read, &["scan.h5:/exchange/data", "1048576.0 GiB"]);
+    let read = radonite_io::read_array(folder.path("scan.h5:/exchange/data"));
+    assert_refused(read, &["scan.h5", "1048576.0 GiB"]);
 }

@@ -116,7 +116,7 @@ pub fn line_integrals(input: &Input) -> Result<Array3<f32>, Error> {
     let mut values = Array3::zeros(input.shape());
     frames.read(0..views, 0..rows, values.as_slice_mut().unwrap())?;
     Ok(match references {
-        Some([flat, dark]) => ((values - &dark) / (flat - &dark)).mapv(|share| -share.ln()),
+        Some([flat, dark]) => ((values - &dark) / (flat - &dark)).mapv(|share: f32| -share.ln()),
         None => values,
     })
 }

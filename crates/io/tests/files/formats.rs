@@ -204,3 +204,52 @@ fn lzw_tiles_that_overhang_the_image() {
     page.finish().unwrap();
     assert_eq!(read_array(folder.path("a.tif")).unwrap(), truth);
 }
+
+/// One page of one strip, in the machine's byte order.
+fn coded_tiff(folder: &Folder, fields: [(u16, u16); 5], strip: &[u8]) -> std::path::PathBuf {
+    let mut encoder = TiffEncoder::new(File::create(folder.path("a.tif")).unwrap()).unwrap();
+    let mut page = encoder.image_directory().unwrap();
+    let offset = page.write_data(strip).unwrap() as u32;
+    for (tag, value) in fields.into_iter().chain([(257, 2), (262, 1), (278, 2)]) {
+        page.write_tag(Tag::from_u16_exhaustive(tag), value).unwrap();
+    }
+    page.write_tag(Tag::StripOffsets, offset).unwrap();
+    page.write_tag(Tag::StripByteCounts, strip.len() as u32).unwrap();
+    page.finish().unwrap();
+    folder.path("a.tif")
+}
+
+#[test]
+fn zstandard_tiff_with_each_predictor() {
+    let folder = Folder::new();
+    let read = |[compression, bits, format, predictor]: [u16; 4], plain: &[u8]| {
+        let fields = [(256, 2), (258, bits), (259, compression), (317, predictor), (339, format)];
+        read_array(coded_tiff(&folder, fields, &rust_zstd::compress(plain, 3)))
+    };
+    let words = [255u16, 1, 7, 65535].map(u16::to_ne_bytes);
+    assert_eq!(read([50000, 16, 1, 1], words.as_flattened()).unwrap(), array![[[255.0, 1.0], [7.0, 65535.0]]]);
+    assert_eq!(read([50000, 16, 1, 2], words.as_flattened()).unwrap(), array![[[255.0, 256.0], [7.0, 6.0]]]);
+    // 1 is 3f800000 and −2 is c0000000.
+    let row = [0x3f, 0x81, 0xc0, 0x80, 0, 0, 0, 0];
+    assert_eq!(read([50000, 32, 3, 3], &row.repeat(2)).unwrap(), array![[[1.0, -2.0], [1.0, -2.0]]]);
+    assert_refused(read([50000, 16, 1, 1], &[0; 6]), &["a.tif", "too few pixels"]);
+    assert_refused(read([50000, 16, 1, 1], &[0; 99]), &["a.tif", "damaged"]);
+    assert_refused(read([34925, 16, 1, 1], &[0; 8]), &["a.tif", "compression 34925"]);
+}
+
+#[test]
+fn hdf5_of_zstandard_and_blosc() {
+    use rust_hdf5::format::messages::filter::{BloscCompressor, BloscShuffle, FilterPipeline};
+
+    let (folder, truth) = (Folder::new(), counts());
+    let file = rust_hdf5::H5File::create(folder.path("a.h5")).unwrap();
+    let blosc = FilterPipeline::blosc(BloscCompressor::Lz4, 5, BloscShuffle::Byte).unwrap();
+    for (name, filters) in [("zstandard", FilterPipeline::zstd(3)), ("blosc", blosc)] {
+        let dataset = file.new_dataset::<f32>().shape([12, 3, 5]).chunk(&[6, 3, 5]).filter_pipeline(filters);
+        dataset.create(name).unwrap().write_raw(truth.as_slice().unwrap()).unwrap();
+    }
+    file.close().unwrap();
+    for name in ["a.h5:/zstandard", "a.h5:/blosc"] {
+        assert_eq!(read_array(folder.path(name)).unwrap(), truth);
+    }
+}

@@ -41,7 +41,7 @@ fn faulty_text_is_refused_with_its_line() {
         (as_text() + "[1 2 3]", ["line 7", "12 numbers"]),
         (as_text().replace('.', ","), ["line 2", "decimal points"]),
         (as_text().replace("10 4", "4 10"), ["[4, 10]", "[10, 4]"]),
-        (String::new(), ["m.ompl", "at least one view"]),
+        (String::new(), ["m.ompl", "no matrices"]),
     ] {
         folder.write("m.ompl", text);
         assert_refused(folder.open_geometry("beam = 'cone'\nmatrices = 'm.ompl'"), &phrases);

@@ -4,7 +4,7 @@ use ndarray::{Array2, Array3, ArrayView3, s};
 use radonite_geometry::{Angle, Detector, Ellipsoid, Grid, Phantom, Scan};
 use radonite_preprocess::Corrections;
 
-use crate::support::{assert_close, correct, cpu, devices, noise, parallel};
+use crate::support::{assert_close, correct, cpu, devices, parallel};
 
 #[test]
 fn flats_follow_a_beam_that_changes() {
