@@ -31,6 +31,7 @@ impl Project {
     pub fn run(&self, options: Vec<(String, String)>) -> Result {
         let input = Input::open(&self.scan)?;
         let mut output = Output::new(&self.output, self.overwrite)?.options(options);
+        output.check_spares([&*self.volume])?;
         if let Some(unit) = input.length_unit() {
             output = output.length_unit(unit);
         }

@@ -2,7 +2,8 @@ use std::ops::{Bound, ControlFlow};
 use std::path::PathBuf;
 use std::time::Instant;
 
-use radonite::io::Output;
+use radonite::Device;
+use radonite::io::{Input, Output};
 use radonite::pipeline::{Job, Ranks};
 
 use crate::correction_flags::CorrectionFlags;
@@ -62,10 +63,21 @@ impl Reconstruct {
         })?
     }
 
+    fn job<'a>(&self, devices: &[Device], input: &'a Input, output: Output, ranks: Ranks) -> Result<Job<'a>> {
+        let Part(first, end) = self.slices.unwrap_or(Part(0, None));
+        Ok(Job::new(devices, input, output)
+            .method(self.method.method().precision(self.device.precision))
+            .corrections(self.corrections.corrections(input)?)
+            .interpolate_flats(self.corrections.interpolate_flats)
+            .slices((Bound::Included(first), end.map_or(Bound::Unbounded, Bound::Excluded)))
+            .memory(self.memory)
+            .resume(self.resume)
+            .ranks(ranks))
+    }
+
     fn run_as(&self, ranks: Ranks, mut options: Vec<(String, String)>) -> Result {
         let (start, speaks) = (Instant::now(), ranks.rank() == 0);
         let mut input = self.scan.open(&self.input)?;
-        let corrections = self.corrections.corrections(&input)?;
         let mut output = Output::new(&self.output, self.overwrite)?;
         if let Some((bits, range)) = self.bits.zip(self.range) {
             output = output.integers(bits, range)?;
@@ -74,6 +86,7 @@ impl Reconstruct {
         let preview = preview.map(|path| Output::new(path, self.overwrite)).transpose()?;
         let devices = self.device.open_all(ranks)?;
         if self.scan.wants_axis(&input) {
+            self.job(&devices, &input, output.clone(), ranks)?.check_before_finding_axis()?;
             let report = self.scan.place_axis(&devices[0], &mut input)?;
             speaks.then(|| console::note(report));
             let roll = input.detector_roll().map(|roll| roll.to_degrees()).filter(|&roll| roll != 0.0);
@@ -81,15 +94,7 @@ impl Reconstruct {
             options.extend(found.into_iter().filter_map(|(name, value)| Some((name.into(), value?.to_string()))));
         }
 
-        let Part(first, end) = self.slices.unwrap_or(Part(0, None));
-        let job = Job::new(&devices, &input, output.options(options.clone()))
-            .method(self.method.method().precision(self.device.precision))
-            .corrections(corrections)
-            .interpolate_flats(self.corrections.interpolate_flats)
-            .slices((Bound::Included(first), end.map_or(Bound::Unbounded, Bound::Excluded)))
-            .memory(self.memory)
-            .resume(self.resume)
-            .ranks(ranks);
+        let job = self.job(&devices, &input, output.options(options.clone()), ranks)?;
         speaks.then(|| console::warn(input.warnings()));
         let plan =
             preview.into_iter().fold(job, |job, preview| job.also_write(preview.options(options.clone()))).plan()?;

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use radonite::io::{Center, Input, LengthUnit};
 use radonite::pipeline::find_axis;
-use radonite::{Angle, Device};
+use radonite::{Angle, Beam, Device};
 
 use crate::{Result, console, values};
 
@@ -52,7 +52,7 @@ impl ScanFlags {
         self.pixel_size.map(|size| input.set_pixel_size(size)).transpose()?;
         self.central_row.map(|row| input.set_central_row(row)).transpose()?;
         self.detector_roll.map(|degrees| input.set_detector_roll(Angle::degrees(degrees))).transpose()?;
-        self.length_unit.inspect(|&unit| input.set_length_unit(unit));
+        self.length_unit.inspect(|&unit| self.rename_unit(&mut input, unit));
         match self.center {
             Some(CenterFlag::Column(column)) => input.set_center(column)?,
             Some(CenterFlag::Auto) if input.center_origin() == Center::PerView => {
@@ -63,6 +63,18 @@ impl ScanFlags {
             _ => {}
         }
         Ok(input)
+    }
+
+    fn rename_unit(&self, input: &mut Input, unit: LengthUnit) {
+        let has_distances = input.beam() != Beam::Cone || self.source_to_axis.and(self.source_to_detector).is_some();
+        let keeps_lengths = self.pixel_size.is_none() || !has_distances;
+        if let Some(own) = input.length_unit().filter(|&own| own != unit && keeps_lengths) {
+            console::warn([format!(
+                "the input gives its lengths in {own}; --length-unit does not convert them, but takes the same numbers \
+                 as {unit}"
+            )]);
+        }
+        input.set_length_unit(unit);
     }
 
     /// Whether the axis must be found: because that was asked for, or because an instrument's file leaves it open.

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::path::Path;
+use std::sync::OnceLock;
 
 use ndarray::ArrayViewMut3;
 use rayon::prelude::*;
@@ -12,6 +13,8 @@ use crate::formats::samples::Pixel;
 use crate::part::{Part, cut};
 use crate::stack::{Stack, earliest_fault};
 use crate::{memory, positioned};
+
+type GoesOn<'a> = &'a (dyn Fn() -> bool + Sync);
 
 /// The projections of an [`Input`](crate::Input) as they were measured, after any transposition.
 #[doc(hidden)]
@@ -64,7 +67,7 @@ impl Frames {
     }
 
     /// An upper estimate of the memory that [`read`](Self::read) or [`spool`](Self::spool) takes, besides the caller's
-    /// buffer, for windows of this many rows on the current rayon pool.
+    /// buffer, in each thread, for windows of this many rows.
     pub fn scratch_bytes(&self, rows: usize) -> u64 {
         let per_thread = self.stack.parts().iter().map(|part| {
             let ([frames, piece_rows], [block_frames, block_rows]) = (part.piece(rows), part.block());
@@ -75,7 +78,7 @@ impl Frames {
             let widened = if part.array.sample.fits_u16() { 2 } else { 8 };
             columns * (frames * rows * (stored + widened + 4) + 3 * block * stored)
         });
-        per_thread.max().unwrap_or(0) * rayon::current_num_threads() as u64
+        per_thread.max().unwrap_or(0)
     }
 
     /// The disk that a [spool](Self::spool) of this many rows takes.
@@ -86,12 +89,18 @@ impl Frames {
 
     /// Decodes these rows of every view once, into a file in `folder` from which any window is cheap. Rows keep their
     /// numbers. The file has no name, so it goes with the last clone of the result, or with the process.
-    pub fn spool(&self, rows: Range<usize>, folder: &Path) -> Result<Self> {
+    ///
+    /// The result is `None` if `goes_on`, which is asked before each piece, ever says no.
+    pub fn spool(&self, rows: Range<usize>, folder: &Path, goes_on: GoesOn<'_>) -> Result<Option<Self>> {
         check_range(self.stack.label(), "rows", &rows, self.rows())?;
-        if self.is_u16() { self.spool_as::<u16>(rows, folder) } else { self.spool_as::<f32>(rows, folder) }
+        if self.is_u16() {
+            self.spool_as::<u16>(rows, folder, goes_on)
+        } else {
+            self.spool_as::<f32>(rows, folder, goes_on)
+        }
     }
 
-    fn spool_as<T: Pixel>(&self, rows: Range<usize>, folder: &Path) -> Result<Self> {
+    fn spool_as<T: Pixel>(&self, rows: Range<usize>, folder: &Path, goes_on: GoesOn<'_>) -> Result<Option<Self>> {
         let (label, [views, _, columns]) = (folder.join("(spooled projections)"), self.stack.shape());
         let file = tempfile::tempfile_in(folder).map_err(Error::writing(&label))?;
         let (first, height) = (rows.start - self.first_row, rows.len());
@@ -100,7 +109,12 @@ impl Frames {
             .iter()
             .flat_map(|batch| cut(first..first + height, batch.part.piece(height)[1]).map(move |band| (batch, band)))
             .collect();
+        let stopped = OnceLock::new();
         earliest_fault(pieces.into_par_iter().map(|(batch, band)| {
+            if stopped.get().is_some() || !goes_on() {
+                stopped.get_or_init(|| ());
+                return Ok(());
+            }
             let mut values = memory::zeros::<T>(&label, [batch.frames.len(), band.len(), columns])?;
             batch.part.read(batch.frames.start, band.start, values.view_mut())?;
             let bytes: &[u8] = bytemuck::cast_slice(values.as_slice().expect("the layout is standard"));
@@ -111,7 +125,8 @@ impl Frames {
             })
         }))?;
         let array = plain::in_open_file(&label, file, [views, height, columns], T::SAMPLE)?;
-        Ok(Self { stack: Stack::new(self.stack.label(), vec![Part::new(array)])?, first_row: rows.start })
+        let stack = Stack::new(self.stack.label(), vec![Part::new(array)])?;
+        Ok(stopped.get().is_none().then_some(Self { stack, first_row: rows.start }))
     }
 }
 

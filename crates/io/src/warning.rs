@@ -9,7 +9,7 @@ use std::path::PathBuf;
 pub enum Warning {
     /// The file has no angles, so the views are spread from 0° to 180°, both included.
     NoAngles,
-    /// The instrument's file does not locate the axis, so it is put in the middle of the detector.
+    /// The instrument's file does not locate the axis, so it lies in the middle of the detector until it is set.
     NoCenter,
     /// The projections are intensities with no flats, so they cannot be read as line integrals.
     NoFlats,
@@ -48,7 +48,7 @@ impl fmt::Display for Warning {
                 "the file has no /exchange/theta, so the views are taken to run from 0° to 180° inclusive"
             }
             Self::NoCenter => {
-                "the file does not locate the axis, so it is put in the middle column; set it with --center"
+                "the file does not locate the axis; `reconstruct` finds it, but a scan file without `center` takes the middle"
             }
             Self::NoFlats => "the projections are intensities and there are no flats to correct them with",
             Self::NoDarks => "the file has no darks, so the dark is taken to be zero",
@@ -63,7 +63,7 @@ impl fmt::Display for Warning {
                 return write!(
                     f,
                     "the file states a voxel of {stated_um} µm, but its camera and distances imply {implied_um:.4} µm; \
-                     the stated size is used, and --pixel-size replaces it"
+                     the stated size is used, unless --pixel-size gives the detector's pixel in mm"
                 );
             }
             Self::Assumed(text) => text,

@@ -14,7 +14,7 @@ use crate::split::{Bytes, Queue, shortfall};
 use crate::{Error, Result};
 
 /// Overheads up to this much come out of the 64 MiB that a process may hold beyond its budget.
-const ALLOWANCE: usize = 32 << 20;
+pub(crate) const ALLOWANCE: usize = 32 << 20;
 /// The pinned buffers of both directions of the bus.
 const PINNED_BYTES: usize = 128 << 20;
 
@@ -43,15 +43,17 @@ pub(crate) fn hire(devices: &[Device], memory: usize, source: &Source<'_>) -> Re
     } else if let Some(index) = (1..devices.len()).find(|&index| devices[..index].contains(&devices[index])) {
         refuse!("{} is named twice; open it once for each worker, with a share of its memory", devices[index]);
     }
-    let [views, rows, columns] = source.measured.shape();
+    let [views, _, columns] = source.measured.shape();
     // Several copies of each view's vectors and weights.
     let tables = views * (1024 + columns * size_of::<f32>());
-    let of_device = |device: &Device| {
-        tables + device.in_threads(|| source.decoding_bytes(rows)) + if device.is_gpu() { PINNED_BYTES } else { 0 }
-    };
-    let overhead = (source.reference_bytes() + devices.iter().map(of_device).sum::<usize>()).saturating_sub(ALLOWANCE);
-    let Some(share) = memory.checked_sub(overhead).map(|rest| rest / devices.len()) else {
-        let [needed, budget] = [overhead, memory].map(|host| Bytes { gpu: 0, host });
+    let of_device = |device: &Device| tables + if device.is_gpu() { PINNED_BYTES } else { 0 };
+    let shared = source.reference_bytes() + source.decoding_bytes();
+    let overhead = (shared + devices.iter().map(of_device).sum::<usize>()).saturating_sub(ALLOWANCE);
+    // A CPU's own copy of the flats comes out of its share.
+    let least_share = if devices.iter().all(Device::is_gpu) { 0 } else { source.plan_bytes() };
+    let share = memory.checked_sub(overhead).map(|rest| rest / devices.len());
+    let Some(share) = share.filter(|&share| share >= least_share) else {
+        let [needed, budget] = [overhead + devices.len() * least_share, memory].map(|host| Bytes { gpu: 0, host });
         return Err(shortfall("the flats and the buffers of files and transfers alone", needed, budget).into());
     };
     let worker = |given: &Device| {
@@ -60,7 +62,8 @@ pub(crate) fn hire(devices: &[Device], memory: usize, source: &Source<'_>) -> Re
         let budget = Bytes::on(&device, usable_memory(&device), if device.is_gpu() { share } else { 0 });
         Ok(Worker { device, corrections, budget })
     };
-    Ok((devices.iter().map(worker).collect::<Result<_>>()?, overhead))
+    let cpus = devices.iter().filter(|device| !device.is_gpu()).count();
+    Ok((devices.iter().map(worker).collect::<Result<_>>()?, overhead + cpus * least_share))
 }
 
 /// How far a job has come.
@@ -99,7 +102,7 @@ impl<'a> Shift<'a> {
         // Reporting under the lock keeps the counts rising.
         let mut done = self.done.lock().unwrap_or_else(PoisonError::into_inner);
         *done += units;
-        let flow = (self.watch)(Status { done: *done, total: self.slices * per_slice });
+        let flow = (self.watch)(Status { done: *done, total: self.slices.saturating_mul(per_slice) });
         if flow.is_break() || self.has_failed.get().is_some() { Err(radonite_device::Error::Cancelled) } else { Ok(()) }
     }
 

@@ -7,12 +7,11 @@ use radonite_device::{Array, Device, host_array};
 
 use crate::crew::{Shift, Worker, cpu_like};
 use crate::plan::Work;
-use crate::slab_plan::SlabPlan;
+use crate::sink::check_finite;
+use crate::slab_plan::{MOST_VIEWS, SlabPlan};
 use crate::split::{Bytes, Split, runs};
 use crate::{Algorithm, Result};
 
-/// A plan takes no more views at once.
-const MOST_VIEWS: usize = 256;
 /// The most in each of the two buffers through which a GPU's slab reaches the files.
 const STAGING_BYTES: usize = 256 << 20;
 
@@ -141,30 +140,31 @@ impl Work<'_> {
             let kept = corrected.take().filter(|array| array.shape() == shape);
             let corrected =
                 corrected.insert(kept.map_or_else(|| Array::zeros_for(device, "corrected projections", shape), Ok)?);
-            let plan =
-                SlabPlan::new(&self.method, device, self.scan(), &self.grid.slices(slices.clone())?, rows.clone())?;
+            let (grid, mut plan) = (self.grid.slices(slices.clone())?, None);
             let Ok(mut slab) = empty_slabs.recv() else { break };
-            if plan.is_none() {
-                slab.fill(0.0)?;
-            }
             for _ in runs(0..all_views, split.views) {
                 let Some(Batch { views, mut frames, .. }) = batches.next() else { return Ok(()) };
                 let part = 0..views.len();
-                if plan.is_some() {
+                if !rows.is_empty() {
                     let (window, output) = ([views.clone(), rows.clone()], corrected.view_mut().part(part.clone()));
-                    shift.count_repairs(self.source.correct(
-                        &worker.corrections,
-                        window,
-                        frames.view_mut().into_host_slice()?,
-                        output,
-                    )?);
+                    let frames = frames.view_mut().into_host_slice()?;
+                    shift.count_repairs(self.source.correct(&worker.corrections, window, frames, output)?);
                 }
                 let _ = empty_frames.send(frames);
-                if let Some(plan) = &plan {
-                    plan.add_run(views.start, corrected.view().part(part), slab.view_mut().part(0..slices.len()))?;
+                // A plan takes a share of what is free, so it must come after the corrections have taken theirs.
+                if views.start == 0 {
+                    plan = SlabPlan::new(&self.method, device, self.scan(), &grid, rows.clone())?;
+                }
+                match &plan {
+                    Some(plan) => {
+                        plan.add_run(views.start, corrected.view().part(part), slab.view_mut().part(0..slices.len()))?
+                    }
+                    None if views.start == 0 => slab.fill(0.0)?,
+                    None => {}
                 }
                 shift.advance(views.len() * slices.len(), all_views)?;
             }
+            check_finite(&slab)?;
             let _ = computed.send((slices, slab));
         }
         Ok(())

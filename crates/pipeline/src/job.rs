@@ -1,15 +1,17 @@
-use std::ops::{Bound, RangeBounds};
+use std::ops::{Bound, Range, RangeBounds};
 use std::path::{Path, PathBuf};
 
 use radonite_device::Device;
 use radonite_geometry::{Grid, Scan, Vector};
-use radonite_io::{Input, Output};
-use radonite_preprocess::Corrections;
+use radonite_io::{Center, Input, Output};
+use radonite_preprocess::{CorrectionPlan, Corrections};
 
-use crate::crew::cpu_like;
+use crate::axis::bytes_to_find_axis;
+use crate::crew::{ALLOWANCE, cpu_like};
 use crate::error::refuse;
 use crate::plan::{Work, shadows};
 use crate::source::Source;
+use crate::split::{Bytes, shortfall};
 use crate::{Error, Method, Plan, Ranks, Result, machine};
 
 /// A reconstruction from disk to disk.
@@ -88,11 +90,29 @@ impl<'a> Job<'a> {
         Self { ranks, ..self }
     }
 
-    /// Reads the flats and divides the work. A job that cannot fit is refused here, with the figures.
-    pub fn plan(&self) -> Result<Plan> {
-        self.method.check()?;
+    /// Refuses now what would be refused wherever the axis lies, and a search for the axis that would not fit.
+    #[doc(hidden)]
+    pub fn check_before_finding_axis(&self) -> Result<()> {
+        self.outline()?;
+        // Where the scan allows no search, the search itself says why.
+        let needed = bytes_to_find_axis(self.input).unwrap_or(0).saturating_sub(ALLOWANCE);
+        if needed > self.budget() {
+            let [needed, budget] = [needed, self.budget()].map(|host| Bytes { gpu: 0, host });
+            return Err(shortfall("finding the axis, which --center would spare", needed, budget).into());
+        }
+        Ok(())
+    }
+
+    fn budget(&self) -> usize {
+        self.memory.unwrap_or_else(|| machine::free_memory() / 5 * 4 / self.ranks.on_this_machine()[1])
+    }
+
+    /// The first device, the corrected geometry, the grid and its wanted slices. It reads no frames.
+    fn outline(&self) -> Result<(&Device, CorrectionPlan, Grid, Range<usize>)> {
         let Some(device) = self.devices.first() else { refuse!("a job needs at least one device") };
-        let (input, measured) = (self.input, self.input.scan()?);
+        let (input, measured, files) = (self.input, self.input.scan()?, self.input.files()?);
+        self.method.check(&measured)?;
+        self.outputs.iter().try_for_each(|output| output.check_spares(files.iter().copied()))?;
         let geometry = self.corrections.plan(&cpu_like(device, usize::MAX)?, &measured)?;
         let grid = follow(input.grid()?, &measured, geometry.scan())?;
         let edge = |bound: Bound<usize>, open: usize, after_included: bool| match bound {
@@ -101,19 +121,33 @@ impl<'a> Job<'a> {
             Bound::Unbounded => open,
         };
         let slices = edge(self.slices.0, 0, false)..edge(self.slices.1, grid.shape()[0], true);
-        let shape = grid.slices(slices.clone())?.shape();
+        grid.slices(slices.clone())?;
+        let middle = slices.start + slices.len() / 2;
+        let slices = if self.outputs.iter().all(Output::is_picture) { middle..middle + 1 } else { slices };
+        Ok((device, geometry, grid, slices))
+    }
 
+    /// Reads the flats and divides the work. A job that cannot fit is refused here, with the figures.
+    pub fn plan(&self) -> Result<Plan> {
+        let (input, (device, geometry, grid, slices)) = (self.input, self.outline()?);
+        let shape = grid.slices(slices.clone())?.shape();
         let (shadows, is_separable) = device.in_threads(|| shadows(&self.method, geometry.scan(), &grid));
         let iterates = self.method.algorithm.is_iterative();
         let rows =
             shadows.rows(&if iterates { self.method.solved(&slices, &grid, is_separable) } else { slices.clone() });
-        if rows.is_empty() {
+        let unseen_axis = (input.center_origin() != Center::PerView && misses_origin(geometry.scan())).then(|| {
+            format!("the axis of rotation (center) is off the detector's {} columns", geometry.scan().shape()[2])
+        });
+        if let Some(problem) = unseen_axis.as_ref().filter(|_| !iterates) {
+            refuse!("{problem}, so no ray passes through the middle of the object");
+        } else if rows.is_empty() {
             refuse!("the volume lies outside the beam; check central_row and the volume's position");
         }
         let rows = geometry.input_rows(rows)?;
-        let source = device.in_threads(|| Source::open(input, &self.corrections, self.interpolate_flats, rows))?;
-        let memory = self.memory.unwrap_or_else(|| machine::free_memory() / 5 * 4 / self.ranks.on_this_machine()[1]);
-        let work = Work::new(&self.method, source, &self.devices, memory, (grid, slices.clone()), self.ranks)?;
+        let memory = self.budget();
+        let source = Source::open(input, &self.corrections, self.interpolate_flats, rows, (device, memory))?;
+        let mut work = Work::new(&self.method, source, &self.devices, memory, (grid, slices.clone()), self.ranks)?;
+        work.warnings.extend(unseen_axis);
 
         let with_unit = |output: &Output| {
             input.length_unit().map_or_else(|| output.clone(), |unit| output.clone().length_unit(unit))
@@ -122,7 +156,7 @@ impl<'a> Job<'a> {
         let partial = outputs[0].partial_folder();
         let folder =
             partial.parent().filter(|folder| *folder != Path::new("")).map_or_else(|| PathBuf::from("."), Into::into);
-        let disk_bytes = outputs[0].disk_bytes(shape)? as usize + work.spool_bytes().unwrap_or(0) * self.ranks.count();
+        let disk_bytes = outputs[0].disk_bytes(shape)? as usize + work.spool_bytes().unwrap_or(0);
         // What an earlier run left is either kept or removed, and so counts as free.
         let free = machine::free_disk(&folder).map(|free| free.saturating_add(machine::disk_used(&partial)));
         if let Some(free) = free.filter(|&free| free < disk_bytes) {
@@ -132,6 +166,13 @@ impl<'a> Job<'a> {
             format!("{:?}", (input.fingerprint()?, &self.method, &self.corrections, self.interpolate_flats, slices));
         Ok(Plan { work, outputs, identity, resume: self.resume, folder, disk_bytes })
     }
+}
+
+/// Whether the axis lies beside the detector in every view.
+fn misses_origin(scan: &Scan) -> bool {
+    let Ok(origin) = Grid::new([1; 3], [1.0; 3]) else { return false };
+    let columns = -0.5..=scan.shape()[2] as f64 - 0.5;
+    !scan.voxel_maps(&origin).iter().any(|map| columns.contains(&map.project([0.0; 3])[0]))
 }
 
 /// The grid after the detector has been cropped and binned. The default grid follows the detector; one that the input

@@ -12,6 +12,15 @@ pub(crate) fn free_memory() -> usize {
     room_in_groups(Path::new("/sys/fs/cgroup"), &groups).map_or(system, |room| room.min(system))
 }
 
+/// Hands back to the system what the allocator would otherwise keep resident for later.
+pub(crate) fn return_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it touches only memory that has been freed.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 /// The least room in the process's groups and their ancestors. Cached files count as room, since they give way.
 fn room_in_groups(mount: &Path, groups: &str) -> Option<usize> {
     let rooms = groups.lines().filter_map(|line| {

@@ -6,7 +6,7 @@ use ndarray::{ArrayView3, ArrayViewMut3};
 use radonite_algorithms::Interpolation;
 use radonite_device::{ArrayRef, Device, Precision};
 use radonite_filter::{Filter, HalfAcquisition};
-use radonite_geometry::{Grid, Scan};
+use radonite_geometry::{Beam, Grid, Scan};
 
 use crate::crew::Shift;
 use crate::error::refuse;
@@ -14,6 +14,9 @@ use crate::plan::Work;
 use crate::sink::Sink;
 use crate::source::Source;
 use crate::{Ranks, Result, machine};
+
+/// The projector's limit on supersampling.
+const MOST_RAYS_A_SIDE: usize = 8;
 
 /// A way to turn projections into a volume.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -147,7 +150,8 @@ impl Method {
         Ok(shift.repaired())
     }
 
-    pub(crate) fn check(&self) -> Result<()> {
+    /// The solvers check their settings too, but only once the scan has been read.
+    pub(crate) fn check(&self, scan: &Scan) -> Result<()> {
         use Algorithm::{Cgls, Fbp, Mlem, OsSart, Tv};
         let (algorithm, iterates) = (self.algorithm, self.algorithm.is_iterative());
         let settings = [
@@ -164,10 +168,24 @@ impl Method {
         ];
         if let Some((name, ..)) = settings.into_iter().find(|&(_, is_given, is_used)| is_given && !is_used) {
             refuse!("the algorithm {algorithm} has no use for {name}");
+        } else if algorithm == Algorithm::Fourier && scan.beam() == Beam::Cone {
+            refuse!("Fourier inversion needs a parallel beam; use fbp for a cone or a fan");
         } else if self.iterations == Some(0) {
             refuse!("--iterations must be at least 1");
         } else if let Some([low, high]) = self.bounds.filter(|[low, high]| !low.lt(high)) {
             refuse!("--min must be below --max, but they are {low} and {high}");
+        } else if algorithm == Mlem
+            && self.bounds.is_some_and(|[low, high]| low.is_finite() && low < 0.0 || high <= 0.0)
+        {
+            refuse!("mlem makes no negative values, so --min cannot be negative, and --max must be positive");
+        } else if let Some(share) = self.tolerance.filter(|share| !(0.0..).contains(share)) {
+            refuse!("--tolerance must not be negative, but is {share}");
+        } else if let Some(factor) = self.tv_strength.filter(|factor| !(0.0..f32::INFINITY).contains(factor)) {
+            refuse!("--tv-strength must be finite and not negative, but is {factor}");
+        } else if let Some(count) = self.subsets.filter(|count| !(1..=scan.shape()[0]).contains(count)) {
+            refuse!("--subsets must be 1 to the number of views, {}, but is {count}", scan.shape()[0]);
+        } else if let Some(rays) = self.supersampling.filter(|rays| !(1..=MOST_RAYS_A_SIDE).contains(rays)) {
+            refuse!("--supersampling must be 1 to {MOST_RAYS_A_SIDE}, but is {rays}");
         }
         Ok(())
     }

@@ -3,7 +3,7 @@ use std::ops::{ControlFlow, Range};
 use std::path::PathBuf;
 
 use radonite_device::Device;
-use radonite_geometry::{Beam, Grid, Scan};
+use radonite_geometry::{Grid, Scan};
 use radonite_io::{Output, PartialOutput};
 
 use crate::crew::{Shift, Worker, hire};
@@ -40,7 +40,7 @@ pub(crate) struct Work<'a> {
     mode: Mode,
     needs: Vec<Bytes>,
     overhead: usize,
-    warnings: Vec<String>,
+    pub(crate) warnings: Vec<String>,
 }
 
 /// Where the slices fall, and whether a solver can take them apart.
@@ -60,10 +60,7 @@ impl<'a> Work<'a> {
         (grid, slices): (Grid, Range<usize>),
         ranks: Ranks,
     ) -> Result<Self> {
-        method.check()?;
-        if method.algorithm == Algorithm::Fourier && source.measured.beam() == Beam::Cone {
-            refuse!("Fourier inversion needs a parallel beam; use fbp for a cone or a fan");
-        }
+        method.check(&source.measured)?;
         let (workers, overhead) = hire(devices, memory, &source)?;
         let (device, scan) = (&devices[0], workers[0].corrections.scan());
         let (shadows, is_separable) = device.in_threads(|| shadows(method, scan, &grid));
@@ -116,16 +113,35 @@ impl<'a> Work<'a> {
         most_input_rows(&self.workers[0].corrections, self.shadows.most_rows(slices))
     }
 
-    /// The disk for a decoded copy of the input, if slabs would otherwise decode the same blocks again.
+    /// The detector's rows that these rising ranges of slices are made from, if any.
+    fn rows_read(&self, ranges: &[Range<usize>]) -> Option<Range<usize>> {
+        let slices = ranges.first()?.start..ranges.last()?.end;
+        let slices = if self.method.algorithm.is_iterative() { self.solved(&slices) } else { slices };
+        self.workers[0].corrections.input_rows(self.shadows.rows(&slices)).ok()
+    }
+
+    /// The disk for the ranks' decoded copies of their parts of the input, if they need them.
     pub(crate) fn spool_bytes(&self) -> Option<usize> {
+        let (all, ranks) = (std::slice::from_ref(&self.slices), self.ranks.count());
+        let rows = (0..ranks).filter_map(|rank| self.rows_read(&share(all, rank, ranks)));
+        self.needs_spool().then(|| self.source.spool_bytes(rows.map(|rows| rows.len()).sum()))
+    }
+
+    /// Whether slabs would decode the same blocks of the input again.
+    fn needs_spool(&self) -> bool {
         let window = |split: &Split| [split.views, self.input_rows(split.slices)];
         match &self.mode {
-            Mode::DirectSlabs(splits) => splits.iter().find_map(|split| self.source.spool_bytes(window(split))),
+            Mode::DirectSlabs(splits) => splits.iter().any(|split| self.source.decodes_again(window(split))),
             // A solver's data is then gathered in bands of a few rows.
-            _ if self.workers[0].corrections.needs_all_views() => self.source.spool_bytes([usize::MAX, 1]),
-            Mode::SolvedSlabs(splits) => splits.iter().find_map(|split| self.source.spool_bytes(window(split))),
-            _ => None,
+            _ if self.workers[0].corrections.needs_all_views() => self.source.decodes_again([usize::MAX, 1]),
+            Mode::SolvedSlabs(splits) => splits.iter().any(|split| self.source.decodes_again(window(split))),
+            _ => false,
         }
+    }
+
+    /// The units of [`Status`] that a slice takes.
+    fn units_per_slice(&self) -> usize {
+        if self.method.algorithm.is_iterative() { self.method.steps() } else { self.scan().shape()[0] }
     }
 
     /// Whether some pixels are corrected for more than one slab.
@@ -200,8 +216,10 @@ impl Plan {
         if ranks.total(to_do as f64) != (to_do * ranks.count()) as f64 {
             refuse!("the ranks see different outputs; they need a file system that they share");
         }
-        let shift = Shift::new(share(&gaps, ranks.rank(), ranks.count()), Sink::Files(&partials, slices.start), watch);
-        let outcome = if to_do > 0 { self.spool().and_then(|()| self.work.run(&shift)) } else { Ok(()) };
+        let own = share(&gaps, ranks.rank(), ranks.count());
+        let rows = self.work.rows_read(&own);
+        let shift = Shift::new(own, Sink::Files(&partials, slices.start), watch);
+        let outcome = if to_do > 0 { self.spool(rows, &shift).and_then(|()| self.work.run(&shift)) } else { Ok(()) };
         let repaired = shift.repaired();
         drop(shift);
         if let Err(cause) = outcome {
@@ -238,11 +256,11 @@ impl Plan {
         self.outputs.iter().map(open).collect()
     }
 
-    fn spool(&mut self) -> Result<()> {
-        if self.work.spool_bytes().is_none() {
-            return Ok(());
-        }
-        self.work.workers[0].device.in_threads(|| self.work.source.spool(&self.folder))
+    fn spool(&mut self, rows: Option<Range<usize>>, shift: &Shift<'_>) -> Result<()> {
+        let Some(rows) = rows.filter(|_| self.work.needs_spool()) else { return Ok(()) };
+        let per_slice = self.work.units_per_slice();
+        let goes_on = || shift.advance(0, per_slice).is_ok();
+        self.work.source.spool(rows, &self.folder, &goes_on)
     }
 }
 

@@ -3,9 +3,8 @@
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
-use ndarray::parallel::prelude::*;
 use ndarray::{Array3, ArrayView3, ArrayViewMut3, s};
-use radonite_device::{ArrayRef, Device};
+use radonite_device::{Array, ArrayRef, Device};
 use radonite_io::PartialOutput;
 
 use crate::Result;
@@ -46,7 +45,12 @@ impl Sink<'_> {
                 };
                 let store =
                     |part: Range<usize>| write(outputs, first + part.start, filled.slice(s![..part.len(), .., ..]));
-                let (downloaded, written) = rayon::join(|| next.clone().map(download), || waiting.map(store));
+                // Not on the pool, whose threads take up a write whenever they wait, and would leave the bus idle.
+                let (downloaded, written) = std::thread::scope(|scope| {
+                    let downloading = scope.spawn(|| next.clone().map(download));
+                    let written = waiting.map(store);
+                    (downloading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), written)
+                });
                 downloaded.transpose()?;
                 written.transpose()?;
                 staging.swap(0, 1);
@@ -58,10 +62,13 @@ impl Sink<'_> {
 }
 
 fn write(outputs: &[PartialOutput], first: usize, slab: ArrayView3<f32>) -> Result<()> {
-    // A fold without an early exit vectorises.
-    let is_finite = |slice: ndarray::ArrayView2<f32>| slice.fold(true, |all, value| all & value.is_finite());
-    if !slab.outer_iter().into_par_iter().all(is_finite) {
+    Ok(outputs.iter().try_for_each(|output| output.write(first, slab))?)
+}
+
+/// On the slab's own device, where the pass over it is quickest.
+pub(crate) fn check_finite(slab: &Array) -> Result<()> {
+    if !slab.sum()?.is_finite() {
         refuse!("the volume overflows 32-bit floats; check the scale of the projections and pixel_size");
     }
-    Ok(outputs.iter().try_for_each(|output| output.write(first, slab))?)
+    Ok(())
 }

@@ -2,13 +2,15 @@
 
 use std::ops::Range;
 
-use radonite_algorithms::{Fbp, FbpBuilder, Fourier, FourierBuilder, VolumeOfInterest};
+use radonite_algorithms::{Fbp, FbpBuilder, Fourier, FourierBuilder, Interpolation, VolumeOfInterest};
 use radonite_device::{ArrayMut, ArrayRef, Device, Error, Result};
 use radonite_geometry::{Grid, Scan, Warning};
 
 use crate::crew::cpu_like;
 use crate::{Algorithm, Method};
 
+/// A plan takes no more views at once.
+pub(crate) const MOST_VIEWS: usize = 256;
 /// FBP sizes its own batches to this share of the memory that it finds free.
 const FREE_PER_BATCH: usize = 16;
 
@@ -91,6 +93,9 @@ impl Method {
         }
         // Filtered and packed copies of a batch; and at least one view, padded.
         let mask = if self.field_of_view { 2 * height * width } else { 0 };
-        4 * columns * (FREE_PER_BATCH * views * rows.max(slices) + 4 * (rows + slices + 64)) + mask
+        // Nearest sampling packs 64 slices however thin the slab is, which only the largest batch bounds.
+        let is_linear = self.interpolation.unwrap_or_default() == Interpolation::Linear;
+        let deep = if is_linear { 0 } else { 4 * all_views.min(MOST_VIEWS) * 64 * (columns + 4) };
+        4 * columns * (FREE_PER_BATCH * views * rows.max(slices) + 4 * (rows + slices + 64)) + mask + deep
     }
 }

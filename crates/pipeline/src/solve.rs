@@ -11,6 +11,7 @@ use radonite_projector::Projector;
 use crate::crew::{Shift, Worker, cpu_like};
 use crate::plan::{Mode, Work};
 use crate::shadows::{Shadows, window};
+use crate::sink::check_finite;
 use crate::split::{Bytes, Split, runs, shortfall};
 use crate::split_projector::{STAGING_BYTES, projector_bytes};
 use crate::{Algorithm, Method, Result, SplitProjector};
@@ -19,7 +20,7 @@ use crate::{Algorithm, Method, Result, SplitProjector};
 const TV_HALO: usize = 8;
 
 impl Method {
-    fn steps(&self) -> usize {
+    pub(crate) fn steps(&self) -> usize {
         self.iterations.unwrap_or(match self.algorithm {
             Algorithm::OsSart => 10,
             Algorithm::Cgls => 20,
@@ -81,7 +82,7 @@ impl Method {
 }
 
 impl Work<'_> {
-    fn solved(&self, slices: &Range<usize>) -> Range<usize> {
+    pub(crate) fn solved(&self, slices: &Range<usize>) -> Range<usize> {
         self.method.solved(slices, &self.grid, self.is_separable)
     }
 
@@ -133,7 +134,10 @@ impl Work<'_> {
         } else if self.is_separable {
             self.choose_slabs()
         } else {
-            let purpose = format!("{}, which must hold all of this scan at once", self.method.algorithm);
+            let purpose = format!(
+                "{}, which must hold all of this scan at once because its rays cross between slices",
+                self.method.algorithm
+            );
             let least = if is_alone && !first.device.is_gpu() { in_host.host.min(resident.host) } else { in_host.host };
             Err(shortfall(&purpose, Bytes { gpu: 0, host: least }, host).into())
         }
@@ -250,6 +254,7 @@ impl Work<'_> {
         reported?;
         let [_, height, width] = self.grid.shape();
         let mut staging = [(); 2].map(|()| Array3::zeros([usize::from(device.is_gpu()), height, width]));
+        check_finite(solver.volume())?;
         let volume = solver.volume().view();
         wanted.into_iter().try_for_each(|slices| {
             let part = volume.part(slices.start - solved.start..slices.end - solved.start);

@@ -9,9 +9,10 @@ use radonite_geometry::Scan;
 use radonite_io::{Frames, Input, Pixel};
 use radonite_preprocess::{CorrectionPlan, Corrections};
 
-use crate::Result;
+use crate::crew::ALLOWANCE;
 use crate::error::refuse;
 use crate::split::runs;
+use crate::{Result, machine};
 
 /// Raw frames, and what turns them into line integrals.
 pub(crate) struct Source<'a> {
@@ -22,12 +23,16 @@ pub(crate) struct Source<'a> {
 
 enum Store<'a> {
     Memory(ArrayView3<'a, f32>),
-    Files(Files),
+    Files(Box<Files>),
 }
 
 struct Files {
     path: PathBuf,
     frames: Frames,
+    /// The threads that decode, of which there are no more than the memory allows.
+    decoders: Device,
+    /// A decoded copy of some rows.
+    spool: Option<Frames>,
     /// The detector's rows that the job reads.
     rows: Range<usize>,
     /// A pixel is valid if it is finite and above this: the dark, or NaN where the pixel is dead.
@@ -40,38 +45,48 @@ impl<'a> Source<'a> {
         Self { measured: scan.clone(), corrections: Corrections::new(), store: Store::Memory(projections) }
     }
 
-    /// Reads these of the detector's rows of the flats and darks, and no projections yet.
+    /// Reads these of the detector's rows of the flats and darks, and no projections yet. Decoding gets as many
+    /// threads as `like` has, or as a small share of `memory` has room for.
     pub(crate) fn open(
         input: &Input,
         corrections: &Corrections,
         interpolate: bool,
         rows: Range<usize>,
+        (like, memory): (&Device, usize),
     ) -> Result<Self> {
         let (frames, [_, all_rows, columns]) = (input.frames()?, input.shape());
+        let affordable = (ALLOWANCE / 2).max(memory / 8) / bytes_per_decoder(&frames).max(1);
+        let threads = affordable.clamp(1, like.in_threads(rayon::current_num_threads));
+        let decoders = Device::builder().threads(threads).cpu()?;
         if interpolate && input.flat_positions().len() < 2 {
             refuse!("flats can be interpolated only if the input places two or more groups of them among the views");
         }
-        let widen = |part: Array2<f32>| {
-            let mut whole = Array2::from_elem((all_rows, columns), f32::NAN);
+        let widen = |part: Array2<f32>, elsewhere: f32| {
+            if rows.len() == all_rows {
+                return part;
+            }
+            let mut whole = Array2::from_elem((all_rows, columns), elsewhere);
             whole.slice_mut(s![rows.clone(), ..]).assign(&part);
             whole
         };
         let (mut corrections, mut floor, mut flats) = (corrections.clone(), None, 0);
-        if let Some([flat, dark]) = input.mean_flat_and_dark(rows.clone())? {
-            let (flat, dark) = (widen(flat), widen(dark));
-            floor =
-                Some(Zip::from(&flat).and(&dark).map_collect(|&flat, &dark| if flat > dark { dark } else { f32::NAN }));
+        if let Some([flat, dark]) = decoders.in_threads(|| input.mean_flat_and_dark(rows.clone()))? {
+            let own = Zip::from(&flat).and(&dark).map_collect(|&flat, &dark| if flat > dark { dark } else { f32::NAN });
+            // The highest dark stands in for the rows whose darks are not read.
+            let highest = own.fold(f32::NAN, |highest, &dark| highest.max(dark));
+            floor = Some(widen(own, highest));
+            let (flat, dark) = (widen(flat, f32::NAN), widen(dark, f32::NAN));
             let groups = if interpolate {
-                let groups = input.flat_groups(rows.clone())?.into_iter();
-                groups.map(|group| (group.position.unwrap_or(0.0), widen(group.mean))).collect()
+                let groups = decoders.in_threads(|| input.flat_groups(rows.clone()))?.into_iter();
+                groups.map(|group| (group.position.unwrap_or(0.0), widen(group.mean, f32::NAN))).collect()
             } else {
                 vec![(0.0, flat)]
             };
             flats = groups.len();
             corrections = corrections.flat_groups(groups, dark);
         }
-        let files = Files { path: input.path().into(), frames, rows, floor, flats };
-        Ok(Self { measured: input.scan()?, corrections, store: Store::Files(files) })
+        let files = Files { path: input.path().into(), frames, decoders, spool: None, rows, floor, flats };
+        Ok(Self { measured: input.scan()?, corrections, store: Store::Files(files.into()) })
     }
 
     pub(crate) fn plan(&self, device: &Device) -> Result<CorrectionPlan> {
@@ -97,31 +112,51 @@ impl<'a> Source<'a> {
         planes * self.measured.detector_shape().iter().product::<usize>() * size_of::<f32>()
     }
 
-    /// What the current pool's threads take to decode windows of this many detector rows.
-    pub(crate) fn decoding_bytes(&self, rows: usize) -> usize {
-        self.files().map_or(0, |files| files.frames.scratch_bytes(rows) as usize)
+    /// What a plan keeps of them on its device.
+    pub(crate) fn plan_bytes(&self) -> usize {
+        let planes = self.files().map_or(0, |files| if files.flats > 0 { files.flats + 1 } else { 0 });
+        planes * self.measured.detector_shape().iter().product::<usize>() * size_of::<f32>()
     }
 
-    /// The disk for a decoded copy, if windows of this `[views, rows]` would decode the same blocks again and again.
-    pub(crate) fn spool_bytes(&self, window: [usize; 2]) -> Option<usize> {
-        let files = self.files()?;
-        let window = [window[0], if window[1] >= files.rows.len() { usize::MAX } else { window[1] }];
-        (!files.frames.is_cheap(window)).then(|| files.frames.spool_bytes(files.rows.len()) as usize)
+    /// What the threads that decode the files take.
+    pub(crate) fn decoding_bytes(&self) -> usize {
+        self.files()
+            .map_or(0, |files| bytes_per_decoder(&files.frames) * files.decoders.in_threads(rayon::current_num_threads))
     }
 
-    pub(crate) fn spool(&mut self, folder: &Path) -> Result<()> {
+    /// Whether windows of this `[views, rows]` would decode the same blocks again and again.
+    pub(crate) fn decodes_again(&self, [views, rows]: [usize; 2]) -> bool {
+        self.files().is_some_and(|files| {
+            !files.frames.is_cheap([views, if rows >= files.rows.len() { usize::MAX } else { rows }])
+        })
+    }
+
+    /// The disk for a decoded copy of this many rows.
+    pub(crate) fn spool_bytes(&self, rows: usize) -> usize {
+        self.files().map_or(0, |files| files.frames.spool_bytes(rows) as usize)
+    }
+
+    pub(crate) fn spool(
+        &mut self,
+        rows: Range<usize>,
+        folder: &Path,
+        goes_on: &(dyn Fn() -> bool + Sync),
+    ) -> Result<()> {
         if let Store::Files(files) = &mut self.store {
-            files.frames = files.frames.spool(files.rows.clone(), folder)?;
+            let spool = files.decoders.in_threads(|| files.frames.spool(rows, folder, goes_on))?;
+            files.spool = Some(spool.ok_or(Error::Cancelled)?);
         }
         Ok(())
     }
 
-    /// Fills the start of `buffer` with these views and detector rows, on the current pool.
+    /// Fills the start of `buffer` with these views and detector rows. Copies from memory use the current pool.
     pub(crate) fn read(&self, views: Range<usize>, rows: Range<usize>, buffer: &mut [f32]) -> Result<()> {
         let shape = [views.len(), rows.len(), self.measured.shape()[2]];
         match &self.store {
-            Store::Files(files) if self.is_u16() => files.read::<u16>(views, rows, shaped(shape, buffer)?),
-            Store::Files(files) => files.read::<f32>(views, rows, shaped(shape, buffer)?),
+            Store::Files(files) if self.is_u16() => {
+                files.decoders.in_threads(|| files.read::<u16>(views, rows, shaped(shape, buffer)?))
+            }
+            Store::Files(files) => files.decoders.in_threads(|| files.read::<f32>(views, rows, shaped(shape, buffer)?)),
             Store::Memory(all) => {
                 let (mut to, from) = (shaped::<f32>(shape, buffer)?, all.slice(s![views, rows, ..]));
                 Zip::from(to.rows_mut()).and(from.rows()).par_for_each(|mut to, from| to.assign(&from));
@@ -197,6 +232,10 @@ impl<'a> Source<'a> {
     }
 }
 
+fn bytes_per_decoder(frames: &Frames) -> usize {
+    frames.scratch_bytes(frames.rows().len()) as usize
+}
+
 /// The most rows of the detector that this many corrected rows are made from. Halos are widest in the middle.
 pub(crate) fn most_input_rows(plan: &CorrectionPlan, rows: usize) -> usize {
     let first = plan.scan().shape()[1].saturating_sub(rows) / 2;
@@ -215,12 +254,18 @@ impl Files {
         rows: Range<usize>,
         mut to: ArrayViewMut3<T>,
     ) -> Result<()> {
-        self.frames.read(views.clone(), rows.clone(), to.as_slice_mut().ok_or(Error::NotContiguous)?)?;
+        let spool =
+            self.spool.as_ref().filter(|spool| spool.rows().start <= rows.start && rows.end <= spool.rows().end);
+        spool.unwrap_or(&self.frames).read(
+            views.clone(),
+            rows.clone(),
+            to.as_slice_mut().ok_or(Error::NotContiguous)?,
+        )?;
         // A view may be blank in one window, as behind a clamp; only one that is blank in every row is a fault.
         for (view, _) in views.zip(to.axis_iter(Axis(0))).filter(|(_, frame)| self.is_blank(&rows, frame.iter())) {
-            let mut frame = vec![0.0f32; self.rows.len() * to.dim().2];
-            self.frames.read(view..view + 1, self.rows.clone(), &mut frame)?;
-            if self.is_blank(&self.rows, frame.iter()) {
+            let mut frame = vec![0.0f32; self.frames.rows().len() * to.dim().2];
+            self.frames.read(view..view + 1, self.frames.rows(), &mut frame)?;
+            if self.is_blank(&self.frames.rows(), frame.iter()) {
                 let cause =
                     if self.floor.is_some() { "at or below the dark, dead or not finite" } else { "not finite" };
                 refuse!("{}: view {view} has no valid pixel: all are {cause}", self.path.display());
@@ -245,6 +290,6 @@ impl Files {
 /// Also returns how many pixels, over all views, had no valid value and were repaired.
 pub fn read_line_integrals(device: &Device, input: &Input) -> Result<(Array3<f32>, usize)> {
     let [views, rows, _] = input.shape();
-    let source = device.in_threads(|| Source::open(input, &Corrections::new(), false, 0..rows))?;
+    let source = Source::open(input, &Corrections::new(), false, 0..rows, (device, machine::free_memory()))?;
     source.gather(device, &source.plan(device)?, [0..views, 0..rows])
 }

@@ -41,3 +41,6 @@ pub use phase::Paganin;
 pub use plan::{Corrected, CorrectionPlan};
 pub use rings::Rings;
 pub use settings::Corrections;
+
+#[doc(hidden)]
+pub use center::{bytes_to_find_center, find_center_by_blocks};

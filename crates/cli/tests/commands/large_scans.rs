@@ -95,7 +95,7 @@ fn ctrl_c_keeps_the_finished_slabs_for_the_same_job_only() {
     assert!(child.wait().unwrap().code() == Some(1) && !workspace.path("a.npy").exists());
     workspace.refuse(&format!("{job} --resume --min 0"), "cannot be resumed");
     workspace.refuse(&format!("{job} --resume --center 30"), "cannot be resumed");
-    assert!(!workspace.run(&format!("{job} --resume --threads 1")).1.contains("resumed: 0 "));
+    assert!(!workspace.run(&format!("{job} --resume --threads 1 --preview a.png")).1.contains("resumed: 0 "));
     workspace.run(&job.replace("a.npy", "b.npy"));
     assert!(difference(&workspace.load("a.npy"), &workspace.load("b.npy")) < 1e-6);
 }
@@ -106,4 +106,49 @@ fn a_volume_too_large_for_the_disk_is_refused_with_the_figures() {
     workspace.write("huge.toml", &format!("{}[volume]\nshape = [32768, 32768, 32768]", crate::workspace::SCAN_FILE));
     workspace.refuse("reconstruct huge.toml -o a.npy --memory 4GiB", "it needs 8.0 GiB");
     workspace.refuse("reconstruct huge.toml -o a.npy --memory 9GiB", "the job needs 128.0 TiB");
+}
+
+#[test]
+fn many_cores_do_not_use_up_a_small_budget() {
+    let workspace = with_scan([32, 40, 64]);
+    workspace.run("reconstruct big.toml -o few.npy");
+    workspace.run("reconstruct big.toml -o many.npy --memory 2MiB --threads 32");
+    assert!(difference(&workspace.load("many.npy"), &workspace.load("few.npy")) < 1e-6);
+}
+
+#[test]
+fn the_search_for_the_axis_keeps_the_budget_or_is_refused() {
+    let workspace = with_scan([24, 1200, 1200]);
+    let job = "reconstruct big.toml -o a.npy --center auto --bin 4 --slices 150:151";
+    workspace.refuse(&format!("{job} --memory 8MiB"), "for finding the axis, which --center would spare: it needs");
+    let mut command = workspace.command(&format!("{job} --memory 24MiB"));
+    assert!(peak_memory(command.stdout(Stdio::null()).spawn().unwrap()) <= (24 + 64) * MIB);
+}
+
+#[test]
+fn every_method_finishes_within_any_budget_that_it_accepts() {
+    let workspace = with_scan([120, 21, 48]);
+    for method in [
+        "fbp",
+        "fbp --interpolation nearest",
+        "fbp --field-of-view --detector-roll 3 --rings",
+        "fbp --source-to-axis 90 --source-to-detector 150",
+        "fourier",
+        "os-sart --iterations 1",
+        "tv --iterations 1 --slices 9:11",
+        "cgls --iterations 1 --source-to-axis 90 --source-to-detector 150",
+    ] {
+        let finishes = |step: &i32| {
+            let memory = 60.0 * 1.3f64.powi(*step);
+            let job = format!("reconstruct big.toml -o a.npy --overwrite --memory {memory}KiB --algorithm {method}");
+            let output = workspace.command(&job).output().unwrap();
+            let notes = String::from_utf8(output.stderr).unwrap();
+            assert!(
+                output.status.success() || notes.contains("(--memory)") && !notes.contains("plan:"),
+                "{job}: {notes}"
+            );
+            output.status.success()
+        };
+        assert_eq!((0..22).filter(finishes).take(4).count(), 4, "{method}");
+    }
 }

@@ -61,3 +61,17 @@ fn a_failing_rank_ends_the_job_with_its_message() {
     assert!(!succeeded && text.contains("error in rank 1: not enough memory"), "{text}");
     assert!(!workspace.path("a.npy").exists());
 }
+
+#[cfg(feature = "mpi")]
+#[test]
+fn each_rank_decodes_its_own_rows_of_an_awkward_file() {
+    let workspace = Workspace::new();
+    workspace.run("reconstruct scan.toml -o one.npy");
+    // A transposed frame is decoded whole.
+    workspace.save("counts.npy", &workspace.load("counts.npy").permuted_axes([0, 2, 1]));
+    workspace.write("scan.toml", &crate::workspace::SCAN_FILE.replace("darks", "transpose = true\ndarks"));
+    let (succeeded, text) = launch(&workspace, &["reconstruct scan.toml -o two.npy --memory 70KiB"; 2]);
+    // Three rows each, and two more for repairs.
+    assert!(succeeded && text.contains("140.6 KiB of it for a decoded copy"), "{text}");
+    assert!(crate::workspace::difference(&workspace.load("two.npy"), &workspace.load("one.npy")) < 1e-5);
+}

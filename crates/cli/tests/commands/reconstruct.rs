@@ -43,6 +43,9 @@ fn bad_requests_name_their_cause_and_write_nothing() {
     for (arguments, cause) in [
         ("missing.toml -o a.npy", "missing.toml"),
         ("scan.toml -o counts.npy", "--overwrite"),
+        ("scan.toml -o counts.npy --overwrite", "counts.npy: is an input"),
+        ("scan.toml -o a.npy --center 500", "off the detector"),
+        ("scan.toml -o a.npy --crop-columns 25:", "off the detector"),
         ("scan.toml -o a.jpg", ".npy"),
         ("scan.toml -o a.npy --preview b.npy", ".png"),
         ("scan.toml -o a.npy --device cuda", "CUDA device 0"),
@@ -68,8 +71,8 @@ fn fourier_and_the_modes_of_fbp_keep_their_meaning_in_slabs() {
     };
     for (input, flags, memory) in [
         ("scan.toml", "--algorithm fourier", 1000),
-        ("scan.toml", "--interpolation nearest", 150),
-        ("scan.toml", "--interpolation oversampled-nearest", 150),
+        ("scan.toml", "--interpolation nearest", 1150),
+        ("scan.toml", "--interpolation oversampled-nearest", 1150),
         ("scan.toml", "--field-of-view", 150),
         ("turn.toml", "--half-acquisition on", 150),
     ] {
@@ -80,7 +83,9 @@ fn fourier_and_the_modes_of_fbp_keep_their_meaning_in_slabs() {
             "{flags}"
         );
     }
-    assert!((run("scan.toml --algorithm fourier")[[3, 20, 22]] / ATTENUATION - 1.0).abs() < 0.01);
+    // Single voxels of so small a ball ring by a hundredth.
+    let mean = run("scan.toml --algorithm fourier").slice(s![.., 16..24, 18..26]).mean().unwrap();
+    assert!((mean / ATTENUATION - 1.0).abs() < 0.002, "{mean}");
     assert_eq!(run("scan.toml --field-of-view")[[3, 0, 0]], 0.0);
     workspace.refuse(&format!("reconstruct scan.toml -o b.npy --algorithm fourier {AS_CONE}"), "parallel beam");
     workspace
@@ -97,4 +102,40 @@ fn a_scan_file_describes_a_helix_and_a_laminography() {
     let scan = scan.center(21.0).rise_per_turn(8.0).tilt(Angle::degrees(20.0)).build().unwrap();
     assert_eq!(Input::open(workspace.path("again.toml")).unwrap().scan().unwrap(), scan);
     workspace.refuse("reconstruct helix.toml -o a.npy", "FBP cannot invert");
+}
+
+#[test]
+fn a_faulty_setting_is_refused_before_the_axis_is_sought() {
+    let workspace = Workspace::new();
+    // The search fails on an even picture, so any other message comes from before it.
+    workspace.save("counts.npy", &workspace.load("counts.npy").mapv(|_| 500.0));
+    for (flags, cause) in [
+        ("", "nothing to match"),
+        ("--slices 4:9", "0:6"),
+        ("--iterations 3", "no use for"),
+        ("--bin 0", "binning"),
+        ("--algorithm cgls --tolerance nan", "--tolerance"),
+        ("--algorithm tv --tv-strength inf", "--tv-strength"),
+        ("--algorithm os-sart --subsets 0", "--subsets"),
+        ("--algorithm sirt --supersampling 0", "--supersampling"),
+        ("--algorithm mlem --max -1", "--max"),
+    ] {
+        workspace.refuse(&format!("reconstruct scan.toml -o a.npy --center auto {flags}"), cause);
+    }
+}
+
+#[test]
+fn a_picture_alone_takes_one_slice() {
+    let workspace = Workspace::new();
+    workspace.run("reconstruct scan.toml -o a.npy --preview a.png --slices 1:");
+    assert!(workspace.run("reconstruct scan.toml -o b.png --slices 1:").0.contains("1 × 40 × 40"));
+    assert!(difference(&workspace.load("b.png"), &workspace.load("a.png")) < 0.005);
+}
+
+#[test]
+fn a_unit_that_renames_the_lengths_of_the_input_is_pointed_out() {
+    let workspace = Workspace::new();
+    workspace.write("scan.toml", &format!("{SCAN_FILE}length_unit = 'mm'"));
+    let warns = |flags: &str| workspace.run(&format!("info scan.toml {flags}")).1.contains("does not convert");
+    assert!(warns("--length-unit um") && !warns("--length-unit mm") && !warns("--length-unit um --pixel-size 500"));
 }

@@ -82,4 +82,11 @@ fn project_gives_the_analytic_line_integrals() {
     workspace.write("other.toml", &format!("{geometry}shape = [4, 4, 4]"));
     workspace.refuse("project ball.npy --scan other.toml -o a.npy", "[80, 92, 96]");
     workspace.refuse("project counts.npy --scan cone.toml -o a.npy", "(5, 0, 3) is NaN");
+    workspace.refuse("project ball.npy --scan cone.toml -o ball.npy --overwrite", "is an input");
+}
+
+#[test]
+fn a_tolerance_ends_any_number_of_iterations() {
+    let flags = format!("--algorithm cgls --iterations {} --tolerance 0.5", usize::MAX);
+    assert!(Workspace::new().run(&format!("reconstruct scan.toml -o a.npy {flags}")).0.contains("6 × 40 × 40"));
 }

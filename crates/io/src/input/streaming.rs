@@ -1,6 +1,7 @@
 use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
+use std::path::Path;
 
 use ndarray::Array2;
 
@@ -76,6 +77,19 @@ impl Input {
             }
         }
         Ok(hasher.finish())
+    }
+
+    /// The file that was opened, and those that hold its frames.
+    pub fn files(&self) -> Result<Vec<&Path>> {
+        let measurement = self.measurement()?;
+        let references = measurement.references(&self.path)?.into_iter().flatten();
+        let stacks = references.filter_map(|reference| match reference {
+            Reference::Frames(stack) => Some(stack),
+            Reference::Constant(_) => None,
+        });
+        let arrays = stacks.chain([&measurement.projections]).flat_map(|stack| stack.parts()).map(|part| &part.array);
+        let frames = arrays.flat_map(|array| [&array.path].into_iter().chain(&array.linked_files));
+        Ok(frames.chain([&self.path]).map(AsRef::as_ref).collect())
     }
 
     fn references(&self, rows: &Range<usize>) -> Result<Option<[&Reference; 2]>> {

@@ -156,6 +156,12 @@ impl Output {
         Ok(Layout::new(&self.format, self.record(shape, [1.0; 3])?).map_err(Error::writing(&self.path))?.disk_bytes())
     }
 
+    /// Whether it keeps the middle slice alone.
+    #[doc(hidden)]
+    pub fn is_picture(&self) -> bool {
+        self.format == Format::Png
+    }
+
     fn record(&self, shape: [usize; 3], voxel_size: [f64; 3]) -> Result<Record> {
         // Projections are written too, and they may have more views than a grid has slices.
         Grid::new([shape[0].min(1), shape[1], shape[2]], voxel_size).map_err(Error::impossible(&self.path))?;

@@ -196,7 +196,8 @@ impl PartialOutput {
         self.sync_and_mark(&written).map_err(Error::writing(&self.output.path))
     }
 
-    /// The slices that no process has yet written and [synced](Self::sync), as rising ranges.
+    /// The slices that no process has yet written and [synced](Self::sync), as rising ranges. A picture can
+    /// lack only the middle one.
     pub fn missing(&self) -> Result<Vec<Range<usize>>> {
         let marks = names(&self.output.partial_folder().join(FINISHED))?;
         let range =
@@ -207,6 +208,10 @@ impl PartialOutput {
         for (first, end) in finished.into_iter().chain([(slices, slices)]) {
             missing.extend(Some(next..first.min(slices)).filter(|gap| !gap.is_empty()));
             next = next.max(end);
+        }
+        if self.output.is_picture() {
+            let middle = slices / 2;
+            missing = missing.iter().filter(|gap| gap.contains(&middle)).map(|_| middle..middle + 1).collect();
         }
         Ok(missing)
     }

@@ -68,6 +68,16 @@ impl Output {
         Ok(())
     }
 
+    /// Checks that the output would replace none of the files that it is made from.
+    #[doc(hidden)]
+    pub fn check_spares<'a>(&self, inputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
+        let Ok(own) = self.path.canonicalize() else { return Ok(()) };
+        match inputs.into_iter().find(|input| input.canonicalize().is_ok_and(|input| input.starts_with(&own))) {
+            Some(input) => refuse!(input, "is an input, so it is never replaced; give the output another name"),
+            None => Ok(()),
+        }
+    }
+
     /// Moves the result out of the partial folder. What it replaces may be left in there.
     pub(super) fn publish(&self) -> Result<()> {
         self.check_vacant()?;

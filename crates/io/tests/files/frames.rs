@@ -77,7 +77,8 @@ fn every_layout_gives_any_window_directly_and_from_a_spool() {
                 .unwrap();
             assert_eq!((frames.block(), frames.is_u16()), (block, name != "f.npy"), "{name} {transpose}");
             assert_eq!(frames.is_cheap([1, 2]), block == [1, 1]);
-            let spool = frames.spool(2..8, &folder.path("")).unwrap();
+            let spool = frames.spool(2..8, &folder.path(""), &|| true).unwrap().unwrap();
+            assert!(frames.spool(2..8, &folder.path(""), &|| false).unwrap().is_none());
             assert!(spool.is_cheap([1, 1]) && spool.rows() == (2..8) && spool.is_u16() == frames.is_u16());
             for (views, rows) in [(0..7, 2..8), (1..6, 3..7), (6..7, 7..8)] {
                 assert_window(&frames, stored.view().permuted_axes(order), views.clone(), rows.clone());
@@ -98,9 +99,9 @@ fn a_large_window_is_read_in_pieces_across_files() {
     let input = folder.open_data("projections = ['a.tif', 'b.edf[2:3]']\nflats = 'b.edf[0:2]'").unwrap();
     let frames = input.frames().unwrap();
     assert_window(&frames, truth.view(), 1..3, 13..690);
-    assert_window(&frames.spool(13..690, &folder.path("")).unwrap(), truth.view(), 0..3, 500..600);
+    assert_window(&frames.spool(13..690, &folder.path(""), &|| true).unwrap().unwrap(), truth.view(), 0..3, 500..600);
     assert_eq!(frames.spool_bytes(10), 3 * 10 * 1000 * 2);
-    assert!(frames.scratch_bytes(700) < (8 << 20) * rayon::current_num_threads() as u64);
+    assert!(frames.scratch_bytes(700) < 8 << 20);
     let [flat, dark] = input.mean_flat_and_dark(20..650).unwrap().unwrap();
     assert!(flat == (&truth.slice(s![0, 20..650, ..]) + &truth.slice(s![1, 20..650, ..])) / 2.0);
     assert!(dark == Array2::<f32>::zeros((630, 1000)));

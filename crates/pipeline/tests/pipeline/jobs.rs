@@ -130,6 +130,12 @@ fn a_file_chunked_by_views_is_decoded_once() {
     let job = job.memory(300 << 10);
     assert!(job.plan().unwrap().to_string().contains("120.0 KiB of it for a decoded copy"));
     assert_same(disk.run(&job).view(), &disk.unsplit(Corrections::new()), 5e-5, "spooled");
+    // Decoding may take long, so it can be cancelled before any view has been reconstructed.
+    let refusal = job.plan().unwrap().run(&|status| {
+        assert_eq!(status.done, 0);
+        ControlFlow::Break(())
+    });
+    assert!(refusal.unwrap_err().to_string().contains("cancelled"));
 }
 
 #[test]
@@ -191,8 +197,20 @@ fn only_a_view_that_is_blank_in_every_row_is_refused() {
     let summary =
         disk.job(&[cpu()], Method::default()).memory(300 << 10).plan().unwrap().run(&|_| ControlFlow::Continue(()));
     assert_eq!(summary.unwrap().repaired, 25 * 32);
+    assert_eq!(disk.run(&disk.job(&[cpu()], Method::default()).slices(5..6)).dim().0, 1);
     disk.counts.slice_mut(s![7, .., ..]).fill(100.0);
     save(&disk.counts, disk.path("counts.npy"));
     let refusal = read_line_integrals(&cpu(), &disk.input).unwrap_err().to_string();
     assert!(refusal.contains("scan.toml: view 7 has no valid pixel"), "{refusal}");
+}
+
+#[test]
+fn a_job_that_is_planned_has_room_for_its_corrections() {
+    let disk = OnDisk::new(&parallel(240, 32).build().unwrap(), &PARALLEL.replace('3', "0.75"), "counts.npy");
+    let paganin = Paganin::new().energy_kev(20.0).distance_m(0.1).delta_over_beta(100.0).length_unit_m(2e-5);
+    let job =
+        disk.job(&[cpu()], Method::default()).corrections(Corrections::new().rings(Rings::new()).paganin(paganin));
+    let plans = (20..36).filter_map(|steps| job.clone().slices(14..18).memory(steps * (100 << 10)).plan().ok());
+    let outcomes: Vec<_> = plans.map(|plan| plan.run(&|_| ControlFlow::Continue(()))).collect();
+    assert!(outcomes.len() > 8 && outcomes.iter().all(Result::is_ok), "{outcomes:?}");
 }

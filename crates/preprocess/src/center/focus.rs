@@ -1,14 +1,12 @@
 //! A second opinion for half a turn with few rows. Its two ends hold little data, whereas a slice uses every view.
 
-use std::ops::Range;
-
-use ndarray::{Array2, Array3, Axis, s};
+use ndarray::{Array2, s};
 use radonite_backprojector::BackprojectionPlan;
 use radonite_device::{Array, Device, Error, Precision, Result, Store};
 use radonite_filter::{FilterPlan, Window};
 use radonite_geometry::{Angle, Detector, Grid, Scan};
 
-use super::pyramid::read_checked;
+use super::reader::Reader;
 use super::turn::Turn;
 use super::{Center, LARGEST_ERROR_COLUMNS, sharpness};
 
@@ -22,14 +20,11 @@ pub(super) fn refine<E: From<Error>>(
     device: &Device,
     turn: &Turn,
     center: Center,
-    mut read: impl FnMut(usize, Range<usize>) -> Result<Array2<f32>, E>,
+    reader: &mut Reader<'_, E>,
 ) -> Result<Center, E> {
     let mut views: Vec<_> = turn.all_views.iter().step_by(turn.all_views.len().div_ceil(MOST_VIEWS)).collect();
     views.sort_unstable_by_key(|view| view.1);
-    let mut sinogram = Array3::zeros((views.len(), 1, turn.columns));
-    for ((_, view), mut line) in views.iter().zip(sinogram.outer_iter_mut()) {
-        line.assign(&read_checked(&mut read, *view, &turn.rows, turn.columns)?.sum_axis(Axis(0)));
-    }
+    let sinogram = reader.binned(views.iter().map(|view| view.1), turn.rows.clone(), turn.rows.len())?;
     let scan = Scan::parallel(Detector::new(1, turn.columns), views.iter().map(|view| Angle::radians(view.0)));
     let sinogram = Array::from_host(device, sinogram.view())?;
     let half = (turn.columns / 3).min(LARGEST_SLICE / 2);

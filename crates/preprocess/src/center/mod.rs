@@ -4,6 +4,7 @@ mod fit;
 mod focus;
 mod mismatch;
 mod pyramid;
+mod reader;
 mod sharpness;
 mod sheet;
 mod sweep;
@@ -12,12 +13,13 @@ mod turn;
 use std::fmt;
 use std::ops::Range;
 
-use ndarray::Array2;
+use ndarray::{Array2, Array3, Axis};
 use radonite_device::{Device, Error};
 use radonite_geometry::{Angle, Beam, Scan};
 
 pub use self::sweep::Sweep;
 
+use self::reader::Reader;
 use self::turn::Turn;
 
 const LEAST_CORRELATION: f64 = 0.3;
@@ -100,12 +102,31 @@ pub fn find_center<E: From<Error>>(
     scan: &Scan,
     mut read: impl FnMut(usize, Range<usize>) -> Result<Array2<f32>, E>,
 ) -> Result<Center, E> {
+    let read = |views: Range<usize>, rows| Ok(read(views.start, rows)?.insert_axis(Axis(0)));
+    find_center_by_blocks(device, scan, [1, usize::MAX], read)
+}
+
+/// The most bytes that [`find_center`] keeps of the views.
+#[doc(hidden)]
+pub fn bytes_to_find_center(scan: &Scan) -> Result<usize, Error> {
+    Ok(pyramid::bytes(&Turn::new(scan)?))
+}
+
+/// [`find_center`] for files that decode many views at once. Each `read(views, rows)` lies in one `block` of that shape.
+#[doc(hidden)]
+pub fn find_center_by_blocks<E: From<Error>>(
+    device: &Device,
+    scan: &Scan,
+    block: [usize; 2],
+    mut read: impl FnMut(Range<usize>, Range<usize>) -> Result<Array3<f32>, E>,
+) -> Result<Center, E> {
     let turn = Turn::new(scan)?;
+    let mut read = Reader { block, columns: turn.columns, read: &mut read };
     let finest = pyramid::read(&turn, &mut read)?;
     let center = device.in_threads(|| fit::fit(&turn, &pyramid::build(finest)))?;
     let is_one_sinogram = scan.beam() == Beam::Parallel && !turn.may_fit_roll && turn.given_roll.abs() < 1e-6;
     if turn.seam > 0.0 && is_one_sinogram && center.error_columns > ERROR_TO_FOCUS_COLUMNS {
-        return focus::refine(device, &turn, center, read);
+        return focus::refine(device, &turn, center, &mut read);
     }
     Ok(center)
 }

@@ -1,10 +1,9 @@
 //! The views that are compared, with their rows binned, at ever fewer columns.
 
-use std::ops::Range;
+use ndarray::{Array3, ArrayView1, Axis, Zip, s};
+use radonite_device::Error;
 
-use ndarray::{Array2, Array3, ArrayView1, Axis, Zip, s};
-use radonite_device::{Error, host_array};
-
+use super::reader::Reader;
 use super::turn::Turn;
 
 /// Of the finest level. All the others together take as much again.
@@ -22,43 +21,22 @@ pub(super) struct Level {
     pub(super) first_row: f64,
 }
 
-pub(super) fn read<E: From<Error>>(
-    turn: &Turn,
-    mut read: impl FnMut(usize, Range<usize>) -> Result<Array2<f32>, E>,
-) -> Result<Level, E> {
-    let (views, columns) = (turn.views.len(), turn.columns);
-    let bin = turn.rows.len().div_ceil((MOST_FLOATS / (views * columns)).clamp(1, MOST_ROWS));
-    let first_row = turn.rows.start + turn.rows.len() % bin / 2;
-    let rows = first_row..first_row + turn.rows.len() / bin * bin;
-    let mut frames = host_array("the views for finding the centre", [views, rows.len() / bin, columns])?;
-    let mut order: Vec<(usize, usize)> = turn.views.iter().map(|view| view.1).zip(0..).collect();
-    order.sort_unstable();
-    for (view, place) in order {
-        let frame = read_checked(&mut read, view, &rows, columns)?;
-        let mut binned = frames.index_axis_mut(Axis(0), place);
-        for (row, line) in frame.outer_iter().enumerate() {
-            binned.row_mut(row / bin).scaled_add(1.0 / bin as f32, &line);
-        }
-    }
-    Ok(Level { frames, column_step: 1.0, row_step: bin as f64, first_row: first_row as f64 + (bin - 1) as f64 / 2.0 })
+/// How many of the detector's rows make one of a level.
+fn row_step(turn: &Turn) -> usize {
+    turn.rows.len().div_ceil((MOST_FLOATS / (turn.views.len() * turn.columns)).clamp(1, MOST_ROWS))
 }
 
-pub(super) fn read_checked<E: From<Error>>(
-    mut read: impl FnMut(usize, Range<usize>) -> Result<Array2<f32>, E>,
-    view: usize,
-    rows: &Range<usize>,
-    columns: usize,
-) -> Result<Array2<f32>, E> {
-    let (frame, asked) = (read(view, rows.clone())?, [rows.len(), columns]);
-    if frame.shape() != asked {
-        return Err(
-            Error::Invalid(format!("view {view} came as {:?}, but {asked:?} was asked for", frame.shape())).into()
-        );
-    }
-    if !frame.iter().all(|value| value.is_finite()) {
-        return Err(Error::Invalid(format!("view {view} has values that are not finite; repair them first")).into());
-    }
-    Ok(frame)
+/// Of all levels.
+pub(super) fn bytes(turn: &Turn) -> usize {
+    2 * size_of::<f32>() * turn.views.len() * (turn.rows.len() / row_step(turn)) * turn.columns
+}
+
+pub(super) fn read<E: From<Error>>(turn: &Turn, reader: &mut Reader<'_, E>) -> Result<Level, E> {
+    let bin = row_step(turn);
+    let first_row = turn.rows.start + turn.rows.len() % bin / 2;
+    let rows = first_row..first_row + turn.rows.len() / bin * bin;
+    let frames = reader.binned(turn.views.iter().map(|view| view.1), rows, bin)?;
+    Ok(Level { frames, column_step: 1.0, row_step: bin as f64, first_row: first_row as f64 + (bin - 1) as f64 / 2.0 })
 }
 
 /// From the finest level to the coarsest, each smoothed by about one of its own pixels.

@@ -70,6 +70,8 @@ pub(super) struct Plan {
     correct_f32: Kernel,
     take_count: Kernel,
     blends: Buffer<FlatBlend>,
+    /// What the two halves of a count are worth.
+    place_values: Array,
     batch_bytes: usize,
     upload: Growing<RawUpload>,
     counter: Scratch<(Buffer<u64>, Array)>,
@@ -78,7 +80,11 @@ pub(super) struct Plan {
 impl Plan {
     pub(super) fn new(device: &Device, gpu: &Gpu, references: Option<&References>) -> Result<Self> {
         let kernel = |name| gpu.kernel(radonite_kernels::CORRECT_FRAMES, name);
+        let place_values = Array::from_host(device, ndarray::array![[[1.0, (1 << 24) as f32]]].view())?;
+        // The first sum allocates the device's room for sums, which no window should have to find.
+        place_values.sum()?;
         Ok(Self {
+            place_values,
             correct_u16: kernel("correct_u16_frames")?,
             correct_f32: kernel("correct_f32_frames")?,
             take_count: kernel("take_count")?,
@@ -147,7 +153,7 @@ impl Plan {
         let count = Count { repaired: job.repaired, low_and_high: counter.1.view().gpu_pointer(device)? };
         // SAFETY: one thread reads the counter and writes the array's two floats.
         unsafe { self.take_count.launch(Launch::new([1; 3], 1), count) }?;
-        let halves = counter.1.to_host()?;
-        Ok(halves[[0, 0, 0]] as usize + ((halves[[0, 0, 1]] as usize) << 24))
+        // A download would queue behind the slab that is on its way to the disk, and pin buffers of its own.
+        Ok(counter.1.dot(&self.place_values)? as usize)
     }
 }

@@ -1,7 +1,7 @@
 use ndarray::{Array3, s};
 use radonite_device::Error;
 use radonite_geometry::{Angle, CircularScan, Detector, Ellipsoid, Phantom, Scan};
-use radonite_preprocess::{Center, find_center};
+use radonite_preprocess::{Center, find_center, find_center_by_blocks};
 
 use crate::support::{center_of, cpu, noise, parallel, rms};
 
@@ -137,4 +137,16 @@ fn few_views_of_a_long_scan_are_read_and_each_once() {
         assert!((center.column() - 60.4).abs() < 0.15, "{center:?}");
         assert!(asked.len() <= most && asked.is_sorted_by(|a, b| a < b), "{asked:?}");
     }
+}
+
+#[test]
+fn a_file_of_blocks_gives_the_same_centre_with_each_block_read_once() {
+    let scan = parallel([120, 20, 64], 360.0).center(35.2).build().unwrap();
+    let (projections, mut blocks) = (rock(25.0).project(&scan), std::collections::HashSet::new());
+    let read = |views: std::ops::Range<usize>, rows: std::ops::Range<usize>| {
+        assert!(blocks.insert([views.start / 50, rows.start / 8]), "{views:?} {rows:?}");
+        Ok::<_, Error>(projections.slice(s![views, rows, ..]).to_owned())
+    };
+    let found = find_center_by_blocks(&cpu(), &scan, [50, 8], read).unwrap();
+    assert_eq!((found.column(), blocks.len()), (center_of(&scan, &projections).unwrap().column(), 9));
 }
