@@ -18,7 +18,7 @@ struct Backprojection {
     int nx, ny, nz;
     int add;                       // to the volume, rather than overwriting it
     float snapping_term;           // see `snapped`
-    float least_depth;             // of any voxel in any view
+    float least_depth;             // no voxel in any view is nearer
     int window_pitch, window_rows, windows;  // shared memory of the kernels that size it at run time
 };
 

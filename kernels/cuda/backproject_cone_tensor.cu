@@ -70,10 +70,7 @@ __device__ __forceinline__ void start_window_copy(const Backprojection& job, int
     auto copy = [&](int row) {
         start_copy(to + row * ROW_BYTES, reinterpret_cast<const char*>(from) + (size_t)min(first_row + row, job.rows) * (pitch * PIECE_BYTES), row < rows);
     };
-#ifndef USUAL
-#define USUAL 5
-#endif
-    constexpr int USUAL_ROWS = USUAL * ROWS_APART;
+    constexpr int USUAL_ROWS = 5 * ROWS_APART;
     if (rows > USUAL_ROWS) {
 #pragma unroll
         for (int row = USUAL_ROWS; row < MAX_ROWS; row += ROWS_APART) copy(row);
@@ -132,9 +129,6 @@ __device__ __forceinline__ void prepare_tile(Tile& tile, const Window& window, i
 
 extern __shared__ __align__(16) char shared_windows[];
 
-#ifndef COPY_AT
-#define COPY_AT 3
-#endif
 // `meanwhile` runs after the first few groups, whose work hides its latency.
 template <int RUNS, class Work>
 __device__ __forceinline__ void add_pass(float (&sums)[GROUPS][4], const Tile& tile, unsigned window_address, Work meanwhile) {
@@ -148,7 +142,7 @@ __device__ __forceinline__ void add_pass(float (&sums)[GROUPS][4], const Tile& t
     unsigned row = centre.first_row + g * centre.row_step;
 #pragma unroll
     for (int group = 0; group < RUNS * GROUPS_PER_RUN; ++group, row += group_step) {
-        if (group == COPY_AT) meanwhile();
+        if (group == GROUPS_PER_RUN - 1) meanwhile();
         const char* at = shared_windows + advance(address, row, ROW_BYTES);
         auto pixels = [&](int k) { return *reinterpret_cast<const __half2*>(at + k * ROW_BYTES); };
         const __half2 below = pixels(0), middle = pixels(1), above = pixels(2);

@@ -67,7 +67,7 @@ fn check(scan: &Scan, grid: &Grid, supersampling: usize, [cpu, gpu]: [[&str; 2];
 }
 
 const SHARED_ROWS: [[&str; 2]; 2] = [["slices", "slices"], ["project_slices", "backproject_tensor"]];
-const UPRIGHT: [[&str; 2]; 2] = [["bundles", "scatter"], ["project_rays", "adjoint_upright"]];
+const UPRIGHT: [[&str; 2]; 2] = [["upright", "scatter"], ["project_rays", "adjoint_upright"]];
 const HALF_TURNS: [[&str; 2]; 2] = [UPRIGHT[0], ["project_half_turns", "adjoint_upright"]];
 const QUARTER_TURNS: [[&str; 2]; 2] = [UPRIGHT[0], ["project_quarter_turns", "adjoint_upright"]];
 const GENERAL: [[&str; 2]; 2] = [["bundles", "scatter"], ["project_rays", "scatter_rays"]];
@@ -93,7 +93,8 @@ fn a_single_row_is_projected_ray_by_ray() {
 #[test]
 fn an_upright_cone_is_transposed_by_gathering() {
     check(&cone(140, 19, 7).build().unwrap(), &grid([135, 17, 21], 1.0), 1, UPRIGHT);
-    check(&cone(19, 11, 5).build().unwrap(), &grid([40, 23, 21], 0.5), 2, UPRIGHT);
+    check(&cone(19, 11, 5).build().unwrap(), &grid([40, 23, 21], 0.5), 2, [GENERAL[0], UPRIGHT[1]]);
+    check(&cone(19, 11, 5).build().unwrap(), &grid([40, 23, 21], 0.6), 2, UPRIGHT);
     check(&cone(80, 25, 5).build().unwrap(), &Grid::new([33, 9, 11], [2.5, 2.0, 1.5]).unwrap(), 1, UPRIGHT);
 }
 
@@ -234,7 +235,7 @@ fn voxel_driven_backprojection_approximates_the_transpose() {
 fn selected_views_match_those_of_the_whole() {
     let (views, grid) = ([6, 1, 4], grid([34, 15, 17], 1.0));
     let (x, y) = (noise(grid.shape(), 1), noise([3, 30, 20], 2));
-    for scan in [parallel(30, 20, 8), cone(30, 20, 8)].map(|scan| scan.build().unwrap()) {
+    for scan in [parallel(30, 20, 8), cone(30, 20, 9)].map(|scan| scan.build().unwrap()) {
         for target in targets::devices() {
             let build = |scan: &Scan| {
                 target.projector(scan, &grid).detector_supersampling(2).voxel_supersampling(2).build().unwrap()

@@ -8,6 +8,7 @@ pub mod reference;
 mod region;
 mod sampling;
 
+pub use cpu::strip;
 pub use footprint::slices_share_weights;
 pub use plan::BackprojectionPlan;
 pub use region::Region;

@@ -57,7 +57,9 @@ impl BackprojectionPlan {
         let [views, rows, columns] = scan.shape();
         // Each batch costs a pass over the volume, and is held up to five times: staged twice, filtered, and packed.
         let (most_views, most_bytes) = (256, (device.available_memory() / 16).min(4 << 30));
-        let view_bytes = size_of::<f32>() * rows.max(grid.shape()[0]) * columns;
+        // The gaps of a packed view outweigh a small one.
+        let packed = (rows + cpu::strip::GAP) * (columns + cpu::strip::GAP);
+        let view_bytes = size_of::<f32>() * (rows.max(grid.shape()[0]) * columns).max(packed / 8);
         let batch = (most_bytes / view_bytes).clamp(1, most_views.min(views));
         let (maps, sampling) = (scan.voxel_maps(grid), sampling.clone());
         let problem = Problem { maps, sampling, detector: [rows, columns], volume: grid.shape(), batch };

@@ -26,6 +26,7 @@ mod job;
 mod machine;
 mod method;
 mod plan;
+mod rank_share;
 mod ranks;
 mod shadows;
 mod sink;

@@ -144,6 +144,16 @@ impl<'a> Work<'a> {
         if self.method.algorithm.is_iterative() { self.method.steps() } else { self.scan().shape()[0] }
     }
 
+    /// Those of the missing slices that this rank writes.
+    fn own_part(&self, gaps: &[Range<usize>]) -> Vec<Range<usize>> {
+        match (&self.mode, self.own_slab()) {
+            (Mode::WholeInHost { .. }, Some(own)) => {
+                gaps.iter().map(|gap| gap.start.max(own.start)..gap.end.min(own.end)).collect()
+            }
+            _ => share(gaps, self.ranks.rank(), self.ranks.count()),
+        }
+    }
+
     /// Whether some pixels are corrected for more than one slab.
     fn rereads(&self) -> bool {
         match &self.mode {
@@ -216,7 +226,7 @@ impl Plan {
         if ranks.total(to_do as f64) != (to_do * ranks.count()) as f64 {
             refuse!("the ranks see different outputs; they need a file system that they share");
         }
-        let own = share(&gaps, ranks.rank(), ranks.count());
+        let own = self.work.own_part(&gaps);
         let rows = self.work.rows_read(&own);
         let shift = Shift::new(own, Sink::Files(&partials, slices.start), watch);
         let outcome = if to_do > 0 { self.spool(rows, &shift).and_then(|()| self.work.run(&shift)) } else { Ok(()) };

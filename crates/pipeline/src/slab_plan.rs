@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use radonite_algorithms::{Fbp, FbpBuilder, Fourier, FourierBuilder, Interpolation, VolumeOfInterest};
+use radonite_algorithms::{Fbp, FbpBuilder, Fourier, FourierBuilder, VolumeOfInterest};
 use radonite_device::{ArrayMut, ArrayRef, Device, Error, Result};
 use radonite_geometry::{Grid, Scan, Warning};
 
@@ -93,9 +93,8 @@ impl Method {
         }
         // Filtered and packed copies of a batch; and at least one view, padded.
         let mask = if self.field_of_view { 2 * height * width } else { 0 };
-        // Nearest sampling packs 64 slices however thin the slab is, which only the largest batch bounds.
-        let is_linear = self.interpolation.unwrap_or_default() == Interpolation::Linear;
-        let deep = if is_linear { 0 } else { 4 * all_views.min(MOST_VIEWS) * 64 * (columns + 4) };
-        4 * columns * (FREE_PER_BATCH * views * rows.max(slices) + 4 * (rows + slices + 64)) + mask + deep
+        4 * columns * (FREE_PER_BATCH * views * rows.max(slices) + 4 * (rows + slices + 64))
+            + mask
+            + 4 * (rows + 80) * (columns + 80)
     }
 }

@@ -10,6 +10,7 @@ use radonite_projector::Projector;
 
 use crate::crew::{Shift, Worker, cpu_like};
 use crate::plan::{Mode, Work};
+use crate::rank_share::RankShare;
 use crate::shadows::{Shadows, window};
 use crate::sink::check_finite;
 use crate::split::{Bytes, Split, runs, shortfall};
@@ -86,6 +87,15 @@ impl Work<'_> {
         self.method.solved(slices, &self.grid, self.is_separable)
     }
 
+    /// The slices whose voxels this rank alone holds, if the ranks divide a solver's volume. TV ties neighbouring slices
+    /// together, and MLEM starts from their mean, so for those every rank holds them all.
+    pub(crate) fn own_slab(&self) -> Option<Range<usize>> {
+        let (solved, count) = (self.solved(&self.slices), self.ranks.count());
+        let divides = matches!(self.method.algorithm, Algorithm::Sirt | Algorithm::OsSart | Algorithm::Cgls);
+        let edge = |rank: usize| solved.start + rank * solved.len() / count;
+        (divides && (2..=solved.len()).contains(&count)).then(|| edge(self.ranks.rank())..edge(self.ranks.rank() + 1))
+    }
+
     /// A solver's arrays, and one set of projections.
     fn array_bytes(&self, slices: usize, rows: usize) -> [usize; 2] {
         let ([views, _, columns], [_, height, width]) = (self.scan().shape(), self.grid.shape());
@@ -117,7 +127,9 @@ impl Work<'_> {
                 2 * projector_bytes(self.scan(), [1, height, width], rows)
             }
         };
-        let arrays = self.array_bytes(solved.len(), rows)[0] + self.source.gather_bytes(&first.corrections, rows);
+        // Every rank must come to the same choice, so each counts on the thickest share.
+        let held = solved.len().div_ceil(self.own_slab().map_or(1, |_| self.ranks.count()));
+        let arrays = self.array_bytes(held, rows)[0] + self.source.gather_bytes(&first.corrections, rows);
         let in_host = Bytes { gpu: 0, host: arrays + self.workers.iter().map(least_of).sum::<usize>() };
         let host = Bytes { gpu: 0, host: self.workers.iter().map(|worker| worker.budget.host).sum() };
         if self.is_separable && self.method.treats_slices_apart() {
@@ -216,11 +228,15 @@ impl Work<'_> {
             if worker.device.is_gpu() { Ok(worker.device.clone()) } else { cpu_like(&worker.device, spare) }
         };
         let devices: Vec<_> = self.workers.iter().map(device).collect::<Result<_, _>>()?;
-        let projector = SplitProjector::builder(&devices, &scan, &grid)
-            .precision(self.method.precision)
-            .detector_supersampling(self.method.supersampling.unwrap_or(1))
-            .ranks(self.ranks);
-        self.solve(&projector.build()?, measured, (solved, wanted), None, shift)
+        let projector = |grid: &Grid| {
+            let builder = SplitProjector::builder(&devices, &scan, grid).precision(self.method.precision);
+            builder.detector_supersampling(self.method.supersampling.unwrap_or(1))
+        };
+        let Some(own) = self.own_slab() else {
+            return self.solve(&projector(&grid).ranks(self.ranks).build()?, measured, (solved, wanted), None, shift);
+        };
+        let share = RankShare { own: Box::new(projector(&self.grid.slices(own.clone())?).build()?), ranks: self.ranks };
+        self.solve(&share, measured, (own, wanted), None, shift)
     }
 
     /// Solves for the `solved` slices, and stores those that are `wanted`.

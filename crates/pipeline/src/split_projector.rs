@@ -21,7 +21,8 @@ pub struct SplitProjector {
     settings: SplitProjectorBuilder,
     host: Device,
     shadows: Shadows,
-    splits: Vec<Split>,
+    /// For each device: the size of its pieces, and how many threads feed it.
+    splits: Vec<(Split, usize)>,
 }
 
 /// Settings for a [`SplitProjector`]. Made by [`SplitProjector::builder`].
@@ -48,6 +49,11 @@ enum Way {
 pub(crate) fn projector_bytes(scan: &Scan, [slices, height, width]: [usize; 3], rows: usize) -> usize {
     let packed_slices = if scan.beam() == Beam::Parallel { slices.next_multiple_of(64) } else { slices };
     let volume = (packed_slices + slices + 8) * (height + 16) * (width + 16);
+    // On a CPU each line of voxels has 80 zeros before it. Lines run along z only in a thick slab.
+    let [padded_slices, padded_height, padded_width] = [slices, height, width].map(|side| side + 4);
+    let most_lines =
+        if slices < 16 { 0 } else { padded_height * padded_width }.max(padded_slices * padded_height.max(padded_width));
+    let volume = volume.max(padded_slices * padded_height * padded_width + 80 * most_lines);
     // Batches of views size themselves to what is free, so room for a few is enough.
     4 * (volume + 32 * (rows.max(slices) + 4) * scan.shape()[2]) + 512 * scan.shape()[0]
 }
@@ -88,12 +94,23 @@ impl SplitProjectorBuilder {
                 Bytes::on(device, 4 * split.slices * height * width + rays + packed, rays)
             };
             let staging = if device.is_gpu() { STAGING_BYTES } else { 0 };
-            Split::choose(most, false, Bytes::on(device, usable_memory(device), staging), needs)
+            let shared_by = |threads: usize| {
+                let budget = Bytes::on(device, usable_memory(device) / threads, staging / threads);
+                let most = Split { slices: most.slices.div_ceil(threads), views };
+                Split::choose(most, false, budget, needs).map(|split| (split, threads))
+            };
+            // Two threads keep a GPU busy: one's slab travels while the other's is computed.
+            let overlapped =
+                shared_by(2).ok().filter(|(split, _)| device.is_gpu() && split.slices >= OVERLAPPED_SLICES);
+            overlapped.map_or_else(|| shared_by(1), Ok)
         };
         let splits = self.devices.iter().map(choose).collect::<Result<_>>()?;
         Ok(SplitProjector { settings: self.clone(), host, shadows, splits })
     }
 }
+
+/// Halving a budget costs more than overlap gains if it leaves slabs thinner than this.
+const OVERLAPPED_SLICES: usize = 32;
 
 /// The most host memory for the rays on their way to or from one GPU.
 pub(crate) const STAGING_BYTES: usize = 512 << 20;
@@ -135,7 +152,8 @@ impl SplitProjector {
         };
         std::thread::scope(|scope| {
             let workers = self.settings.devices.iter().zip(&self.splits);
-            let threads: Vec<_> = workers.map(|(device, &split)| scope.spawn(move || work(device, split))).collect();
+            let workers = workers.flat_map(|(device, &(split, threads))| std::iter::repeat_n((device, split), threads));
+            let threads: Vec<_> = workers.map(|(device, split)| scope.spawn(move || work(device, split))).collect();
             threads
                 .into_iter()
                 .try_for_each(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))

@@ -9,6 +9,9 @@ use crate::rays::{Problem, Rays};
 /// Zero voxels around a packed volume, so that a sample near its surface needs no bounds check.
 pub(crate) const BORDER: usize = 2;
 
+/// Fewer rows than this, or voxels beside them, leave too many lanes idle.
+pub(crate) const ENOUGH_LANES: usize = 16;
+
 /// How rays cross the volume. Axes are 0, 1 and 2 for x, y and z.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Course {
@@ -35,10 +38,9 @@ impl Course {
     }
 
     fn choose(problem: &Problem, rays: &Rays, slab: usize) -> Self {
-        const ENOUGH_LANES: usize = 16;
         let [rows, columns] = problem.detector;
         let up = (rays.origin.per_row + rays.direction.per_row).iamax();
-        if up != slab && rows >= ENOUGH_LANES.min(columns) {
+        if up != slab && rows >= ENOUGH_LANES.min(columns) && problem.sides[up] >= ENOUGH_LANES {
             return Self { along: up, slab, lanes_along_rows: true };
         }
         let mut sideways = (rays.origin.per_column + rays.direction.per_column).add_scalar(1e-300);

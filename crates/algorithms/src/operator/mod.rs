@@ -50,6 +50,12 @@ pub trait LinearOperator: Send + Sync {
     fn squared_row_norms(&self, norms: &mut Array) -> Result<()> {
         Err(Error::Invalid(format!("the operator onto {:?} does not know the norms of its rows", norms.shape())))
     }
+
+    /// Where the domain is one process's share of a volume: each share's value of some measure, given this one's.
+    #[doc(hidden)]
+    fn of_each_share(&self, own: f64) -> Vec<f64> {
+        vec![own]
+    }
 }
 
 impl LinearOperator for Projector {

@@ -53,12 +53,12 @@ impl Solver for Cgls<'_> {
         multiply_by(&mut self.image, weights)?;
         operator.adjoint(&self.image, &mut self.descent, Store::Set)?;
         multiply_by(&mut self.descent, mask)?;
-        let descent = self.descent.norm()?;
+        let descent = self.problem.volume_norm(&self.descent)?;
         // A shorter descent has no inverse in `f32`, and nothing is left to gain along it.
         if descent > 1e-36 {
             let kept = self.last_lengths.map_or(0.0, |[last, direction]| descent / last * direction / last);
             self.direction.combine(kept as f32, descent.recip() as f32, &self.descent)?;
-            let length = self.direction.norm()?;
+            let length = self.problem.volume_norm(&self.direction)?;
             self.direction.scale(length.recip() as f32)?;
             self.last_lengths = Some([descent, length * descent]);
 

@@ -102,6 +102,14 @@ impl<'a> Problem<'a> {
         multiply_by(volume, self.mask)
     }
 
+    pub(super) fn volume_norm(&self, volume: &Array) -> Result<f64> {
+        Ok(self.operator.of_each_share(volume.norm()?).into_iter().fold(0.0, f64::hypot))
+    }
+
+    pub(super) fn largest_voxel(&self, volume: &Array) -> Result<f32> {
+        Ok(self.operator.of_each_share(volume.largest_magnitude()?.into()).into_iter().fold(0.0, f64::max) as f32)
+    }
+
     /// Ones within the mask.
     pub(super) fn fill_support(&self, volume: &mut Array) -> Result<()> {
         volume.fill(1.0)?;

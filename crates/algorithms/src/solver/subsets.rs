@@ -90,7 +90,7 @@ pub(super) fn largest_column_sums(
             largest.add_scaled(1.0, &excess)?;
         }
     }
-    let most = largest.largest_magnitude()?;
+    let most = problem.largest_voxel(largest)?;
     if most == 0.0 {
         return Err(missed());
     }

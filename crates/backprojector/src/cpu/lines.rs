@@ -3,13 +3,10 @@
 //! The voxels of a vector then fall within two vectors' worth of a line, and a permute replaces the gather.
 
 use ndarray::{ArrayView3, ArrayViewMut2, Axis, s};
-use radonite_device::simd::MAX_LANES;
 use rayon::prelude::*;
 
-use super::tile::{Along, VECTORS};
-
-/// Zeros before each line, which also follow the line before. They hold a whole chain of tables.
-pub(super) const GAP: usize = (VECTORS + 1) * MAX_LANES;
+pub(super) use super::strip::GAP;
+use super::tile::Along;
 
 /// Zero lines on each side of an image.
 pub(super) const BORDER: usize = 2;

@@ -4,6 +4,7 @@ mod ahead;
 mod any_pose;
 mod lines;
 mod slices;
+pub mod strip;
 mod tile;
 mod upright;
 
@@ -33,8 +34,7 @@ impl Plan {
         let (lanes, slices) = (device.simd().lanes(), problem.volume[0]);
         let is_upright = || {
             let footprint = Footprint::bound(&problem.maps, problem.volume, [VECTORS * lanes, SIDE, SIDE]);
-            footprint
-                .is_some_and(|bound| bound.pose == Pose::Upright && bound.rows_per_slice < upright::MAX_ROWS_PER_SLICE)
+            footprint.is_some_and(|bound| bound.pose == Pose::Upright && bound.rows_per_slice < strip::MAX_STEP)
         };
         // Lanes along z would mostly idle in a thin volume.
         let kernel = if problem.sampling != Sampling::Linear

@@ -6,13 +6,11 @@ use radonite_device::simd::{Floats, MAX_LANES, SimdLevel, prefetch};
 use radonite_geometry::VoxelMap;
 use rayon::prelude::*;
 
+pub(super) use super::strip::VECTORS;
 use crate::Region;
 
 /// A tile is a square of this many runs of voxels each way.
 pub(super) const SIDE: usize = 32;
-
-/// The vectors in a full run; their sums stay in registers.
-pub(super) const VECTORS: usize = 4;
 
 /// The axis of the volume that a run, and so a vector's lanes, lie along.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -45,7 +45,7 @@ impl Choice {
         let halves = precision != Precision::Exact;
         if problem.sampling != Sampling::Linear || slices_share_weights(&problem.maps, problem.volume) {
             let tensor = halves && gpu.has_tensor_cores() && problem.volume[0] > 2 * THIN;
-            tensor.then(|| Self::tensor(problem)).flatten().unwrap_or_else(|| Self::slices(problem))
+            tensor.then(|| Self::tensor(gpu, problem)).flatten().unwrap_or_else(|| Self::slices(problem))
         } else {
             let is_deep = problem.volume[0] > THIN;
             let tensor = (halves && gpu.has_tensor_cores()).then(|| Self::upright_tensor(gpu, problem)).flatten();
@@ -84,7 +84,9 @@ impl Choice {
     }
 
     /// `None` for voxels so wide that a tile of 4 × 4 spans more than 8 bins.
-    fn tensor(problem: &Problem) -> Option<Self> {
+    fn tensor(gpu: &Gpu, problem: &Problem) -> Option<Self> {
+        const TABLE_BYTES: usize = 22 << 10;
+        let bytes = |window: usize, group: usize| 2 * group * window * 128;
         let widest = |x: f64, y: f64, hats: f64| {
             let span = |(view, map): (usize, &VoxelMap)| {
                 x * map.column[0].abs() + y * map.column[1].abs() + hats * problem.sampling.hat(view)[1]
@@ -94,14 +96,16 @@ impl Choice {
         let (tile_span, last_tile) = (widest(3.0, 3.0, 2.0), widest(28.0, 12.0, 0.0) + 1.01);
         let snaps = matches!(problem.sampling, Sampling::Snapped(_));
         let mut shapes = [(40, 8), (56, 4)].into_iter().skip(snaps.into());
-        let (window, group) = shapes.find(|&(window, _)| last_tile < (window - 7) as f64)?;
+        let (window, group) = shapes.find(|&(window, group)| {
+            last_tile < (window - 7) as f64 && bytes(window, group) + TABLE_BYTES <= gpu.max_shared_bytes()
+        })?;
         (tile_span < 7.99).then(|| Self {
             module: radonite_kernels::BACKPROJECT_TENSOR,
             name: if snaps { "backproject_tensor_snapped".into() } else { format!("backproject_tensor_{window}") },
             block: [64, 16, 32],
             threads: THREADS,
             max_views: 512,
-            shared_bytes: 2 * group * window * 128,
+            shared_bytes: bytes(window, group),
             windows: [0; 3],
             least_depth: 1.0,
             packing: Some(PackedLayout::cells(problem, 64, true)),
@@ -142,7 +146,8 @@ impl Choice {
             max_views: 256,
             shared_bytes: 2 * rows * ROW_BYTES,
             windows: [0, rows, 2],
-            least_depth: footprint.depths[0] as f32,
+            // A power of two rounds the weights alike in any subset of the views.
+            least_depth: footprint.depths[0].log2().floor().exp2() as f32,
             packing: Some(PackedLayout::row_pairs(problem)),
         })
     }

@@ -74,8 +74,6 @@ pub const WORKLOADS: &[Workload] = {
         fine(row("C-fine-fbp", LINEAR, Gpu, || cone(1024, 0.0))),
         coarse(row("C-coarse-fbp", LINEAR, Gpu, || cone(1024, 0.0))),
         Workload { is_huge: true, ..row("C-large-fbp-host", LINEAR, GpuFromHost, large) },
-        row("X", LINEAR, Gpu, || cone(512, 0.0)),  // TEMPORARY
-        row("Y", Adjoint, Gpu, || cone(512, 0.0)), // TEMPORARY
         row("H-fbp", LINEAR, Cpu, || parallel(1024, 64)),
         row("H-nearest", Fbp(Interpolation::Nearest), Cpu, || parallel(1024, 64)),
         row("H-oversampled", Fbp(Interpolation::OversampledNearest), Cpu, || parallel(1024, 64)),

@@ -38,6 +38,9 @@ fn two_and_three_ranks_give_what_one_does() {
         (AS_CONE, "fbp"),
         (AS_CONE, "sirt --iterations 3"),
         (AS_CONE, "cgls --iterations 3"),
+        (AS_CONE, "os-sart --iterations 2"),
+        (AS_CONE, "tv --iterations 2"),
+        ("", "cgls --iterations 3"),
         ("", "os-sart --iterations 2"),
     ] {
         let job = |name: &str| format!("reconstruct scan.toml -o {name} --overwrite {beam} --algorithm {algorithm}");
@@ -51,6 +54,18 @@ fn two_and_three_ranks_give_what_one_does() {
             );
         }
     }
+}
+
+#[cfg(feature = "mpi")]
+#[test]
+fn a_rank_whose_slab_is_not_wanted_still_takes_part() {
+    let workspace = Workspace::new();
+    let job =
+        |name| format!("reconstruct scan.toml -o {name} {} --algorithm cgls --slices 1:2", crate::workspace::AS_CONE);
+    workspace.run(&(job("one.npy") + " --iterations 3"));
+    let (succeeded, text) = launch(&workspace, &[(job("three.npy") + " --iterations 3").as_str(); 3]);
+    assert!(succeeded, "{text}");
+    assert!(crate::workspace::difference(&workspace.load("three.npy"), &workspace.load("one.npy")) < 1e-4);
 }
 
 #[cfg(feature = "mpi")]

@@ -75,14 +75,8 @@ impl Gpu {
             return Ok(module.clone());
         }
         let mut handle = null_mut();
-        let other = std::env::var("PTX")
-            .ok()
-            .and_then(|d| {
-                std::fs::read(format!("{d}/{}.ptx", ptx.to_str().ok()?.split("cuda/").nth(1)?.split('.').next()?)).ok()
-            })
-            .map(|t| CString::new(t).unwrap()); // TEMPORARY
         // SAFETY: the text ends in a zero byte; writes one handle.
-        let load = || unsafe { sys::cuModuleLoadData(&mut handle, other.as_deref().unwrap_or(ptx).as_ptr().cast()) };
+        let load = || unsafe { sys::cuModuleLoadData(&mut handle, ptx.as_ptr().cast()) };
         self.context.call("compiling kernels", load)?;
         let module = Arc::new(Module { ptx, handle, context: self.context.clone() });
         modules.push(module.clone());

@@ -208,8 +208,10 @@ fn only_a_view_that_is_blank_in_every_row_is_refused() {
 fn a_job_that_is_planned_has_room_for_its_corrections() {
     let disk = OnDisk::new(&parallel(240, 32).build().unwrap(), &PARALLEL.replace('3', "0.75"), "counts.npy");
     let paganin = Paganin::new().energy_kev(20.0).distance_m(0.1).delta_over_beta(100.0).length_unit_m(2e-5);
+    // Each thread has working memory of its own.
+    let device = Device::builder().threads(2).cpu().unwrap();
     let job =
-        disk.job(&[cpu()], Method::default()).corrections(Corrections::new().rings(Rings::new()).paganin(paganin));
+        disk.job(&[device], Method::default()).corrections(Corrections::new().rings(Rings::new()).paganin(paganin));
     let plans = (20..36).filter_map(|steps| job.clone().slices(14..18).memory(steps * (100 << 10)).plan().ok());
     let outcomes: Vec<_> = plans.map(|plan| plan.run(&|_| ControlFlow::Continue(()))).collect();
     assert!(outcomes.len() > 8 && outcomes.iter().all(Result::is_ok), "{outcomes:?}");

@@ -101,6 +101,19 @@ fn a_split_projector_is_the_whole_one_and_has_its_adjoint() {
 }
 
 #[test]
+fn thick_slabs_that_overlap_on_one_gpu_leave_no_seams() {
+    let scan = cone(12, 96, 360.0).build().unwrap();
+    let (grid, projections) = (scan.default_grid(), phantom().project(&scan));
+    let whole = Projector::builder(&cpu(), &scan, &grid).precision(Precision::Exact).build().unwrap();
+    let truth = solve(&whole, &projections, Algorithm::Cgls);
+    for devices in crews(&[24 << 20], 0) {
+        let split = SplitProjector::builder(&devices, &scan, &grid).precision(Precision::Exact).build().unwrap();
+        assert_eq!(format!("{split:?}").ends_with(", 2)]"), devices[0].is_gpu(), "{split:?}");
+        assert_same(solve(&split, &projections, Algorithm::Cgls).view(), &truth, 5e-4, &split);
+    }
+}
+
+#[test]
 fn two_workers_solve_as_one_does() {
     for scan in [cone(20, 24, 360.0), parallel(20, 24)] {
         let scan = scan.build().unwrap();

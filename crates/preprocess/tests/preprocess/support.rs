@@ -90,7 +90,9 @@ pub fn assert_refused<T: Debug>(result: Result<T, Error>, words: &str) {
 
 /// Leaves a picture to look at in cargo's folder for tests.
 pub fn save_picture(name: &str, picture: ArrayView2<u8>) {
-    let file = std::fs::File::create(Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}.png"))).unwrap();
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
+    std::fs::create_dir_all(folder).unwrap();
+    let file = std::fs::File::create(folder.join(format!("{name}.png"))).unwrap();
     let mut writer = png::Encoder::new(file, picture.ncols() as u32, picture.nrows() as u32).write_header().unwrap();
     writer.write_image_data(&picture.iter().copied().collect::<Vec<u8>>()).unwrap();
 }

@@ -3,17 +3,16 @@
 
 use std::ops::Range;
 
-use ndarray::{ArrayView3, ArrayViewMut1, ArrayViewMut2, ArrayViewMut3, Axis, s};
+use ndarray::{ArrayView3, ArrayViewMut1, ArrayViewMut3, s};
+use radonite_backprojector::strip::GAP;
 use radonite_device::simd::{Floats, MAX_LANES, SimdKernel, SimdLevel};
 use rayon::prelude::*;
 
 use super::boxes;
+use super::lines::{pack, packed_strides};
 use crate::path::{Path, dominant_axis};
 use crate::rays::{Problem, Rays};
-use crate::sweep::{BORDER, Course, Sweep, strides};
-
-/// Zeros before each line, which also follow the line before. They hold a whole table.
-const GAP: usize = 2 * MAX_LANES;
+use crate::sweep::{BORDER, Course, Sweep};
 
 /// A bundle that crosses more lines than this in a slab is halved.
 const MAX_LINES: usize = 5;
@@ -23,20 +22,6 @@ const VIEWS: usize = 4;
 const BUNDLES: usize = 64;
 
 const ROUNDING: f32 = 1e-3;
-
-/// The axes of the packed volume, for each axis along which it may be contiguous.
-const FASTEST_FIRST: [[usize; 3]; 3] = [[0, 1, 2], [1, 0, 2], [2, 0, 1]];
-
-fn packed_strides(problem: &Problem, along: usize) -> ([usize; 3], usize) {
-    strides(
-        std::array::from_fn(|axis| problem.sides[axis] + if axis == along { GAP } else { 2 * BORDER }),
-        FASTEST_FIRST[along],
-    )
-}
-
-pub(super) fn packed_length(problem: &Problem) -> usize {
-    (0..3).map(|along| packed_strides(problem, along).1).max().unwrap_or(0)
-}
 
 pub(super) fn project(
     simd: SimdLevel,
@@ -63,23 +48,6 @@ pub(super) fn project(
             });
         }
     }
-}
-
-fn pack(volume: ArrayView3<'_, f32>, along: usize, packed: &mut [f32]) {
-    const BLOCK: usize = 16;
-    let volume = volume.permuted_axes([2, 1, 0].map(|rank| 2 - FASTEST_FIRST[along][rank]));
-    let (planes, lines, places) = volume.dim();
-    let shape = (lines + 2 * BORDER, GAP + places);
-    packed.par_chunks_mut(shape.0 * shape.1).enumerate().for_each(|(plane, packed)| {
-        packed.fill(0.0);
-        let Some(plane) = plane.checked_sub(BORDER).filter(|&plane| plane < planes) else { return };
-        let packed = ArrayViewMut2::from_shape(shape, packed).expect("the slice has this shape");
-        let (mut to, from) = (packed.slice_move(s![BORDER..BORDER + lines, GAP..]), volume.index_axis(Axis(0), plane));
-        let block = if along == 0 { places } else { BLOCK };
-        for (mut to, from) in to.axis_chunks_iter_mut(Axis(1), block).zip(from.axis_chunks_iter(Axis(1), block)) {
-            to.rows_mut().into_iter().zip(from.rows()).for_each(|(mut to, from)| to.assign(&from));
-        }
-    });
 }
 
 struct Volume<'a> {

@@ -1,9 +1,11 @@
 //! Projection with SIMD and threads.
 
 mod bundles;
+mod lines;
 mod pixel_weights;
 mod scatter;
 mod slices;
+mod upright;
 
 use ndarray::{ArrayViewMut3, Axis, Zip};
 use radonite_device::{ArrayMut, ArrayRef, Device, HostBuffer, Result, Scratch, Store};
@@ -13,25 +15,43 @@ use crate::rays::Problem;
 use crate::sweep::{Sweep, sweeps};
 
 pub(crate) struct Plan {
-    /// Whether the rows fill the lanes and share their weights.
-    in_slices: bool,
+    kernel: Kernel,
     sweeps: Vec<Sweep>,
+    packed_length: usize,
     packed: Scratch<HostBuffer>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kernel {
+    Slices,
+    Upright,
+    Bundles,
 }
 
 impl Plan {
     pub(crate) fn new(device: &Device, problem: &Problem, shared_rows: bool) -> Self {
-        let in_slices = shared_rows && problem.detector[0] > device.simd().lanes() / 4;
-        Self { in_slices, sweeps: Vec::new(), packed: Scratch::default() }.select(problem)
+        // Lanes along the rows would mostly idle on a thin detector.
+        let kernel = match problem.detector[0] > device.simd().lanes() / 4 {
+            true if shared_rows => Kernel::Slices,
+            true if upright::suits(problem) => Kernel::Upright,
+            _ => Kernel::Bundles,
+        };
+        let (sweeps, length) = (sweeps(problem, false), |along| lines::packed_strides(problem, along).1);
+        let packed_length = match kernel {
+            Kernel::Slices => slices::packed_length(device.simd(), problem),
+            Kernel::Upright => length(2),
+            Kernel::Bundles => sweeps.iter().map(|sweep| length(sweep.course.along)).max().unwrap_or(0),
+        };
+        Self { kernel, sweeps, packed_length, packed: Scratch::default() }
     }
 
     /// The plan for some of the same views, sharing this one's working memory.
     pub(crate) fn select(&self, problem: &Problem) -> Self {
-        Self { in_slices: self.in_slices, sweeps: sweeps(problem, false), packed: self.packed.clone() }
+        Self { sweeps: sweeps(problem, false), packed: self.packed.clone(), ..*self }
     }
 
     pub(crate) fn kernel_names(&self) -> [&str; 2] {
-        [if self.in_slices { "slices" } else { "bundles" }, "scatter"]
+        [["slices", "upright", "bundles"][self.kernel as usize], "scatter"]
     }
 
     pub(crate) fn project(
@@ -43,16 +63,14 @@ impl Plan {
         store: Store,
     ) -> Result<()> {
         let simd = device.simd();
-        let length =
-            if self.in_slices { slices::packed_length(simd, problem) } else { bundles::packed_length(problem) };
-        let packed = &mut **self.packed.take(|| device.host_buffer("the packed volume", length))?;
+        let packed = &mut **self.packed.take(|| device.host_buffer("the packed volume", self.packed_length))?;
         let (volume, mut projections) = (volume.as_host()?, projections.into_host()?);
         device.in_threads(|| {
             clear(&mut projections, store);
-            if self.in_slices {
-                slices::project(simd, problem, volume, packed, projections);
-            } else {
-                bundles::project(simd, problem, &self.sweeps, volume, packed, projections);
+            match self.kernel {
+                Kernel::Slices => slices::project(simd, problem, volume, packed, projections),
+                Kernel::Upright => upright::project(simd, problem, volume, packed, projections),
+                Kernel::Bundles => bundles::project(simd, problem, &self.sweeps, volume, packed, projections),
             }
         });
         Ok(())

@@ -164,8 +164,8 @@ impl Route {
         packing: &VolumePacking,
         pixels: Pointer<f32>,
     ) -> Result<()> {
-        let warps = radonite_device::tune("WARPS", 32);
-        let band_blocks = radonite_device::tune("BAND", 16);
+        const WARPS: usize = 32;
+        const BAND_BLOCKS: usize = 16;
         let [rows, columns] = self.problem.detector;
         for (sweep, table) in sweeps {
             let (bundles, lane_groups, views_per_block) = match (self.form.group_rows(), sweep.course.lanes_along_rows)
@@ -174,12 +174,11 @@ impl Route {
                 (None, true) => (columns, rows.div_ceil(32), 4),
                 (None, false) => (rows, columns.div_ceil(32), 4),
             };
-            let views_per_block = radonite_device::tune("VIEWS", views_per_block);
             // A thin detector has too few bundles to fill a block.
             let views_per_block =
-                sweep.rays.len().next_power_of_two().min(views_per_block).max(warps / bundles.next_power_of_two());
-            let blocks = bundles.div_ceil(warps / views_per_block);
-            let bands = blocks.div_ceil(band_blocks).min(MAX_BLOCKS / lane_groups);
+                sweep.rays.len().next_power_of_two().min(views_per_block).max(WARPS / bundles.next_power_of_two());
+            let blocks = bundles.div_ceil(WARPS / views_per_block);
+            let bands = blocks.div_ceil(BAND_BLOCKS).min(MAX_BLOCKS / lane_groups);
             for first in (0..sweep.rays.len()).step_by(MAX_BLOCKS) {
                 let views = MAX_BLOCKS.min(sweep.rays.len() - first);
                 let job = SweepJob {
@@ -200,7 +199,7 @@ impl Route {
                 };
                 let blocks = [blocks.div_ceil(bands), views.div_ceil(views_per_block), bands * lane_groups];
                 // SAFETY: the caller's promise; the table holds these views.
-                unsafe { kernel.launch(Launch::new(blocks, 32 * warps), job) }?;
+                unsafe { kernel.launch(Launch::new(blocks, 32 * WARPS), job) }?;
             }
         }
         Ok(())
