@@ -22,13 +22,13 @@ enum Storage {
 /// An input of a plan: a borrowed [`Array`], or an ndarray in host memory (through `try_into`, without a copy).
 #[derive(Clone, Copy)]
 pub struct ArrayRef<'a> {
-    shape: [usize; 3],
+    pub(crate) shape: [usize; 3],
     pub(crate) place: Place<'a, &'a [f32]>,
 }
 
 /// An output of a plan: a borrowed [`Array`], or an ndarray in host memory (through `try_into`, without a copy).
 pub struct ArrayMut<'a> {
-    shape: [usize; 3],
+    pub(crate) shape: [usize; 3],
     pub(crate) place: Place<'a, &'a mut [f32]>,
 }
 

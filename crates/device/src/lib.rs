@@ -2,6 +2,8 @@
 
 mod arithmetic;
 mod array;
+#[cfg(feature = "cust")]
+mod cust_buffers;
 mod device;
 mod error;
 mod memory;

@@ -16,6 +16,16 @@
 //! assert!((volume[[16, 32, 32]] - 0.05).abs() < 5e-4);
 //! # Ok::<(), radonite::Error>(())
 //! ```
+//!
+//! # Features
+//!
+//! | Feature | Adds | Needs |
+//! |---|---|---|
+//! | `files` | `io`, which reads scans and writes volumes, and `pipeline`, for scans larger than memory | |
+//! | `mpi` | `files`, with jobs on several machines | An MPI library and libclang |
+//! | `cust` | `ArrayRef::from_cust`, `ArrayMut::from_cust` and `Device::on_cust_stream` | A CUDA toolkit |
+//!
+//! None is on by default. GPUs need no feature, and no toolkit to build.
 
 pub use ndarray;
 pub use radonite_algorithms::{
@@ -32,6 +42,9 @@ pub use radonite_geometry::{
     Angle, Beam, CircularScan, Detector, Ellipsoid, GeometryError, Grid, MAX_SIDE, MAX_VIEWS, Phantom, Scan, TigreScan,
     Warning,
 };
-pub use radonite_projector::{Projector, ProjectorBuilder};
 #[doc(inline)]
-pub use {radonite_io as io, radonite_pipeline as pipeline, radonite_preprocess as preprocess};
+pub use radonite_preprocess as preprocess;
+pub use radonite_projector::{Projector, ProjectorBuilder};
+#[cfg(feature = "files")]
+#[doc(inline)]
+pub use {radonite_io as io, radonite_pipeline as pipeline};

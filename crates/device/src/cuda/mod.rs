@@ -3,6 +3,7 @@
 mod buffer;
 mod context;
 mod fft;
+mod foreign;
 mod kernel;
 mod raw_upload;
 mod staging;

@@ -36,12 +36,38 @@ impl Stream {
 
     /// The moment at which everything queued so far is done.
     pub(crate) fn mark(&self) -> Result<Event> {
+        // SAFETY: our own stream is alive.
+        unsafe { self.mark_on(self.handle) }
+    }
+
+    /// Holds back what is queued from now on until `other` has done what it holds now.
+    ///
+    /// # Safety
+    /// `other` must be a live stream of this context.
+    pub(super) unsafe fn follow(&self, other: sys::CUstream) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.wait_for(&unsafe { self.mark_on(other) }?)
+    }
+
+    /// The reverse of [`Self::follow`].
+    ///
+    /// # Safety
+    /// `other` must be a live stream of this context.
+    pub(super) unsafe fn lead(&self, other: sys::CUstream) -> Result<()> {
+        let event = self.mark()?;
+        // SAFETY: the caller's promise; the event is alive.
+        self.context.call("ordering streams", || unsafe { sys::cuStreamWaitEvent(other, event.handle, 0) })
+    }
+
+    /// # Safety
+    /// `stream` must be a live stream of this context.
+    unsafe fn mark_on(&self, stream: sys::CUstream) -> Result<Event> {
         let mut handle = null_mut();
         // SAFETY: writes one handle.
         self.context.call("creating an event", || unsafe { sys::cuEventCreate(&mut handle, 0) })?;
         let event = Event { handle, context: self.context.clone() };
         // SAFETY: both handles are alive.
-        self.context.call("recording an event", || unsafe { sys::cuEventRecord(handle, self.handle) })?;
+        self.context.call("recording an event", || unsafe { sys::cuEventRecord(handle, stream) })?;
         Ok(event)
     }
 

@@ -1,0 +1,97 @@
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from radonite import _native
+from radonite._arrays import Exporter, lend
+from radonite._native import Device, Scan
+from radonite._plan import as_device
+
+
+@dataclass(frozen=True, kw_only=True)
+class Paganin:
+    """Phase retrieval for a sample of one material.
+
+    `distance_m` is from the sample to the detector. `length_unit_m` is the unit of the scan's lengths: 1e-3 for
+    millimetres, or the pixel's size if the scan has pixels of size 1.
+    """
+
+    energy_kev: float
+    distance_m: float
+    delta_over_beta: float
+    length_unit_m: float
+
+
+@dataclass(frozen=True, eq=False)
+class Corrected:
+    """Line integrals, their geometry after binning, and how many pixels were invalid or zingers."""
+
+    projections: NDArray[np.float32]
+    scan: Scan
+    repaired: int
+
+
+@dataclass(frozen=True)
+class Center:
+    """The axis's column in the central row, its standard error, and the detector's roll where the rows fix it."""
+
+    column: float
+    error_columns: float
+    detector_roll_degrees: float | None
+
+
+def correct(
+    frames: Exporter,
+    scan: Scan,
+    *,
+    flat: ArrayLike | None = None,
+    dark: ArrayLike | None = None,
+    zinger_threshold: float | None = None,
+    bin: tuple[int, int] | None = None,
+    rings: bool = False,
+    paganin: Paganin | None = None,
+    beam_hardening: Sequence[float] | None = None,
+    device: Device | str = "auto",
+) -> Corrected:
+    """Turns frames in host memory, uint16 or float32, into clean line integrals.
+
+    The steps run in the order of the arguments. Pixels with no valid value are always repaired.
+
+    Args:
+        flat: One frame, a stack to average, or a number. Without it the frames are taken to be line integrals.
+        dark: The same forms. Default: 0.
+        zinger_threshold: Repairs a pixel whose line integral is this far from three quarters of its neighbours.
+        bin: Averages blocks of (rows, columns).
+        rings: Removes the stripes of the sinograms.
+        paganin: Retrieves the phase.
+        beam_hardening: Coefficients c that replace each line integral p by c[0] p + c[1] p² + …
+    """
+    if flat is None and dark is not None:
+        raise ValueError("a dark has no use without a flat")
+    references = {"flat": flat, "dark": 0 if dark is None else dark}
+    settings: dict[str, object] = {
+        "flat_and_dark": None if flat is None else [_mean_frame(*item, scan.shape[1:]) for item in references.items()],
+        "zinger_threshold": zinger_threshold,
+        "bin": bin,
+        "rings": rings,
+        "paganin": None if paganin is None else astuple(paganin),
+        "beam_hardening": beam_hardening,
+    }
+    return Corrected(*_native.correct(as_device(device), lend("frames", frames), scan, settings))
+
+
+def find_center(projections: Exporter, scan: Scan, *, device: Device | str = "cpu") -> Center:
+    """Finds the axis of a circular scan of about half a turn or more, from line integrals in host memory.
+
+    The centre that `scan` has is not used. A doubtful result comes with a warning.
+    """
+    return Center(*_native.find_center(as_device(device), lend("projections", projections), scan))
+
+
+def _mean_frame(name: str, given: ArrayLike | None, shape: tuple[int, int]) -> NDArray[np.float32]:
+    frames = np.asarray(given)
+    if frames.ndim and (frames.ndim > 3 or frames.shape[-2:] != shape or frames.size == 0):
+        raise ValueError(f"{name} must be a number, or one or more frames of {shape}, but its shape is {frames.shape}")
+    return np.full(shape, frames.mean(0, np.float64) if frames.ndim == 3 else frames, np.float32)

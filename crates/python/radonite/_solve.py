@@ -1,0 +1,59 @@
+from collections.abc import Callable
+from functools import partial
+from typing import Literal
+
+from radonite import _native
+from radonite._arrays import Array, Exporter, apply, lend
+from radonite._projector import Projector
+
+
+def solve(
+    projector: Projector,
+    projections: Array,
+    algorithm: Literal["sirt", "os-sart", "cgls", "mlem", "tv"],
+    *,
+    iterations: int,
+    tolerance: float = 0.0,
+    bounds: tuple[float, float] | None = None,
+    mask: Exporter | None = None,
+    weights: Exporter | None = None,
+    start: Exporter | None = None,
+    subsets: int | None = None,
+    relaxation: float | None = None,
+    tv_strength: float | None = None,
+    callback: Callable[[int, float], object] | None = None,
+    out: Array | None = None,
+) -> Array:
+    """Reconstructs by iteration, on the projector's device.
+
+    A setting that the algorithm has no use for is an error.
+
+    Args:
+        iterations: The most passes over the data.
+        tolerance: Stops sooner, once the relative residual is below this.
+        bounds: The least and the greatest value of a voxel; either may be infinite. Not for CGLS.
+        mask: A volume of ones and zeros. Voxels at its zeros stay zero.
+        weights: How much each ray counts, such as its inverse variance.
+        start: The volume to start from. It may be `out`.
+        subsets: Of the views, for OS-SART (default 10) and MLEM (default 1).
+        relaxation: The factor on each update of SIRT and OS-SART, between 0 and 2. Default: 1.
+        tv_strength: The weight of the total variation, as a multiple of a default that follows the data's scale.
+        callback: Is given each pass's number, from 1, and its relative residual. What it raises ends the run.
+        out: Holds the volume. Otherwise that is of the projections' library and on their device.
+    """
+    if not isinstance(projector, Projector):
+        raise TypeError(f"projector must be a radonite.Projector, but is a {type(projector).__name__}")
+    arrays = {"mask": mask, "weights": weights, "start": start}
+    settings: dict[str, object] = {
+        "algorithm": algorithm,
+        "iterations": iterations,
+        "tolerance": tolerance,
+        "bounds": bounds,
+        "subsets": subsets,
+        "relaxation": relaxation,
+        "tv_strength": tv_strength,
+        "callback": callback,
+        **{name: None if array is None else lend(name, array) for name, array in arrays.items()},
+    }
+    run = partial(_native.solve, projector._plan, settings)
+    return apply(run, "projections", projections, projector.grid.shape, out)

@@ -1,0 +1,78 @@
+use numpy::{IntoPyArray, PyArray3, PyReadonlyArray2};
+use pyo3::prelude::*;
+use radonite::Error;
+use radonite::ndarray::{Array2, s};
+use radonite::preprocess::{self, Corrections, Paganin, Rings};
+
+use crate::device::Device;
+use crate::error::{Result, warn};
+use crate::interrupt::watched;
+use crate::loan::Loan;
+use crate::scan::Scan;
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct Settings<'py> {
+    flat_and_dark: Option<[PyReadonlyArray2<'py, f32>; 2]>,
+    zinger_threshold: Option<f32>,
+    bin: Option<[usize; 2]>,
+    rings: bool,
+    /// In the order of the fields of Python's `Paganin`.
+    paganin: Option<[f64; 4]>,
+    beam_hardening: Option<Vec<f32>>,
+}
+
+impl Settings<'_> {
+    fn corrections(self) -> Corrections {
+        let owned =
+            |frame: PyReadonlyArray2<'_, f32>| -> Array2<f32> { frame.as_array().as_standard_layout().to_owned() };
+        let mut all = Corrections::new();
+        all = self.flat_and_dark.into_iter().fold(all, |all, [flat, dark]| all.flat(owned(flat), owned(dark)));
+        all = self.zinger_threshold.into_iter().fold(all, Corrections::zingers);
+        all = self.bin.into_iter().fold(all, Corrections::bin);
+        all = self.rings.then(Rings::new).into_iter().fold(all, Corrections::rings);
+        all = self.paganin.into_iter().fold(all, |all, [energy, distance, ratio, unit]| {
+            all.paganin(
+                Paganin::new().energy_kev(energy).distance_m(distance).delta_over_beta(ratio).length_unit_m(unit),
+            )
+        });
+        self.beam_hardening.into_iter().fold(all, Corrections::beam_hardening)
+    }
+}
+
+#[pyfunction]
+pub fn correct<'py>(
+    py: Python<'py>,
+    device: &Device,
+    frames: &Loan,
+    scan: &Scan,
+    settings: Settings<'py>,
+) -> Result<(Bound<'py, PyArray3<f32>>, Scan, usize)> {
+    frames.expect_shape(scan.0.shape())?;
+    let (device, frames, corrections) = (device.get()?, frames.frames()?, settings.corrections());
+    let (projections, scan, repaired) = py.detach(|| -> Result<_> {
+        let plan = corrections.plan(device, &scan.0)?;
+        let corrected = plan.run(frames)?;
+        Ok((corrected.projections.into_host()?, plan.scan().clone(), corrected.repaired))
+    })?;
+    Ok((projections.into_pyarray(py), Scan(scan), repaired))
+}
+
+#[pyfunction]
+pub fn find_center(
+    py: Python<'_>,
+    device: &Device,
+    projections: &Loan,
+    scan: &Scan,
+) -> Result<(f64, f64, Option<f64>)> {
+    projections.expect_shape(scan.0.shape())?;
+    let (device, projections) = (device.get()?, projections.host_floats()?);
+    let center = watched(py, |watch| {
+        preprocess::find_center(device, &scan.0, |view, rows| {
+            watch.signals().continue_value().ok_or(Error::Cancelled)?;
+            Ok(projections.slice(s![view, rows, ..]).to_owned())
+        })
+    })?;
+    warn(py, 2, center.doubt())?;
+    Ok((center.column(), center.error_columns(), center.detector_roll().map(|roll| roll.to_degrees())))
+}

@@ -1,0 +1,60 @@
+use pyo3::exceptions::PyRuntimeError;
+use pyo3::prelude::*;
+
+use crate::error::{Result, invalid};
+
+/// The CPU or one CUDA GPU, with its threads and its memory budget.
+///
+/// `name` is "auto", "cpu", "cuda" or "cuda:N". "auto" takes the first GPU if it can be used; "cuda" never falls back.
+/// `threads` defaults to one per core, and `memory_budget`, in bytes, to the memory that is free.
+#[pyclass(frozen, from_py_object, module = "radonite")]
+#[derive(Clone)]
+pub struct Device {
+    device: radonite::Device,
+    process: u32,
+}
+
+#[pymethods]
+impl Device {
+    #[new]
+    #[pyo3(signature = (name = "auto", *, threads = None, memory_budget = None))]
+    fn new(py: Python<'_>, name: &str, threads: Option<usize>, memory_budget: Option<usize>) -> Result<Self> {
+        let mut builder = radonite::Device::builder();
+        builder = threads.into_iter().fold(builder, |builder, count| builder.threads(count));
+        builder = memory_budget.into_iter().fold(builder, |builder, bytes| builder.memory_budget(bytes));
+        let device = py.detach(|| match (name, name.strip_prefix("cuda:").map(str::parse)) {
+            ("auto", _) => Ok(builder.auto()?),
+            ("cpu", _) => Ok(builder.cpu()?),
+            ("cuda", _) => Ok(builder.cuda(0)?),
+            (_, Some(Ok(ordinal))) => Ok(builder.cuda(ordinal)?),
+            _ => Err(invalid(format!("device must be 'auto', 'cpu', 'cuda' or 'cuda:N', but is '{name}'"))),
+        })?;
+        Ok(Self { device, process: std::process::id() })
+    }
+
+    /// Whether this is a GPU.
+    #[getter]
+    fn is_gpu(&self) -> bool {
+        self.device.is_gpu()
+    }
+
+    /// Why "auto" chose the CPU, if it did.
+    #[getter]
+    fn why_no_gpu(&self) -> Option<&str> {
+        self.device.why_no_gpu()
+    }
+
+    fn __repr__(&self) -> String {
+        self.device.to_string()
+    }
+}
+
+impl Device {
+    /// A forked process has none of the device's threads, and would wait for them for ever.
+    pub fn get(&self) -> PyResult<&radonite::Device> {
+        if self.process == std::process::id() {
+            return Ok(&self.device);
+        }
+        Err(PyRuntimeError::new_err("a device or a plan cannot be used after a fork; make it in the new process"))
+    }
+}

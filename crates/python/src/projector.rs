@@ -1,0 +1,98 @@
+use std::ops::Range;
+
+use pyo3::prelude::*;
+use radonite::{ArrayMut, ArrayRef, Error, Store};
+
+use crate::arguments;
+use crate::device::Device;
+use crate::error::Result;
+use crate::grid::Grid;
+use crate::interrupt::{Watch, watched};
+use crate::loan::{Loan, in_stream_order};
+use crate::scan::Scan;
+
+/// The CPU looks for Ctrl-C after about this many voxel updates, or after enough views to repay packing the volume.
+const UPDATES_PER_RUN: usize = 1 << 30;
+const FEWEST_VIEWS_PER_RUN: usize = 128;
+
+type Backward = fn(&radonite::Projector, ArrayRef<'_>, ArrayMut<'_>, Store) -> radonite::Result<()>;
+
+#[pyclass(frozen, module = "radonite._native")]
+pub struct Projector {
+    pub device: Device,
+    pub whole: radonite::Projector,
+}
+
+#[pymethods]
+impl Projector {
+    #[new]
+    fn new(
+        py: Python<'_>,
+        device: Device,
+        scan: &Scan,
+        grid: &Grid,
+        precision: &str,
+        detector_supersampling: usize,
+        voxel_supersampling: usize,
+    ) -> Result<Self> {
+        let builder = radonite::Projector::builder(device.get()?, &scan.0, &grid.0)
+            .precision(arguments::precision(precision)?)
+            .detector_supersampling(detector_supersampling)
+            .voxel_supersampling(voxel_supersampling);
+        Ok(Self { whole: py.detach(|| builder.build())?, device })
+    }
+
+    fn project(&self, py: Python<'_>, volume: &Loan, out: &Loan) -> Result<()> {
+        volume.expect_shape(self.whole.grid().shape())?;
+        out.expect_shape(self.whole.scan().shape())?;
+        let device = self.device.get()?;
+        let (from, mut to) = (volume.input(device)?, out.output(device, &[volume])?);
+        watched(py, |watch| {
+            in_stream_order(device, &[volume, out], || {
+                self.in_runs(watch, |run, views| run.project_into(from, to.view_mut().part(views), Store::Set))
+            })
+        })
+    }
+
+    fn adjoint(&self, py: Python<'_>, projections: &Loan, out: &Loan) -> Result<()> {
+        self.backward(py, radonite::Projector::transpose_into, projections, out)
+    }
+
+    fn backproject(&self, py: Python<'_>, projections: &Loan, out: &Loan) -> Result<()> {
+        self.backward(py, radonite::Projector::backproject_into, projections, out)
+    }
+}
+
+impl Projector {
+    fn backward(&self, py: Python<'_>, method: Backward, projections: &Loan, out: &Loan) -> Result<()> {
+        projections.expect_shape(self.whole.scan().shape())?;
+        out.expect_shape(self.whole.grid().shape())?;
+        let device = self.device.get()?;
+        let (from, mut to) = (projections.input(device)?, out.output(device, &[projections])?);
+        watched(py, |watch| {
+            in_stream_order(device, &[projections, out], || {
+                self.in_runs(watch, |run, views| {
+                    let store = if views.start == 0 { Store::Set } else { Store::Add };
+                    method(run, from.part(views), to.view_mut(), store)
+                })
+            })
+        })
+    }
+
+    /// A projection on the CPU can take minutes, so it is made in runs of views.
+    fn in_runs(
+        &self,
+        watch: &mut Watch,
+        mut work: impl FnMut(&radonite::Projector, Range<usize>) -> radonite::Result<()>,
+    ) -> radonite::Result<()> {
+        let (views, voxels) = (self.whole.scan().shape()[0], self.whole.grid().shape().iter().product::<usize>());
+        let run = (UPDATES_PER_RUN / voxels).max(FEWEST_VIEWS_PER_RUN);
+        if self.whole.device().is_gpu() || views <= run {
+            return work(&self.whole, 0..views);
+        }
+        (0..views).step_by(run).map(|first| first..views.min(first + run)).try_for_each(|views| {
+            watch.signals().continue_value().ok_or(Error::Cancelled)?;
+            work(&self.whole.select(&views.clone().collect::<Vec<_>>())?, views)
+        })
+    }
+}
