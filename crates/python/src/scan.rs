@@ -24,6 +24,9 @@ impl Scan {
         source_to_detector = None, center = None, central_row = None, detector_roll_degrees = 0.0, rise_per_turn = 0.0,
         tilt_degrees = 0.0,
     ))]
+    #[pyo3(text_signature = "(beam, detector_shape, *, degrees=None, radians=None, pixel_size=1.0, \
+        source_to_axis=None, source_to_detector=None, center=None, central_row=None, detector_roll_degrees=0.0, \
+        rise_per_turn=0.0, tilt_degrees=0.0)")]
     #[allow(clippy::too_many_arguments, reason = "Python names them")]
     fn new(
         py: Python<'_>,

@@ -41,9 +41,9 @@ def swapped(projections: Any) -> Any:
     return np.ascontiguousarray(projections.swapaxes(0, 1), np.float32)
 
 
-def run(astra: Any, algorithm: str, geometry: Any, projections: Any, volume: Any) -> Any:
+def run(astra: Any, algorithm: str, geometry: Any, projections: Any, volume: Any, grid: Any = VOLUME) -> Any:
     """Runs one of ASTRA's algorithms, and returns what it wrote in Radonite's order of axes."""
-    ids = astra.data3d.create("-sino", geometry, swapped(projections)), astra.data3d.create("-vol", VOLUME, volume)
+    ids = astra.data3d.create("-sino", geometry, swapped(projections)), astra.data3d.create("-vol", grid, volume)
     is_forward = algorithm == "FP3D_CUDA"
     volume_key = "VolumeDataId" if is_forward else "ReconstructionDataId"
     astra.algorithm.run(astra.algorithm.create({"type": algorithm, "ProjectionDataId": ids[0], volume_key: ids[1]}))
@@ -113,6 +113,9 @@ def test_projection_agrees_with_astra(astra: Any, gpu: Device, beam: str, wobble
     ours = Projector(*from_astra(geometry, VOLUME), device=gpu, precision=precision).project(volume)
     theirs = run(astra, "FP3D_CUDA", geometry, 0 * ours, volume)
     assert difference(f"forward, {beam}, wobble {wobble}, {precision}", ours, theirs) < 5e-3
+    # Near a diagonal, each of Radonite's rays picks the axis that it steps along, and ASTRA's share their view's.
+    square_on = np.abs(np.degrees(RADIANS) % 90 - 45) > 20
+    assert difference("away from the diagonals", ours[square_on], theirs[square_on]) < 1e-3
 
 
 @BEAMS
@@ -127,13 +130,18 @@ def test_backprojection_agrees_with_astra(astra: Any, gpu: Device, beam: str, wo
     vectors = geometry["Vectors"]
     normals = np.cross(vectors[:, 6:9], vectors[:, 9:])[:, None, None]
     cosines = np.abs((truth.rays(beam, DETECTOR, vectors)[1] * normals).sum(-1)) / np.linalg.norm(normals, axis=-1)
-    assert difference(label, ours, run(astra, "BP3D_CUDA", geometry, projections / cosines, 0)) < 5e-3
+    assert difference(label, ours, run(astra, "BP3D_CUDA", geometry, projections / cosines, 0)) < 5e-4
 
 
 @pytest.mark.parametrize("precision", ["exact", "fast"])
-def test_fdk_agrees_with_astra(astra: Any, gpu: Device, precision: Any) -> None:
+@pytest.mark.parametrize("y", [0, -1])
+def test_fdk_agrees_with_astra(astra: Any, gpu: Device, precision: Any, y: int) -> None:
     geometry = vector_geometry("cone", wobble=0)
-    scan, grid = from_astra(geometry, VOLUME)
+    volume_geometry = astra.create_vol_geom(60, 64, 44, -16, 16, y - 15, y + 15, -11, 11)
+    scan, grid = from_astra(geometry, volume_geometry)
     projections = Projector(scan, grid, device=gpu).project(Phantom.shepp_logan(11).sample(grid))
     ours = Fbp(scan, grid, device=gpu, precision=precision, padding="zero").run(projections)
-    assert difference(f"FDK, {precision}", ours, run(astra, "FDK_CUDA", geometry, projections, 0)) < 1e-2
+    theirs = run(astra, "FDK_CUDA", geometry, projections, 0, volume_geometry)
+    difference(f"FDK, middle at y = {y}, {precision}, as it is", ours, theirs)
+    # ASTRA measures the source's distance, in the first view, to the middle of the volume rather than to the axis.
+    assert difference("with that distance mended", ours, theirs * (100 + y) / 100) < 5e-3

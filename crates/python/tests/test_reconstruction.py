@@ -28,9 +28,9 @@ def test_the_filter_is_the_one_asked_for(cpu: Device, method: type[Fbp]) -> None
     rough, even = noise(scan.shape), np.ones(scan.shape, np.float32)
     assert middle(rough, filter="hann").std() < 0.6 * middle(rough).std()
     assert middle(rough, cutoff=0.3).std() < 0.6 * middle(rough).std()
-    # An even row that ends at r = 32 is the projection of 1 / (π √(r² − s²)). An endless one is that of nothing.
+    # An even row that ends at r = 32 is the projection of 1 / (π √(r² − s²)). Edge padding moves that end away.
     assert middle(even, padding="zero")[16, 16] == pytest.approx(1 / (32 * np.pi), rel=0.05)
-    assert abs(middle(even)[16, 16]) < 0.6 / (32 * np.pi**2)
+    assert abs(middle(even)[16, 16]) < 0.6 / (32 * np.pi)
 
 
 def test_direct_methods_say_what_is_wrong() -> None:
