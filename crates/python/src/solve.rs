@@ -37,8 +37,8 @@ pub fn solve(py: Python<'_>, projector: &Projector, settings: Settings, projecti
     let (algorithm, device, projector) = (settings.checked()?, projector.device.get()?, &projector.whole);
     projections.expect_shape(projector.scan().shape())?;
     out.expect_shape(projector.grid().shape())?;
-    // The inputs are copied before it is written, so it may be one of them.
-    let result = out.output(device, &[])?;
+    // It is only checked here. The inputs are copied before it is written, so it may be one of them.
+    out.output(device, &[])?;
     watched(py, |watch| {
         let copy = |loan: &Option<Py<Loan>>| loan.as_ref().map(|loan| loan.get().copy_to(device)).transpose();
         let (mask, weights, start) = (copy(&settings.mask)?, copy(&settings.weights)?, copy(&settings.start)?);
@@ -58,6 +58,7 @@ pub fn solve(py: Python<'_>, projector: &Projector, settings: Settings, projecti
         if outcome.stop == Stop::Cancelled {
             return Ok(());
         }
+        let result = out.output(device, &[])?;
         in_stream_order(device, &[out], || device.copy(solver.volume().view(), result))
     })
 }
