@@ -10,7 +10,7 @@ mod sampling;
 
 pub use cpu::strip;
 pub use footprint::slices_share_weights;
-pub use plan::BackprojectionPlan;
+pub use plan::{BackprojectionPlan, FREE_PER_BATCH};
 pub use region::Region;
 pub use sampling::{Sampling, row_taps};
 

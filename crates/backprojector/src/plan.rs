@@ -6,6 +6,9 @@ use radonite_geometry::{Grid, Scan, VoxelMap};
 
 use crate::{Region, Sampling, cpu, cuda};
 
+/// Each batch costs a pass over the volume, and is held up to five times: staged twice, filtered, and packed.
+pub const FREE_PER_BATCH: usize = 16;
+
 /// Adds each view's bilinear sample, over the square of the voxel's depth, to every voxel of a grid.
 ///
 /// Depth is 1 throughout a parallel beam; in a cone it runs from 0 at the source to 1 at the detector.
@@ -54,9 +57,19 @@ impl BackprojectionPlan {
         precision: Precision,
         sampling: &Sampling,
     ) -> Result<Self> {
+        Self::with_batches(device, (scan, grid), precision, sampling, FREE_PER_BATCH)
+    }
+
+    /// The same, with batches of one part in `free_per_batch` of the memory that is free.
+    pub fn with_batches(
+        device: &Device,
+        (scan, grid): (&Scan, &Grid),
+        precision: Precision,
+        sampling: &Sampling,
+        free_per_batch: usize,
+    ) -> Result<Self> {
         let [views, rows, columns] = scan.shape();
-        // Each batch costs a pass over the volume, and is held up to five times: staged twice, filtered, and packed.
-        let (most_views, most_bytes) = (256, (device.available_memory() / 16).min(4 << 30));
+        let (most_views, most_bytes) = (256, (device.available_memory() / free_per_batch).min(4 << 30));
         // The gaps of a packed view outweigh a small one.
         let packed = (rows + cpu::strip::GAP) * (columns + cpu::strip::GAP);
         let view_bytes = size_of::<f32>() * (rows.max(grid.shape()[0]) * columns).max(packed / 8);

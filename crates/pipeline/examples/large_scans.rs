@@ -27,7 +27,7 @@ fn main() -> Result {
     let side = arguments.get(1).map_or(Ok(2048), |side| side.parse())?;
     let rows = arguments.get(2).map(|rows| rows.parse()).transpose()?;
     println!("{}", Device::cuda(0)?);
-    let outcomes = [small_budget(side / 2), past_32_bits(side + 1), disk_to_disk(folder.path(), side, rows)];
+    let outcomes = [disk_to_disk(folder.path(), side, rows), small_budget(side / 2), past_32_bits(side + 1)];
     outcomes.iter().filter_map(|outcome| outcome.as_ref().err()).for_each(|error| eprintln!("error: {error}"));
     if outcomes.iter().all(Result::is_ok) { Ok(()) } else { Err("a measurement failed".into()) }
 }
@@ -152,11 +152,15 @@ fn disk_to_disk(folder: &Path, side: usize, rows: Option<usize>) -> Result {
             Ok(plan.run(&|_| ControlFlow::Continue(()))?)
         })
     };
-    let flats = time(Corrections::new())?;
-    println!("  with flats: {flats:.2} s, {:.2} times the plain read and write", flats / plain);
     // It smooths over ℓ = 7 pixels.
     let paganin = Paganin::new().energy_kev(25.0).distance_m(0.06).delta_over_beta(200.0).length_unit_m(1e-6);
-    let all = time(Corrections::new().rings(Rings::new()).paganin(paganin))?;
+    let all = Corrections::new().rings(Rings::new()).paganin(paganin);
+    // The driver compiles each kernel the first time that a machine runs it.
+    let warm_up = Job::new(&devices, &input, Output::new(folder.join("warm.npy"), false)?).corrections(all.clone());
+    warm_up.slices(..rows.min(64)).plan()?.run(&|_| ControlFlow::Continue(()))?;
+    let flats = time(Corrections::new())?;
+    println!("  with flats: {flats:.2} s, {:.2} times the plain read and write", flats / plain);
+    let all = time(all)?;
     println!("  with flats, rings and Paganin: {all:.2} s, {:.2} times that with flats", all / flats);
     Ok(())
 }

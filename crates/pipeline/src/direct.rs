@@ -3,29 +3,31 @@
 use std::ops::Range;
 use std::sync::mpsc::{Receiver, Sender, channel};
 
-use radonite_device::{Array, Device, host_array};
+use radonite_device::cuda::Lockable;
+use radonite_device::{Array, Device};
 
 use crate::crew::{Shift, Worker, cpu_like};
 use crate::plan::Work;
 use crate::sink::check_finite;
 use crate::slab_plan::{MOST_VIEWS, SlabPlan};
 use crate::split::{Bytes, Split, runs};
-use crate::{Algorithm, Result};
+use crate::{Algorithm, Result, machine};
 
-/// The most in each of the two buffers through which a GPU's slab reaches the files.
-const STAGING_BYTES: usize = 256 << 20;
+/// The most in the buffers through which a GPU's slices reach the files.
+const LANDING_BYTES: usize = 512 << 20;
 
 /// Raw frames on their way to a slab. There are none if the slab lies outside the beam.
 struct Batch {
     slices: Range<usize>,
     views: Range<usize>,
-    frames: Array,
+    frames: Lockable,
 }
 
 /// What one worker holds at once.
 struct Buffers {
     raw_floats: usize,
-    staging_slices: usize,
+    landings: usize,
+    correcting_bytes: usize,
     needs: Bytes,
 }
 
@@ -48,15 +50,16 @@ impl Work<'_> {
         let raw_floats = self.source.buffer_length(split.views, self.input_rows(split.slices));
         let corrected = split.views * rows * line + worker.corrections.working_memory(split.views, rows);
         let own_views = if self.needs_all_views() { split.views.min(16) } else { split.views };
-        let own = self.method.plan_bytes(self.scan(), [split.slices, height, width], rows, own_views);
-        let (mut resident, mut staging_slices) = (self.slabs_held(split) * split.slices * slice + corrected + own, 0);
+        let own = self.method.plan_bytes(&worker.device, self.scan(), [split.slices, height, width], rows, own_views);
+        let (mut resident, mut landings) = (self.slabs_held(split) * split.slices * slice + corrected + own, 0);
         if worker.device.is_gpu() {
             // Padded rows, their spectra and cuFFT's scratch; and the tables of views and rays.
             resident += 3 * (all_views * rows * 5 * line).min(12 << 20) + all_views * (256 + line);
-            staging_slices = (STAGING_BYTES.min(worker.budget.host / 8) / slice).clamp(1, split.slices);
+            let threads = worker.device.in_threads(rayon::current_num_threads);
+            landings = (LANDING_BYTES.min(worker.budget.host / 4) / slice).clamp(1, threads.min(split.slices));
         }
-        let needs = Bytes::on(&worker.device, resident, 2 * (4 * raw_floats + staging_slices * slice));
-        Buffers { raw_floats, staging_slices, needs }
+        let needs = Bytes::on(&worker.device, resident, 2 * 4 * raw_floats + landings * slice);
+        Buffers { raw_floats, landings, correcting_bytes: corrected, needs }
     }
 
     fn needs_all_views(&self) -> bool {
@@ -73,27 +76,31 @@ impl Work<'_> {
         let ((empty_slabs, to_compute), (computed, to_store)) = (channel(), channel::<(Range<usize>, Array)>());
         // Pools of their own, so that a slow disk holds up neither the kernels nor the transfers.
         let (readers, writers) = (cpu_like(device, worker.budget.host)?, cpu_like(device, 0)?);
+        if device.is_gpu() {
+            // Whatever feeds the GPU comes first; writing then fills the time in which it computes.
+            writers.in_threads(|| rayon::broadcast(|_| machine::lower_thread_priority()));
+        }
         // On the CPU the frames count against the device, whose plans then see what is truly left.
         let host = if device.is_gpu() { &readers } else { device };
         for _ in 0..2 {
-            let _ = empty_frames.send(Array::zeros_for(host, "a batch of frames", [1, 1, buffers.raw_floats])?);
+            let _ = empty_frames.send(Lockable::new(host, "a batch of frames", buffers.raw_floats)?);
         }
         for _ in 0..self.slabs_held(split) {
             let _ = empty_slabs.send(Array::zeros_for(device, "a slab of the volume", [split.slices, height, width])?);
         }
-        let staging = || host_array("slices on their way to the disk", [buffers.staging_slices, height, width]);
-        let mut staging = [staging()?, staging()?];
         let store = move || {
+            let mut landings = shift.sink.landings(device, buffers.landings, height * width)?;
             to_store.into_iter().try_for_each(|(slices, slab)| {
+                check_finite(&slab)?;
                 let part = slab.view().part(0..slices.len());
-                writers.in_threads(|| shift.sink.store(device, slices, part, &mut staging))?;
+                shift.sink.store([device, &writers], slices, part, &mut landings)?;
                 let _ = empty_slabs.send(slab);
                 Ok(())
             })
         };
         // A stage ends quietly when its neighbour has gone, since that one has the cause.
         std::thread::scope(|scope| {
-            scope.spawn(|| shift.note(self.read(&readers, split, shift, to_fill, filled)));
+            scope.spawn(|| shift.note(self.read([device, &readers], split, shift, to_fill, filled)));
             scope.spawn(|| shift.note({ store }()));
             shift.note(self.compute(worker, split, shift, (batches, empty_frames), (to_compute, computed)));
         });
@@ -102,10 +109,10 @@ impl Work<'_> {
 
     fn read(
         &self,
-        readers: &Device,
+        [device, readers]: [&Device; 2],
         split: Split,
         shift: &Shift<'_>,
-        empty: Receiver<Array>,
+        empty: Receiver<Lockable>,
         filled: Sender<Batch>,
     ) -> Result<()> {
         // A slab is taken only when there is room to start on it, which leaves it to a worker that is free sooner.
@@ -115,8 +122,8 @@ impl Work<'_> {
             for (views, mut frames) in runs(0..self.scan().shape()[0], split.views).zip(&mut empty) {
                 if !rows.is_empty() {
                     let rows = self.workers[0].corrections.input_rows(rows.clone())?;
-                    readers
-                        .in_threads(|| self.source.read(views.clone(), rows, frames.view_mut().into_host_slice()?))?;
+                    readers.in_threads(|| self.source.read(views.clone(), rows, frames.values()?))?;
+                    frames.lock_for(device)?;
                 }
                 let _ = filled.send(Batch { slices: slices.clone(), views, frames });
             }
@@ -129,30 +136,35 @@ impl Work<'_> {
         worker: &Worker,
         split: Split,
         shift: &Shift<'_>,
-        (batches, empty_frames): (Receiver<Batch>, Sender<Array>),
+        (batches, empty_frames): (Receiver<Batch>, Sender<Lockable>),
         (empty_slabs, computed): (Receiver<Array>, Sender<(Range<usize>, Array)>),
     ) -> Result<()> {
         let (device, [all_views, _, columns]) = (&worker.device, self.scan().shape());
-        let (mut batches, mut corrected) = (batches.into_iter().peekable(), None::<Array>);
+        let (mut batches, mut corrected, mut plan) = (batches.into_iter().peekable(), None::<Array>, None);
         while let Some(slices) = batches.peek().map(|batch| batch.slices.clone()) {
             let rows = self.shadows.rows(&slices);
             let shape = [split.views, rows.len(), columns];
+            // Freeing a plan waits for its kernels, so where there is room it stays while the next frames go up.
+            if device.available_memory() < self.buffers(worker, split).correcting_bytes {
+                plan = None;
+            }
             let kept = corrected.take().filter(|array| array.shape() == shape);
             let corrected =
                 corrected.insert(kept.map_or_else(|| Array::zeros_for(device, "corrected projections", shape), Ok)?);
-            let (grid, mut plan) = (self.grid.slices(slices.clone())?, None);
+            let grid = self.grid.slices(slices.clone())?;
             let Ok(mut slab) = empty_slabs.recv() else { break };
             for _ in runs(0..all_views, split.views) {
                 let Some(Batch { views, mut frames, .. }) = batches.next() else { return Ok(()) };
                 let part = 0..views.len();
                 if !rows.is_empty() {
                     let (window, output) = ([views.clone(), rows.clone()], corrected.view_mut().part(part.clone()));
-                    let frames = frames.view_mut().into_host_slice()?;
+                    let frames = frames.values()?;
                     shift.count_repairs(self.source.correct(&worker.corrections, window, frames, output)?);
                 }
                 let _ = empty_frames.send(frames);
                 // A plan takes a share of what is free, so it must come after the corrections have taken theirs.
                 if views.start == 0 {
+                    drop(plan.take());
                     plan = SlabPlan::new(&self.method, device, self.scan(), &grid, rows.clone())?;
                 }
                 match &plan {
@@ -164,7 +176,6 @@ impl Work<'_> {
                 }
                 shift.advance(views.len() * slices.len(), all_views)?;
             }
-            check_finite(&slab)?;
             let _ = computed.send((slices, slab));
         }
         Ok(())

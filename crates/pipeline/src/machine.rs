@@ -75,6 +75,15 @@ pub(crate) fn disk_used(_: &Path) -> usize {
     0
 }
 
+/// Lets other threads go before this one. Only Linux has a priority for each thread.
+pub(crate) fn lower_thread_priority() {
+    #[cfg(target_os = "linux")]
+    // SAFETY: it touches no memory, and a refusal changes nothing.
+    unsafe {
+        libc::nice(10);
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

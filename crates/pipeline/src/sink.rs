@@ -3,13 +3,14 @@
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
-use ndarray::{Array3, ArrayView3, ArrayViewMut3, s};
+use ndarray::{ArrayView3, ArrayViewMut3, s};
+use radonite_device::cuda::Landing;
 use radonite_device::{Array, ArrayRef, Device};
 use radonite_io::PartialOutput;
 
 use crate::Result;
 use crate::error::refuse;
-use crate::split::runs;
+use crate::split::Queue;
 
 pub(crate) enum Sink<'a> {
     Memory(Mutex<ArrayViewMut3<'a, f32>>),
@@ -18,13 +19,19 @@ pub(crate) enum Sink<'a> {
 }
 
 impl Sink<'_> {
-    /// `staging` is two buffers of whole slices, through which a GPU's slab reaches files.
+    /// Room for this many threads to carry a GPU's slices to the files.
+    pub(crate) fn landings(&self, device: &Device, count: usize, slice_floats: usize) -> Result<Vec<Landing>> {
+        let count = if device.is_gpu() && matches!(self, Self::Files(..)) { count } else { 0 };
+        Ok((0..count).map(|_| Landing::new(device, slice_floats)).collect::<Result<_, _>>()?)
+    }
+
+    /// Writes with the threads of `writers`. The kernels that make the slab must have finished.
     pub(crate) fn store(
         &self,
-        device: &Device,
+        [device, writers]: [&Device; 2],
         slices: Range<usize>,
         slab: ArrayRef<'_>,
-        staging: &mut [Array3<f32>; 2],
+        landings: &mut [Landing],
     ) -> Result<()> {
         let (outputs, first) = match self {
             Self::Memory(volume) => {
@@ -33,36 +40,29 @@ impl Sink<'_> {
             }
             Self::Files(outputs, offset) => (outputs, slices.start - offset),
         };
+        let write = |first: usize, slab: ArrayView3<f32>| {
+            writers.in_threads(|| outputs.iter().try_for_each(|output| output.write(first, slab)))
+        };
         if let Ok(slab) = slab.as_host() {
-            write(outputs, first, slab)?;
+            write(first, slab)?;
         } else {
-            // One piece is written while the next comes down.
-            let mut waiting: Option<Range<usize>> = None;
-            for next in runs(0..slices.len(), staging[0].dim().0).map(Some).chain([None]) {
-                let [filling, filled] = &mut *staging;
-                let download = |part: Range<usize>| {
-                    device.copy(slab.part(part.clone()), filling.slice_mut(s![..part.len(), .., ..]).try_into()?)
-                };
-                let store =
-                    |part: Range<usize>| write(outputs, first + part.start, filled.slice(s![..part.len(), .., ..]));
-                // Not on the pool, whose threads take up a write whenever they wait, and would leave the bus idle.
-                let (downloaded, written) = std::thread::scope(|scope| {
-                    let downloading = scope.spawn(|| next.clone().map(download));
-                    let written = waiting.map(store);
-                    (downloading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), written)
-                });
-                downloaded.transpose()?;
-                written.transpose()?;
-                staging.swap(0, 1);
-                waiting = next;
-            }
+            let queue = Queue::new(std::iter::once(0..slices.len()));
+            let carry = |landing: &mut Landing| -> Result<()> {
+                while let Some(slice) = queue.take(1) {
+                    write(first + slice.start, landing.download(device, slab.part(slice))?)?;
+                }
+                Ok(())
+            };
+            // Not on the pool, whose threads take up other work while they wait.
+            std::thread::scope(|scope| {
+                let threads: Vec<_> = landings.iter_mut().map(|landing| scope.spawn(|| carry(landing))).collect();
+                threads
+                    .into_iter()
+                    .try_for_each(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            })?;
         }
-        Ok(outputs.iter().try_for_each(PartialOutput::sync)?)
+        Ok(writers.in_threads(|| outputs.iter().try_for_each(PartialOutput::sync))?)
     }
-}
-
-fn write(outputs: &[PartialOutput], first: usize, slab: ArrayView3<f32>) -> Result<()> {
-    Ok(outputs.iter().try_for_each(|output| output.write(first, slab))?)
 }
 
 /// On the slab's own device, where the pass over it is quickest.

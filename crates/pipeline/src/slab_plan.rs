@@ -11,8 +11,12 @@ use crate::{Algorithm, Method};
 
 /// A plan takes no more views at once.
 pub(crate) const MOST_VIEWS: usize = 256;
-/// FBP sizes its own batches to this share of the memory that it finds free.
-const FREE_PER_BATCH: usize = 16;
+
+/// FBP sizes its own batches to this share of the memory that it finds free. A GPU's are fed from the device, with no
+/// staging, and need to be large: each costs a pass over the slab.
+fn free_per_batch(device: &Device) -> usize {
+    if device.is_gpu() { 4 } else { 16 }
+}
 
 pub(crate) enum SlabPlan {
     Fbp(Box<Fbp>),
@@ -57,6 +61,7 @@ impl Method {
         let builder = Fbp::builder(device, scan, grid)
             .filter(self.filter.clone().unwrap_or_default())
             .precision(self.precision)
+            .free_per_batch(free_per_batch(device))
             .interpolation(self.interpolation.unwrap_or_default())
             .half_acquisition(self.half_acquisition.unwrap_or_default());
         if self.field_of_view { builder.volume_of_interest(VolumeOfInterest::FieldOfView) } else { builder }
@@ -72,13 +77,14 @@ impl Method {
     /// Checks a direct method against the whole geometry. The plan is never run, so its memory is never touched.
     pub(crate) fn warnings(&self, like: &Device, scan: &Scan, grid: &Grid) -> Result<Vec<Warning>> {
         let view_bytes = 4 * scan.shape()[1].max(grid.shape()[0]) * scan.shape()[2];
-        let device = cpu_like(like, (1 << 30) + FREE_PER_BATCH * view_bytes)?;
+        let device = cpu_like(like, (1 << 30) + 16 * view_bytes)?;
         Ok(self.fbp(&device, scan, grid).build()?.warnings().to_vec())
     }
 
     /// What must be free for the plan of a slab that falls on `rows`, and is fed `views` at a time.
     pub(crate) fn plan_bytes(
         &self,
+        device: &Device,
         scan: &Scan,
         [slices, height, width]: [usize; 3],
         rows: usize,
@@ -93,7 +99,7 @@ impl Method {
         }
         // Filtered and packed copies of a batch; and at least one view, padded.
         let mask = if self.field_of_view { 2 * height * width } else { 0 };
-        4 * columns * (FREE_PER_BATCH * views * rows.max(slices) + 4 * (rows + slices + 64))
+        4 * columns * (free_per_batch(device) * views * rows.max(slices) + 4 * (rows + slices + 64))
             + mask
             + 4 * (rows + 80) * (columns + 80)
     }

@@ -269,12 +269,12 @@ impl Work<'_> {
         )?;
         reported?;
         let [_, height, width] = self.grid.shape();
-        let mut staging = [(); 2].map(|()| Array3::zeros([usize::from(device.is_gpu()), height, width]));
+        let mut landings = shift.sink.landings(device, 2, height * width)?;
         check_finite(solver.volume())?;
         let volume = solver.volume().view();
         wanted.into_iter().try_for_each(|slices| {
             let part = volume.part(slices.start - solved.start..slices.end - solved.start);
-            device.in_threads(|| shift.sink.store(device, slices, part, &mut staging))
+            shift.sink.store([device; 2], slices, part, &mut landings)
         })
     }
 }

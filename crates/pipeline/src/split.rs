@@ -50,11 +50,12 @@ impl Split {
         let blocks = (1..=most.slices / BLOCK_SLICES).rev().map(|count| count * BLOCK_SLICES);
         let thicknesses = || [most.slices].into_iter().chain(blocks.clone()).chain([48, 32, 16, 12, 8, 6, 4, 3, 2, 1]);
         // Each batch costs a pass over the slab, and each slab a pass over the views, so the two shrink together.
-        let mut candidates = [(16, 32), (4, 8), (1, 1)].into_iter().flat_map(|(thinnest, views)| {
-            let allowed =
-                thicknesses().filter(move |slices| (most.slices.min(thinnest)..=most.slices).contains(slices));
-            allowed.map(move |slices| Self { slices, views: batch(views) })
-        });
+        let mut candidates =
+            [(BLOCK_SLICES, 96), (16, 32), (4, 8), (1, 1)].into_iter().flat_map(|(thinnest, views)| {
+                let allowed =
+                    thicknesses().filter(move |slices| (most.slices.min(thinnest)..=most.slices).contains(slices));
+                allowed.map(move |slices| Self { slices, views: batch(views) })
+            });
         let Some(found) = candidates.find(fits) else {
             return Err(shortfall("even one slice at a time", needs(Self { slices: 1, views: batch(1) }), budget));
         };

@@ -6,7 +6,7 @@ use std::fmt;
 use std::ops::ControlFlow;
 
 use ndarray::{Array3, ArrayView3};
-use radonite_backprojector::{BackprojectionPlan, Sampling, slices_share_weights};
+use radonite_backprojector::{BackprojectionPlan, FREE_PER_BATCH, Sampling, slices_share_weights};
 use radonite_device::{Array, ArrayMut, ArrayRef, Device, Error, Precision, Result, Scratch, Store, host_array};
 use radonite_filter::{Filter, FilterPlan, HalfAcquisition, Weighting};
 use radonite_geometry::{Grid, Scan, Warning};
@@ -52,6 +52,7 @@ pub struct FbpBuilder {
     weighting: Weighting,
     interpolation: Interpolation,
     interest: Option<VolumeOfInterest>,
+    free_per_batch: usize,
 }
 
 impl FbpBuilder {
@@ -87,13 +88,24 @@ impl FbpBuilder {
         Self { interest: Some(interest), ..self }
     }
 
+    /// For a caller who has set aside all else: a batch takes one part in this many of the memory that is free.
+    #[doc(hidden)]
+    pub fn free_per_batch(self, parts: usize) -> Self {
+        Self { free_per_batch: parts, ..self }
+    }
+
     /// Chooses weights and kernels from the geometry, and allocates the working memory.
     pub fn build(&self) -> Result<Fbp> {
         let (device, grid) = (&self.device, &self.grid);
         let filter = FilterPlan::with_weighting(device, &self.scan, grid, &self.filter, &self.weighting)?;
         let sampling = self.sampling(filter.filtered_scan())?;
-        let mut backprojection =
-            BackprojectionPlan::with_sampling(device, filter.filtered_scan(), grid, self.precision, &sampling)?;
+        let mut backprojection = BackprojectionPlan::with_batches(
+            device,
+            (filter.filtered_scan(), grid),
+            self.precision,
+            &sampling,
+            self.free_per_batch,
+        )?;
         if let Some(interest) = &self.interest {
             backprojection = backprojection.within(device.in_threads(|| interest.region(&self.scan, grid))?)?;
         }
@@ -142,6 +154,7 @@ impl Fbp {
             weighting,
             interpolation,
             interest,
+            free_per_batch: FREE_PER_BATCH,
         }
     }
 

@@ -17,6 +17,8 @@ use super::workloads::{Place, Task, Workload};
 use crate::Result;
 
 const REPEATS: usize = 3;
+/// A GPU's runs that are longer than this vary too little to be worth repeating.
+const STEADY_SECONDS: f64 = 1.0;
 const SIRT_ITERATIONS: usize = 20;
 const SAMPLES: usize = 128;
 
@@ -100,7 +102,7 @@ fn norm(values: impl Iterator<Item = f64>) -> f64 {
     values.fold(0.0, f64::hypot)
 }
 
-/// The median in seconds after a warm-up, and the stages of the last run.
+/// The seconds and the stages of the median run, after a warm-up.
 fn time(
     device: &Device,
     place: Place,
@@ -109,14 +111,17 @@ fn time(
     work: impl Fn(ArrayRef<'_>, ArrayMut<'_>) -> radonite::Result<()>,
 ) -> Result<(f64, Timings)> {
     let repeat = |from: ArrayRef<'_>, mut to: ArrayMut<'_>| -> Result<(f64, Timings)> {
-        let (mut seconds, mut stages) = ([0.0; 1 + REPEATS], Timings::default());
-        for seconds in &mut seconds {
+        let mut once = || {
             let start = Instant::now();
-            ((), stages) = device.measure(|| work(from, to.view_mut()))?;
-            *seconds = start.elapsed().as_secs_f64();
+            device.measure(|| work(from, to.view_mut())).map(|((), stages)| (start.elapsed().as_secs_f64(), stages))
+        };
+        once()?;
+        let mut runs = vec![once()?];
+        while runs.len() < REPEATS && !(device.is_gpu() && runs[0].0 > STEADY_SECONDS) {
+            runs.push(once()?);
         }
-        seconds[1..].sort_by(f64::total_cmp);
-        Ok((seconds[1 + REPEATS / 2], stages))
+        runs.sort_by(|a, b| a.0.total_cmp(&b.0));
+        Ok(runs.swap_remove(runs.len() / 2))
     };
     if place != Place::Gpu {
         return repeat(input.view().try_into()?, output.view_mut().try_into()?);

@@ -12,7 +12,7 @@ use crate::{Result, console};
 
 #[derive(clap::Args)]
 pub struct Bench {
-    /// The rows to time [default: all that are meant for the device, but C-large-fbp-host, which needs 90 GB]
+    /// The rows to time [default: those for the device, but the nearest, oversampled, wide and large ones]
     #[arg(value_name = "WORKLOAD", value_parser = workloads())]
     workloads: Vec<Workload>,
     /// Print a JSON list of name, milliseconds, gups and error.
@@ -32,7 +32,7 @@ impl Bench {
         let chosen = self.device.open()?;
         let mut rows = self.workloads.clone();
         if rows.is_empty() {
-            rows.extend(WORKLOADS.iter().filter(|row| !row.is_huge && (row.place != Place::Cpu) == chosen.is_gpu()));
+            rows.extend(WORKLOADS.iter().filter(|row| !row.is_extra && (row.place != Place::Cpu) == chosen.is_gpu()));
         }
         let mut objects = Vec::new();
         for row in rows {

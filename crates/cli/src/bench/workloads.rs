@@ -27,8 +27,8 @@ pub struct Workload {
     pub name: &'static str,
     pub task: Task,
     pub place: Place,
-    /// Too large to run unless it is asked for.
-    pub is_huge: bool,
+    /// It runs only when it is named.
+    pub is_extra: bool,
     scan: fn() -> Result<Scan>,
     /// Voxels along x and y, as a multiple of the detector's columns, and their width.
     voxels: (f64, f64),
@@ -38,7 +38,10 @@ pub const WORKLOADS: &[Workload] = {
     use {Place::*, Task::*};
     const LINEAR: Task = Fbp(Interpolation::Linear);
     const fn row(name: &'static str, task: Task, place: Place, scan: fn() -> Result<Scan>) -> Workload {
-        Workload { name, task, place, scan, is_huge: false, voxels: (1.0, 1.0) }
+        Workload { name, task, place, scan, is_extra: false, voxels: (1.0, 1.0) }
+    }
+    const fn extra(row: Workload) -> Workload {
+        Workload { is_extra: true, ..row }
     }
     const fn fine(row: Workload) -> Workload {
         Workload { voxels: (1.0, 0.5), ..row }
@@ -49,8 +52,8 @@ pub const WORKLOADS: &[Workload] = {
     &[
         row("P-fbp", LINEAR, Gpu, || parallel(2048, 64)),
         row("P-fbp-host", LINEAR, GpuFromHost, || parallel(2048, 64)),
-        row("P-nearest", Fbp(Interpolation::Nearest), Gpu, || parallel(2048, 64)),
-        row("P-oversampled", Fbp(Interpolation::OversampledNearest), Gpu, || parallel(2048, 64)),
+        extra(row("P-nearest", Fbp(Interpolation::Nearest), Gpu, || parallel(2048, 64))),
+        extra(row("P-oversampled", Fbp(Interpolation::OversampledNearest), Gpu, || parallel(2048, 64))),
         row("P-fourier", Fourier, Gpu, || parallel(2048, 64)),
         row("P-forward", Forward, Gpu, || parallel(2048, 64)),
         row("P-adjoint", Adjoint, Gpu, || parallel(2048, 64)),
@@ -73,13 +76,13 @@ pub const WORKLOADS: &[Workload] = {
         row("C-short-forward", Forward, Gpu, short),
         fine(row("C-fine-fbp", LINEAR, Gpu, || cone(1024, 0.0))),
         coarse(row("C-coarse-fbp", LINEAR, Gpu, || cone(1024, 0.0))),
-        Workload { is_huge: true, ..row("C-large-fbp-host", LINEAR, GpuFromHost, large) },
+        extra(row("C-large-fbp-host", LINEAR, GpuFromHost, large)),
         row("H-fbp", LINEAR, Cpu, || parallel(1024, 64)),
-        row("H-nearest", Fbp(Interpolation::Nearest), Cpu, || parallel(1024, 64)),
-        row("H-oversampled", Fbp(Interpolation::OversampledNearest), Cpu, || parallel(1024, 64)),
+        extra(row("H-nearest", Fbp(Interpolation::Nearest), Cpu, || parallel(1024, 64))),
+        extra(row("H-oversampled", Fbp(Interpolation::OversampledNearest), Cpu, || parallel(1024, 64))),
         row("H-fourier", Fourier, Cpu, || parallel(1024, 64)),
-        row("H-wide-fbp", LINEAR, Cpu, || parallel(2048, 64)),
-        row("H-wide-fourier", Fourier, Cpu, || parallel(2048, 64)),
+        extra(row("H-wide-fbp", LINEAR, Cpu, || parallel(2048, 64))),
+        extra(row("H-wide-fourier", Fourier, Cpu, || parallel(2048, 64))),
         row("H-forward", Forward, Cpu, || parallel(1024, 64)),
         row("K-fbp", LINEAR, Cpu, || cone(256, 0.0)),
         row("K-forward", Forward, Cpu, || cone(256, 0.0)),

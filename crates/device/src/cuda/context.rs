@@ -1,5 +1,7 @@
 use std::ffi::CStr;
+use std::ops::Range;
 use std::ptr::null_mut;
+use std::sync::Mutex;
 
 use cudarc::driver::sys::{self, CUresult};
 
@@ -12,6 +14,8 @@ const OLDEST_DRIVER: i32 = 12020;
 pub(crate) struct Context {
     device: sys::CUdevice,
     handle: sys::CUcontext,
+    /// The addresses of the host memory that was locked for it.
+    pub(super) locked: Mutex<Vec<Range<usize>>>,
 }
 
 // SAFETY: a context may be current on several threads at once, and the driver's calls are thread-safe.
@@ -41,7 +45,7 @@ impl Context {
             check("finding the GPU", sys::cuDeviceGet(&mut device, ordinal as i32))?;
             check("opening the GPU", sys::cuDevicePrimaryCtxRetain(&mut handle, device))?;
         }
-        Ok(Self { device, handle })
+        Ok(Self { device, handle, locked: Mutex::default() })
     }
 
     /// Makes the context current on this thread.

@@ -21,8 +21,9 @@ pub(crate) struct Staging {
     buffers: Scratch<[Pinned; 2]>,
 }
 
-struct Pinned {
+pub(super) struct Pinned {
     start: *mut f32,
+    floats: usize,
     in_flight: Option<Event>,
     context: Arc<Context>,
 }
@@ -40,6 +41,13 @@ impl Staging {
     /// # Safety
     /// `to` must have room for `from`, and stay allocated until the stream has caught up.
     pub(crate) unsafe fn upload(&self, threads: &ThreadPool, from: &[f32], to: Pointer<f32>) -> Result<()> {
+        if self.stream.context.has_locked(from) {
+            // SAFETY: the caller's promise; `from` is borrowed until the copy has ended.
+            self.stream.context.call("uploading", || unsafe {
+                sys::cuMemcpyHtoDAsync_v2(to.0, from.as_ptr().cast(), size_of_val(from), self.stream.handle)
+            })?;
+            return self.stream.mark()?.wait();
+        }
         let mut buffers = self.buffers()?;
         for (index, chunk) in from.chunks(PINNED_FLOATS).enumerate() {
             let (buffer, to) = (&mut buffers[index % 2], to.offset(index * PINNED_FLOATS));
@@ -60,16 +68,14 @@ impl Staging {
     pub(crate) unsafe fn download(&self, threads: &ThreadPool, from: Pointer<f32>, to: &mut [f32]) -> Result<()> {
         let (mut buffers, total) = (self.buffers()?, to.len());
         let request = |buffers: &mut [Pinned], index: usize| {
-            let (buffer, start) = (&mut buffers[index % 2], index * PINNED_FLOATS);
-            if start < total {
-                let bytes = (total - start).min(PINNED_FLOATS) * size_of::<f32>();
-                // SAFETY: the caller's promise; the pinned buffer is not read before its event.
-                self.stream.context.call("downloading", || unsafe {
-                    sys::cuMemcpyDtoHAsync_v2(buffer.start.cast(), from.offset(start).0, bytes, self.stream.handle)
-                })?;
-                buffer.in_flight = Some(self.stream.mark()?);
+            let start = index * PINNED_FLOATS;
+            let count = total.saturating_sub(start).min(PINNED_FLOATS);
+            // SAFETY: the caller's promise.
+            if count > 0 {
+                unsafe { buffers[index % 2].request(&self.stream, from.offset(start), count) }
+            } else {
+                Ok(())
             }
-            Result::<()>::Ok(())
         };
         request(&mut buffers[..], 0)?;
         for (index, chunk) in to.chunks_mut(PINNED_FLOATS).enumerate() {
@@ -80,26 +86,41 @@ impl Staging {
     }
 
     fn buffers(&self) -> Result<impl DerefMut<Target = [Pinned; 2]>> {
-        self.buffers.take(|| Ok([Pinned::new(&self.stream.context)?, Pinned::new(&self.stream.context)?]))
+        let pin = || Pinned::new(&self.stream.context, PINNED_FLOATS);
+        self.buffers.take(move || Ok([pin()?, pin()?]))
     }
 }
 
 impl Pinned {
     /// Ordinary cached memory: cudarc's own pinned buffers are write-combined, which is slow to read.
-    fn new(context: &Arc<Context>) -> Result<Self> {
-        let (mut start, bytes) = (null_mut(), PINNED_FLOATS * size_of::<f32>());
+    pub(super) fn new(context: &Arc<Context>, floats: usize) -> Result<Self> {
+        let (mut start, bytes) = (null_mut(), floats * size_of::<f32>());
         // SAFETY: writes one address.
         context.call("pinning host memory", || unsafe { sys::cuMemHostAlloc(&mut start, bytes, 0) })?;
         // SAFETY: the block is ours and this long.
         unsafe { start.cast::<u8>().write_bytes(0, bytes) };
-        Ok(Self { start: start.cast(), in_flight: None, context: context.clone() })
+        Ok(Self { start: start.cast(), floats, in_flight: None, context: context.clone() })
+    }
+
+    /// Starts a download, which [`Self::wait`] ends.
+    ///
+    /// # Safety
+    /// `from` must hold `count` floats until then.
+    pub(super) unsafe fn request(&mut self, stream: &Stream, from: Pointer<f32>, count: usize) -> Result<()> {
+        assert!(count <= self.floats, "a download is larger than its buffer");
+        // SAFETY: the caller's promise; the block is not read before the event.
+        self.context.call("downloading", || unsafe {
+            sys::cuMemcpyDtoHAsync_v2(self.start.cast(), from.0, count * size_of::<f32>(), stream.handle)
+        })?;
+        self.in_flight = Some(stream.mark()?);
+        Ok(())
     }
 
     /// The first `count` floats, once the GPU is done with them.
-    fn wait(&mut self, count: usize) -> Result<&mut [f32]> {
+    pub(super) fn wait(&mut self, count: usize) -> Result<&mut [f32]> {
         self.in_flight.take().map_or(Ok(()), |event| event.wait())?;
         // SAFETY: the block is initialised, this long, and no copy is using it.
-        Ok(&mut unsafe { std::slice::from_raw_parts_mut(self.start, PINNED_FLOATS) }[..count])
+        Ok(&mut unsafe { std::slice::from_raw_parts_mut(self.start, self.floats) }[..count])
     }
 }
 

@@ -192,7 +192,10 @@ impl PartialOutput {
 
     /// Puts the slabs that this handle has written on the disk, and only then marks them as finished.
     pub fn sync(&self) -> Result<()> {
-        let written = std::mem::take(&mut *self.unsynced.lock().unwrap_or_else(PoisonError::into_inner));
+        let mut written = std::mem::take(&mut *self.unsynced.lock().unwrap_or_else(PoisonError::into_inner));
+        written.sort_by_key(|range| range.start);
+        let written: Vec<_> =
+            written.chunk_by(|a, b| a.end == b.start).map(|run| run[0].start..run[run.len() - 1].end).collect();
         self.sync_and_mark(&written).map_err(Error::writing(&self.output.path))
     }
 
@@ -262,7 +265,8 @@ impl PartialOutput {
         };
         let rows = (VALUES_PER_WRITE / slice.ncols()).max(1);
         let band_bytes = (rows * slice.ncols() * record.encoding.size()) as u64;
-        slice.axis_chunks_iter(Axis(0), rows).into_par_iter().enumerate().try_for_each(|(band, values)| {
+        // One after another: threads that write to one file only wait for its lock.
+        slice.axis_chunks_iter(Axis(0), rows).enumerate().try_for_each(|(band, values)| {
             let values = values.as_standard_layout();
             let bytes = record.encoding.encode(values.as_slice().expect("the layout is standard"));
             positioned::write(file, start + band as u64 * band_bytes, &bytes)

@@ -6,7 +6,8 @@ use super::references::{FlatBlend, References};
 use super::{FrameStep, Window};
 use crate::workspace::{Growing, THREADS};
 
-const MOST_BYTES_PER_BATCH: usize = 64 << 20;
+/// Two batches can go up while the GPU is still busy with other work.
+const MOST_BYTES_PER_BATCH: usize = 1 << 30;
 /// The limit of a launch's third axis.
 const MOST_VIEWS_PER_BATCH: usize = 65535;
 

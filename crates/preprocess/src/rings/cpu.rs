@@ -1,10 +1,11 @@
 use std::ops::Range;
 
+use radonite_device::Result;
 use rayon::prelude::*;
 
 use super::{FIX_PLANES, ROWS_PER_PASS, RingStep, SEGMENTS, SUMMARY_PLANES};
 
-pub(super) fn apply(step: &RingStep, rows: usize, projections: &mut [f32]) {
+pub(super) fn apply(step: &RingStep, rows: usize, projections: &mut [f32]) -> Result<()> {
     let (views, columns) = (step.views, step.columns);
     let segment_views = |segment: usize| segment * views / SEGMENTS..(segment + 1) * views / SEGMENTS;
     for first_row in (0..rows).step_by(ROWS_PER_PASS) {
@@ -17,7 +18,7 @@ pub(super) fn apply(step: &RingStep, rows: usize, projections: &mut [f32]) {
             segments.for_each(|(segment, (mean, activity))| summarise(segment_views(segment), line, mean, activity));
         });
         let mut fixes = vec![0.0; count * FIX_PLANES * columns];
-        step.find_fixes(&summary, &mut fixes);
+        step.find_fixes(&summary, &mut fixes)?;
         projections.par_chunks_mut(rows * columns).enumerate().for_each(|(view, frame)| {
             let segment = ((view + 1) * SEGMENTS - 1) / views;
             let own = segment_views(segment);
@@ -29,6 +30,7 @@ pub(super) fn apply(step: &RingStep, rows: usize, projections: &mut [f32]) {
             }
         });
     }
+    Ok(())
 }
 
 fn summarise<'a>(views: Range<usize>, line: impl Fn(usize) -> &'a [f32], mean: &mut [f32], activity: &mut [f32]) {

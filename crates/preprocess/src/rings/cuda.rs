@@ -60,7 +60,7 @@ impl Plan {
                 device.copy(summary.view().part(0..count), host_summary.view_mut())?;
                 let found = ArrayMut::try_from(host_fixes.view_mut())?.into_host_slice()?;
                 let host_summary = host_summary.into_host_slice()?;
-                device.in_threads(|| step.find_fixes(host_summary, found));
+                device.in_threads(|| step.find_fixes(host_summary, found))?;
                 device.copy(ArrayRef::try_from(host_fixes.view())?.part(0..count), fixes.view_mut().part(0..count))?;
 
                 // SAFETY: as above; and the fixes name only sound columns of the same row, which no thread writes.

@@ -1,10 +1,13 @@
 //! One value for each segment of the scan, and filters over them that compile to vector code without branches.
+//!
+//! All is inlined, so that it is compiled for the widest instructions that the processor has.
 
 use std::ops::{Add, Mul, Sub};
 
 use super::SEGMENTS;
 
 #[derive(Debug, Clone, Copy, Default)]
+#[repr(align(64))]
 pub(super) struct Lanes(pub(super) [f32; SEGMENTS]);
 
 impl Lanes {
@@ -47,6 +50,7 @@ impl Lanes {
     }
 
     /// The median of the seven segments about each, which drops what lasts for less than a quarter of the scan.
+    #[inline(always)]
     pub(super) fn lasting(self) -> Self {
         const REACH: usize = 3;
         let mirrored = |at: usize| SEGMENTS - 1 - (SEGMENTS - 1).abs_diff(at.abs_diff(REACH));
@@ -88,27 +92,39 @@ impl Mul<f32> for Lanes {
     }
 }
 
-/// The columns within `reach` of one, with the end columns repeated.
-fn about(values: &[Lanes], column: usize, reach: usize) -> impl Iterator<Item = Lanes> {
-    (column..=column + 2 * reach).map(move |at| values[at.saturating_sub(reach).min(values.len() - 1)])
+/// Combines the columns within `reach` of each, with the end columns repeated.
+#[inline(always)]
+fn running(values: &[Lanes], reach: usize, results: &mut [Lanes], combine: impl Fn(Lanes, Lanes) -> Lanes) {
+    for (column, result) in results.iter_mut().enumerate() {
+        let mut all = Lanes::default();
+        for at in column..column + 2 * reach + 1 {
+            all = combine(all, values[at.saturating_sub(reach).min(values.len() - 1)]);
+        }
+        *result = all;
+    }
 }
 
-pub(super) fn running_mean(values: &[Lanes], reach: usize) -> Vec<Lanes> {
-    let sum = |column| about(values, column, reach).fold(Lanes::default(), Lanes::add);
-    (0..values.len()).map(|column| sum(column) * (1.0 / (2 * reach + 1) as f32)).collect()
+#[inline(always)]
+pub(super) fn running_mean(values: &[Lanes], reach: usize, means: &mut [Lanes]) {
+    running(values, reach, means, Lanes::add);
+    for mean in means {
+        *mean = *mean * (1.0 / (2 * reach + 1) as f32);
+    }
 }
 
 /// For values that are not negative.
-pub(super) fn running_max(values: &[Lanes], reach: usize) -> Vec<Lanes> {
-    (0..values.len()).map(|column| about(values, column, reach).fold(Lanes::default(), Lanes::max)).collect()
+#[inline(always)]
+pub(super) fn running_max(values: &[Lanes], reach: usize, maxima: &mut [Lanes]) {
+    running(values, reach, maxima, Lanes::max);
 }
 
 /// Keeps the window sorted, taking one value out and putting one in for each column.
-pub(super) fn running_median(values: &[Lanes], reach: usize) -> Vec<Lanes> {
+#[inline(always)]
+pub(super) fn running_median(values: &[Lanes], reach: usize, medians: &mut [Lanes]) {
     let (width, last) = (2 * reach + 1, values.len() - 1);
     let mut sorted = vec![values[0]; width];
     sorted.push(Lanes([f32::INFINITY; SEGMENTS]));
-    let slide = |newest: usize| {
+    for newest in 0..values.len() + reach {
         let (leaving, entering) = (values[newest.saturating_sub(width)], values[newest.min(last)]);
         let mut below = Lanes([f32::NEG_INFINITY; SEGMENTS]);
         for at in 0..width {
@@ -117,11 +133,8 @@ pub(super) fn running_median(values: &[Lanes], reach: usize) -> Vec<Lanes> {
             sorted[at] = kept.min(entering).max(below);
             below = kept;
         }
-        sorted[reach]
-    };
-    let mut medians: Vec<Lanes> = (0..values.len() + reach).map(slide).collect();
-    medians.drain(..reach);
-    medians
+        medians[newest.saturating_sub(reach)] = sorted[reach];
+    }
 }
 
 /// The median size of the values, from three segments spread over the scan.
@@ -141,9 +154,12 @@ mod tests {
             |column: usize| Lanes::from_fn(|lane| ((column * column * 7 + lane * column + lane) % 11) as f32);
         let values: Vec<Lanes> = (0..40).map(scrambled).collect();
         for reach in [1, 2, 9] {
-            for (column, median) in running_median(&values, reach).iter().enumerate() {
+            let mut medians = values.clone();
+            running_median(&values, reach, &mut medians);
+            for (column, median) in medians.iter().enumerate() {
                 for lane in 0..SEGMENTS {
-                    let mut window: Vec<f32> = about(&values, column, reach).map(|lanes| lanes.0[lane]).collect();
+                    let about = (column..=column + 2 * reach).map(|at| at.saturating_sub(reach).min(values.len() - 1));
+                    let mut window: Vec<f32> = about.map(|at| values[at].0[lane]).collect();
                     window.sort_by(f32::total_cmp);
                     assert_eq!(median.0[lane], window[reach]);
                 }

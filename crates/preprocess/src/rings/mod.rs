@@ -7,10 +7,12 @@ mod dead_columns;
 mod lanes;
 mod offsets;
 
-use radonite_device::{ArrayMut, Device, Result};
+use radonite_device::simd::{Floats, SimdKernel};
+use radonite_device::{ArrayMut, Device, Result, Scratch};
 use rayon::prelude::*;
 
 use self::lanes::Lanes;
+use self::offsets::Detail;
 use crate::error::refuse;
 
 const SEGMENTS: usize = 16;
@@ -47,6 +49,7 @@ pub(crate) struct RingStep {
     columns: usize,
     widest: usize,
     cuda: Option<cuda::Plan>,
+    lines: Scratch<Lines>,
 }
 
 impl RingStep {
@@ -69,6 +72,7 @@ impl RingStep {
             columns,
             widest,
             cuda: device.gpu().map(cuda::Plan::new).transpose()?,
+            lines: Scratch::default(),
         })
     }
 
@@ -85,26 +89,49 @@ impl RingStep {
             Some(plan) => plan.apply(self, rows, projections),
             None => {
                 let projections = projections.into_host_slice()?;
-                self.device.in_threads(|| cpu::apply(self, rows, projections));
-                Ok(())
+                self.device.in_threads(|| cpu::apply(self, rows, projections))
             }
         }
     }
 
     /// Turns each row's summary into its fixes, on the current pool's threads.
-    fn find_fixes(&self, summary: &[f32], fixes: &mut [f32]) {
+    fn find_fixes(&self, summary: &[f32], fixes: &mut [f32]) -> Result<()> {
         let columns = self.columns;
         let rows = summary.par_chunks(SUMMARY_PLANES * columns).zip(fixes.par_chunks_mut(FIX_PLANES * columns));
-        rows.for_each(|(summary, fixes)| {
-            let gather = |planes: &[f32]| -> Vec<Lanes> {
-                (0..columns).map(|column| Lanes::from_fn(|segment| planes[segment * columns + column])).collect()
-            };
-            let mut means = gather(summary);
-            let bridges = dead_columns::bridge(&mut means, &gather(&summary[SEGMENTS * columns..]));
-            for (column, (offset, bridge)) in offsets::find(&means, self.widest).iter().zip(bridges).enumerate() {
-                let planes = offset.0.into_iter().chain(bridge.map(|distance| distance as f32));
-                planes.enumerate().for_each(|(plane, fix)| fixes[plane * columns + column] = fix);
+        let line = || vec![Lanes::default(); columns];
+        rows.try_for_each(|(summary, fixes)| {
+            let lines = &mut *self.lines.take(|| Ok(([line(), line(), line()], Detail::new(columns))))?;
+            self.device.simd().run(Row { summary, fixes, widest: self.widest, lines });
+            Ok(())
+        })
+    }
+}
+
+/// The working memory of one row. It is kept, since fresh pages for each row would cost more than the arithmetic.
+type Lines = ([Vec<Lanes>; 3], Detail);
+
+struct Row<'a> {
+    summary: &'a [f32],
+    fixes: &'a mut [f32],
+    widest: usize,
+    lines: &'a mut Lines,
+}
+
+impl SimdKernel for Row<'_> {
+    #[inline(always)]
+    fn run<F: Floats>(self) {
+        let (columns, ([means, activities, offsets], detail)) = (self.summary.len() / SUMMARY_PLANES, self.lines);
+        for (plane, values) in self.summary.chunks(columns).enumerate() {
+            let to = if plane < SEGMENTS { &mut *means } else { &mut *activities };
+            to.iter_mut().zip(values).for_each(|(lanes, &value)| lanes.0[plane % SEGMENTS] = value);
+        }
+        let bridges = dead_columns::bridge(means, activities, offsets);
+        offsets.fill(Lanes::default());
+        offsets::find(means, self.widest, detail, offsets);
+        for (plane, fixes) in self.fixes.chunks_mut(columns).enumerate() {
+            for ((fix, offset), bridge) in fixes.iter_mut().zip(&*offsets).zip(&bridges) {
+                *fix = if plane < SEGMENTS { offset.0[plane] } else { bridge[plane - SEGMENTS] as f32 };
             }
-        });
+        }
     }
 }

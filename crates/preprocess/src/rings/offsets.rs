@@ -9,47 +9,62 @@ const SIGMA_PER_MEDIAN: f32 = 1.48;
 /// Wide stripes come with narrow ones. A larger ratio of their strengths is the sample's own shape.
 const MOST_WIDE_PER_NARROW: f32 = 8.0;
 
-/// `means` has each column's mean in each segment.
-pub(super) fn find(means: &[Lanes], widest: usize) -> Vec<Lanes> {
-    let narrow = Detail::new(means, NARROW.min(widest));
-    let mut offsets = narrow.stripes(narrow.sigma);
+/// Adds to `offsets`. `means` has each column's mean in each segment, and is spoiled.
+#[inline(always)]
+pub(super) fn find(means: &mut [Lanes], widest: usize, detail: &mut Detail, offsets: &mut [Lanes]) {
+    let narrow = detail.measure(means, NARROW.min(widest));
+    detail.add_stripes(narrow, offsets);
     if widest > NARROW {
-        let wide = Detail::new(&difference(means, &offsets), widest);
-        let sigma = wide.sigma.min(MOST_WIDE_PER_NARROW * narrow.sigma).hypot(narrow.sigma);
-        offsets.iter_mut().zip(wide.stripes(sigma)).for_each(|(offset, more)| *offset = *offset + more);
+        for (mean, &offset) in means.iter_mut().zip(&*offsets) {
+            *mean = *mean - offset;
+        }
+        let wide = detail.measure(means, widest);
+        detail.add_stripes(wide.min(MOST_WIDE_PER_NARROW * narrow).hypot(narrow), offsets);
     }
-    offsets
 }
 
 /// What is narrower than some width in the means: stripes, and the tips of the sample's edges.
-struct Detail {
+pub(super) struct Detail {
     passing: Vec<Lanes>,
     /// Without what moves on as the sample turns.
     lasting: Vec<Lanes>,
     /// How sharply the wider background bends near each column.
     edges: Vec<Lanes>,
-    /// The usual strength of `lasting`.
-    sigma: f32,
 }
 
 impl Detail {
-    fn new(means: &[Lanes], width: usize) -> Self {
-        // A median cannot see a stripe on a slope that is steeper than it, so the trend goes first.
-        let background = running_median(means, width);
-        let trend = running_mean(&background, width);
-        let level = difference(means, &trend);
-        let passing = difference(&level, &running_median(&level, width));
-        let bends: Vec<Lanes> = background.iter().zip(&trend).map(|(&value, &trend)| (value - trend).abs()).collect();
-        let lasting: Vec<Lanes> = passing.iter().map(|detail| detail.lasting()).collect();
-        let sigma = SIGMA_PER_MEDIAN * typical_size(&lasting);
-        Self { passing, lasting, edges: running_max(&bends, width), sigma }
+    pub(super) fn new(columns: usize) -> Self {
+        let [passing, lasting, edges] = [(); 3].map(|()| vec![Lanes::default(); columns]);
+        Self { passing, lasting, edges }
     }
 
-    /// The part of the detail that is taken for stripes, when the usual stripe has the strength `sigma`.
+    /// Returns the usual strength of what lasts.
+    #[inline(always)]
+    fn measure(&mut self, means: &[Lanes], width: usize) -> f32 {
+        // A median cannot see a stripe on a slope that is steeper than it, so the trend goes first.
+        let (background, trend) = (&mut self.lasting, &mut self.passing);
+        running_median(means, width, background);
+        running_mean(background, width, trend);
+        for ((background, trend), &mean) in background.iter_mut().zip(trend.iter_mut()).zip(means) {
+            (*background, *trend) = ((*background - *trend).abs(), mean - *trend);
+        }
+        let (bends, level) = (background, trend);
+        running_max(bends, width, &mut self.edges);
+        running_median(level, width, &mut self.lasting);
+        for (passing, lasting) in self.passing.iter_mut().zip(&mut self.lasting) {
+            *passing = *passing - *lasting;
+            *lasting = passing.lasting();
+        }
+        SIGMA_PER_MEDIAN * typical_size(&self.lasting)
+    }
+
+    /// Adds the part of the detail that is taken for stripes, when the usual stripe has the strength `sigma`.
     ///
     /// Every threshold is a ramp, so that rounding cannot switch a stripe on or off.
-    fn stripes(&self, sigma: f32) -> Vec<Lanes> {
-        let stripe = |((&lasting, &edges), passing): ((&Lanes, &Lanes), &Lanes)| {
+    #[inline(always)]
+    fn add_stripes(&self, sigma: f32, offsets: &mut [Lanes]) {
+        for (column, offset) in offsets.iter_mut().enumerate() {
+            let (lasting, edges, passing) = (self.lasting[column], self.edges[column], self.passing[column]);
             // An unusually strong stripe must last for most of the scan, and dwarf the bends about it.
             let strong_share = if passing.abs().0.iter().filter(|&&size| size > 3.0 * sigma).count() < 7 {
                 0.0
@@ -61,9 +76,8 @@ impl Detail {
             let usual = Lanes::from_fn(|lane| {
                 lasting.0[lane].min(4.0 * sigma).max(-4.0 * sigma) * ramp(sigma, edges.0[lane], [1.0 / 6.0, 1.0 / 3.0])
             });
-            usual + (lasting - usual) * strong_share
-        };
-        self.lasting.iter().zip(&self.edges).zip(&self.passing).map(stripe).collect()
+            *offset = *offset + (usual + (lasting - usual) * strong_share);
+        }
     }
 }
 
@@ -71,8 +85,4 @@ impl Detail {
 #[inline(always)]
 fn ramp(value: f32, unit: f32, [from, to]: [f32; 2]) -> f32 {
     ((value / (unit + f32::MIN_POSITIVE) - from) / (to - from)).clamp(0.0, 1.0)
-}
-
-fn difference(values: &[Lanes], less: &[Lanes]) -> Vec<Lanes> {
-    values.iter().zip(less).map(|(&value, &less)| value - less).collect()
 }
