@@ -12,7 +12,7 @@ fn heavy_ball(a: &dyn LinearOperator, b: &Array, iterations: usize) -> Result<Ar
         a.apply(&x, &mut residual, Store::Set)?;
         residual.combine(-step, step, b)?;
         velocity.scale(0.8)?;
-        a.adjoint(&residual, &mut velocity, Store::Add)?;
+        a.apply_adjoint(&residual, &mut velocity, Store::Add)?;
         x.add_scaled(1.0, &velocity)?;
         x.clamp(0.0, f32::INFINITY)?;
     }
@@ -23,7 +23,7 @@ fn main() -> Result<()> {
     let device = Device::auto()?;
     let scan = Scan::parallel(Detector::new(16, 96), Angle::evenly(120, Angle::degrees(180.0))).build()?;
     let (grid, head) = (scan.default_grid(), Phantom::shepp_logan(46.0)?);
-    let measured = Array::adopt(&device, head.project(&scan))?;
+    let measured = Array::adopt(&device, head.project(&scan)?)?;
     let volume = heavy_ball(&Projector::new(&device, &scan, &grid)?, &measured, 60)?.into_host()?;
     println!("On {device}, the brain's 0.2 came out as {:.3}", volume[[8, 30, 62]]);
     Ok(())

@@ -12,7 +12,7 @@ fn main() -> Result<()> {
     let beads =
         Phantom::new([Ellipsoid::ball([-10.0, 0.0, -4.0], 3.0, 1.0)?, Ellipsoid::ball([10.0, 0.0, 4.0], 3.0, 1.0)?]);
 
-    let (projector, measured) = (Projector::new(&device, &scan, &grid)?, Array::adopt(&device, beads.project(&scan))?);
+    let (projector, measured) = (Projector::new(&device, &scan, &grid)?, Array::adopt(&device, beads.project(&scan)?)?);
     let mut solver = Cgls::new(&Problem::new(&projector, &measured))?;
     Driver::iterations(15).run(&mut solver)?;
     let volume = solver.into_volume().into_host()?;

@@ -12,7 +12,7 @@ fn main() -> Result<()> {
         .source_to_detector(450.0)
         .build()?;
     let grid = scan.default_grid();
-    let head = Phantom::shepp_logan(30.0)?.sample(&grid);
+    let head = Phantom::shepp_logan(30.0)?.sample(&grid)?;
     let error = |volume: Array3<f32>| (volume - &head).pow2().mean().unwrap_or(0.0).sqrt();
 
     let projector = Projector::new(&device, &scan, &grid)?;

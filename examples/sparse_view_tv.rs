@@ -1,14 +1,14 @@
 //! Reconstructs 24 views by FBP and by total variation, and writes the two side by side.
 
-use radonite::io::Output;
+use radonite::io::{IfExists, Output};
 use radonite::ndarray::{Axis, concatenate};
 use radonite::{Angle, Array, Detector, Device, Driver, Fbp, Phantom, Problem, Projector, Scan, Solver, Tv};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     const PICTURE: &str = "sparse_view_tv.png";
-    let (picture, device) = (Output::new(PICTURE, true)?, Device::auto()?);
+    let (picture, device) = (Output::new(PICTURE, IfExists::Overwrite)?, Device::auto()?);
     let scan = Scan::parallel(Detector::new(1, 256), Angle::evenly(24, Angle::degrees(180.0))).build()?;
-    let (grid, projections) = (scan.default_grid(), Phantom::shepp_logan(124.0)?.project(&scan));
+    let (grid, projections) = (scan.default_grid(), Phantom::shepp_logan(124.0)?.project(&scan)?);
     let fbp = Fbp::new(&device, &scan, &grid)?.run(projections.view())?;
 
     let (projector, measured) = (Projector::new(&device, &scan, &grid)?, Array::adopt(&device, projections)?);

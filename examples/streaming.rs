@@ -10,7 +10,7 @@ fn main() -> Result<()> {
     let circle = circle.source_to_axis(750.0).source_to_detector(1200.0).build()?;
     // A real arm's matrices come from its calibration.
     let scan = Scan::from_matrices([64, 64], circle.matrices())?;
-    let projections = Phantom::new([Ellipsoid::ball([0.0; 3], 30.0, 0.02)?]).project(&scan);
+    let projections = Phantom::new([Ellipsoid::ball([0.0; 3], 30.0, 0.02)?]).project(&scan)?;
 
     let plan =
         Fbp::builder(&Device::auto()?, &scan, &scan.default_grid()).volume_of_interest(VolumeOfInterest::FieldOfView);

@@ -8,7 +8,7 @@ use crate::scans::*;
 use crate::targets::{self, Target};
 
 fn check_ball_and_bead(scan: &Scan, grid: &Grid) {
-    let projections = ball_and_bead(2.0).project(scan);
+    let projections = ball_and_bead(2.0).project(scan).unwrap();
     for target in targets::devices() {
         let fbp = target.fbp(scan, grid).build().unwrap();
         assert_eq!(fbp.warnings(), []);
@@ -17,7 +17,7 @@ fn check_ball_and_bead(scan: &Scan, grid: &Grid) {
 }
 
 fn reconstruct(target: &Target, scan: &Scan, grid: &Grid, phantom: &Phantom) -> Array3<f32> {
-    target.run_fbp(scan, grid, &phantom.project(scan))
+    target.run_fbp(scan, grid, &phantom.project(scan).unwrap())
 }
 
 fn parallel_slice(columns: usize, angles: impl IntoIterator<Item = Angle>) -> Scan {
@@ -37,7 +37,7 @@ fn values_do_not_depend_on_the_voxel_size() {
 fn values_do_not_depend_on_the_view_count_the_arc_or_the_filter() {
     for (views, arc) in [90, 180, 720].into_iter().flat_map(|views| [(views, 180.0), (views, 360.0)]) {
         let scan = parallel_slice(64, evenly(views, arc));
-        let (grid, projections) = (scan.default_grid(), disc(3.0, -2.0, 20.0).project(&scan));
+        let (grid, projections) = (scan.default_grid(), disc(3.0, -2.0, 20.0).project(&scan).unwrap());
         for (target, &window) in targets::devices().flat_map(|target| Window::ALL.iter().map(move |w| (target, w))) {
             let slice = target.fbp(&scan, &grid).filter(window).build().unwrap().run(projections.view()).unwrap();
             assert_within(mean_near(&slice, &grid, [3.0, -2.0, 0.0], 15.0), 1.0, 0.01, (target, views, arc, window));
@@ -64,7 +64,7 @@ fn every_device_and_the_fan_agree_on_the_bead() {
     let cone = lab_scan().build().unwrap();
     let fan = lab_cone(Detector::new(1, 128).pixel_size(0.2), evenly(360, 360.0)).build().unwrap();
     for (scan, slices) in [(cone, 21), (fan, 1)] {
-        let (grid, projections) = (grid([slices, 60, 60], 0.05), bead.project(&scan));
+        let (grid, projections) = (grid([slices, 60, 60], 0.05), bead.project(&scan).unwrap());
         for target in targets::all() {
             let volume = target.run_fbp(&scan, &grid, &projections);
             let centroid = centroid_near(&volume, &grid, [x, y, 0.0], 0.45, 0.0);
@@ -151,7 +151,7 @@ fn a_fan_over_half_a_turn_is_finite_and_gets_a_warning() {
     for target in targets::devices() {
         let fbp = target.fbp(&scan, &scan.default_grid()).build().unwrap();
         assert!(matches!(fbp.warnings(), [Warning::ShortArc { .. }]));
-        let slice = fbp.run(ball_and_bead(2.0).project(&scan).view()).unwrap();
+        let slice = fbp.run(ball_and_bead(2.0).project(&scan).unwrap().view()).unwrap();
         assert!(slice.iter().all(|value| value.is_finite()));
         assert_within(mean_near(&slice, &scan.default_grid(), [-0.5, 0.0, 0.0], 0.8), BALL, 0.05, target);
     }
@@ -163,7 +163,8 @@ fn an_offset_detector_is_flat_across_the_edge_of_the_overlap() {
         let scan = lab_scan().center(center).build().unwrap();
         assert_eq!(scan.default_grid().shape(), [128, 230, 230]);
         let grid = scan.default_grid().slices(80..81).unwrap();
-        let projections = Phantom::new([radonite::Ellipsoid::ball([0.0; 3], 4.0, BALL).unwrap()]).project(&scan);
+        let projections =
+            Phantom::new([radonite::Ellipsoid::ball([0.0; 3], 4.0, BALL).unwrap()]).project(&scan).unwrap();
         for target in targets::devices() {
             let slice = target.run_fbp(&scan, &grid, &projections);
             for (position, value) in near(&slice, &grid, grid.center_xyz(), 3.0) {
@@ -178,7 +179,7 @@ fn the_head_phantom_comes_back_from_an_orbit_about_another_axis() {
     let upright = lab_cone(Detector::new(96, 96).pixel_size(0.2), evenly(150, 360.0)).build().unwrap();
     let scan = moved(&upright, |_, vectors| vectors.map(|vector| vector.zxy()));
     let (grid, head) = (grid([48; 3], 0.1), Phantom::shepp_logan(2.2).unwrap());
-    let truth = head.sample(&grid);
+    let truth = head.sample(&grid).unwrap();
     for target in targets::devices() {
         let errors = (reconstruct(target, &scan, &grid, &head) - &truth).mapv(f32::abs);
         let mut middle: Vec<f32> = errors.index_axis(Axis(0), 24).iter().copied().collect();

@@ -86,12 +86,12 @@ fn an_axis_that_wanders_by_view_or_by_row_stays_on_the_fast_path() {
     let mut by_row = Array3::zeros(plain.shape());
     for (row, shift) in shifts.iter().enumerate() {
         let shifted = circle.clone().center(54.5 + shift).build().unwrap();
-        by_row.index_axis_mut(Axis(1), row).assign(&phantom.project(&shifted).index_axis(Axis(1), row));
+        by_row.index_axis_mut(Axis(1), row).assign(&phantom.project(&shifted).unwrap().index_axis(Axis(1), row));
     }
     for target in targets::devices() {
         for (builder, projections) in [
-            (target.fbp(&by_view, &grid), &phantom.project(&by_view)),
-            (target.fbp(&rolled, &grid), &phantom.project(&rolled)),
+            (target.fbp(&by_view, &grid), &phantom.project(&by_view).unwrap()),
+            (target.fbp(&rolled, &grid), &phantom.project(&rolled).unwrap()),
             (target.fbp(&plain, &grid).row_center_shifts(shifts.clone()), &by_row),
         ] {
             assert_shares_weights(&builder);
@@ -113,7 +113,7 @@ fn half_acquisition_doubles_the_field_of_view_even_when_rolled() {
         let scan = scan.center(12.3).detector_roll(Angle::degrees(3.0)).build().unwrap();
         assert_eq!(scan.default_grid().shape(), [101, 166, 166]);
         let (grid, projections) =
-            (scan.default_grid().slices(85..86).unwrap(), disc(0.2, 0.0, 70.0 * scale).project(&scan));
+            (scan.default_grid().slices(85..86).unwrap(), disc(0.2, 0.0, 70.0 * scale).project(&scan).unwrap());
         for target in targets::devices() {
             for (position, value) in
                 near(&run(target.fbp(&scan, &grid), &projections), &grid, grid.center_xyz(), 55.0 * scale)
@@ -129,7 +129,7 @@ fn half_acquisition_doubles_the_field_of_view_even_when_rolled() {
 #[test]
 fn half_acquisition_can_be_forced_on_a_full_turn_only() {
     let scan = |arc| Scan::parallel(Detector::new(1, 64), evenly(120, arc)).center(30.5).build().unwrap();
-    let (grid, projections) = (grid([1, 64, 64], 1.0), disc(0.0, 0.0, 20.0).project(&scan(360.0)));
+    let (grid, projections) = (grid([1, 64, 64], 1.0), disc(0.0, 0.0, 20.0).project(&scan(360.0)).unwrap());
     for target in targets::devices() {
         let slice = run(target.fbp(&scan(360.0), &grid).half_acquisition(HalfAcquisition::On), &projections);
         assert_within(mean_near(&slice, &grid, [0.0; 3], 15.0), 1.0, 0.01, target);
@@ -158,7 +158,8 @@ fn a_wobbling_c_arm_is_sharp_from_its_matrices_and_blurred_from_the_circle() {
     let phantom =
         Phantom::new([Ellipsoid::ball([0.0; 3], 25.0, 0.02).unwrap(), Ellipsoid::ball(bead, 2.0, 0.1).unwrap()]);
     for target in targets::devices() {
-        let [sharp, blurred] = [&calibrated, &ideal].map(|scan| target.run_fbp(scan, &grid, &phantom.project(&real)));
+        let [sharp, blurred] =
+            [&calibrated, &ideal].map(|scan| target.run_fbp(scan, &grid, &phantom.project(&real).unwrap()));
         assert_within(mean_near(&sharp, &grid, [-6.0, 4.0, 0.0], 7.0), 0.02, 0.01, target);
         assert_within(mean_near(&sharp, &grid, bead, 1.0), 0.12, 0.02, target);
         println!(

@@ -106,7 +106,7 @@ fn a_smooth_phantom_comes_out_as_from_fbp() {
 fn values_do_not_depend_on_the_view_count_the_arc_or_the_filter() {
     for (views, arc) in [90, 180, 720].into_iter().flat_map(|views| [(views, 180.0), (views, 360.0)]) {
         let scan = Scan::parallel(Detector::new(1, 64), evenly(views, arc)).build().unwrap();
-        let (grid, projections) = (scan.default_grid(), disc(3.0, -2.0, 20.0).project(&scan));
+        let (grid, projections) = (scan.default_grid(), disc(3.0, -2.0, 20.0).project(&scan).unwrap());
         for (target, &window) in
             targets::devices().flat_map(|target| Window::ALL.iter().map(move |window| (target, window)))
         {
@@ -121,7 +121,11 @@ fn an_offset_axis_and_a_rolled_detector_are_honoured_and_a_cone_is_refused() {
     let scan = Scan::parallel(Detector::new(128, 128).pixel_size(0.05), evenly(180, 180.0)).center(63.5 + 7.3);
     let (scan, grid) = (scan.detector_roll(Angle::degrees(2.0)).build().unwrap(), grid([40, 68, 68], 0.05));
     for target in targets::devices() {
-        assert_ball_and_bead(&run(builder(target, &scan, &grid), &ball_and_bead(2.0).project(&scan)), &grid, target);
+        assert_ball_and_bead(
+            &run(builder(target, &scan, &grid), &ball_and_bead(2.0).project(&scan).unwrap()),
+            &grid,
+            target,
+        );
         for other in [lab_scan(), parallel(9, 9, 9).tilt(Angle::degrees(20.0))] {
             assert!(
                 builder(target, &other.build().unwrap(), &grid).build().unwrap_err().to_string().contains("use FBP")

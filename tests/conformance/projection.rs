@@ -41,7 +41,7 @@ fn check_on(scan: &Scan, grid: &Grid, supersampling: usize, x: &Array3<f32>, cho
                 if is_forward {
                     projector.project_into(from, to, store)
                 } else {
-                    projector.transpose_into(from, to, store)
+                    projector.adjoint_into(from, to, store)
                 }
                 .unwrap();
                 assert_close(&output, &(truth * times), target.tolerance(), (target, kernels, is_forward, store));
@@ -196,9 +196,10 @@ fn a_sampled_ellipsoid_projects_close_to_its_chords() {
     let grid = Grid::new([60, 64, 80], [0.4, 0.5, 0.45]).unwrap();
     for scan in [parallel(24, 40, 5), cone(24, 40, 5).rise_per_turn(4.0), cone(24, 40, 5).tilt(Angle::degrees(55.0))] {
         let scan = scan.build().unwrap();
-        let truth = widen(&phantom.project(&scan));
+        let truth = widen(&phantom.project(&scan).unwrap());
         for target in targets::devices() {
-            let found = target.projector(&scan, &grid).build().unwrap().project(phantom.sample(&grid).view()).unwrap();
+            let found =
+                target.projector(&scan, &grid).build().unwrap().project(phantom.sample(&grid).unwrap().view()).unwrap();
             assert!(norm(&(widen(&found) - &truth)) < 0.025 * norm(&truth), "{target:?}");
             assert_within(widen(&found).sum(), truth.sum(), 0.005, target);
         }
@@ -222,11 +223,25 @@ fn voxel_driven_backprojection_approximates_the_transpose() {
                     .scale(3.0)
                     .build()
                     .unwrap();
-                let exact = widen(&projector.transpose(projections.view()).unwrap());
+                let exact = widen(&projector.adjoint(projections.view()).unwrap());
                 norm(&(widen(&projector.backproject(projections.view()).unwrap()) - &exact)) / norm(&exact)
             };
             assert!(distance(1, &smooth) < 0.01 && distance(2, &smooth) < 0.01, "{target:?}: {}", distance(1, &smooth));
             assert!(distance(3, &rough) < 0.5 * distance(1, &rough), "{target:?}");
+        }
+    }
+}
+
+#[test]
+fn a_single_slice_is_backprojected_at_the_scale_of_the_adjoint_whatever_its_thickness() {
+    let fan = Scan::cone(Detector::new(1, 90), evenly(60, 360.0)).source_to_axis(200.0).source_to_detector(300.0);
+    for scan in [parallel(1, 70, 60), fan].map(|scan| scan.build().unwrap()) {
+        let ones = Array3::ones(scan.shape());
+        for (size, target) in [0.5, 2.0].into_iter().flat_map(|size| std::iter::repeat(size).zip(targets::devices())) {
+            let projector = target.projector(&scan, &grid([1, 20, 20], size)).build().unwrap();
+            let ratio =
+                projector.backproject(ones.view()).unwrap().sum() / projector.adjoint(ones.view()).unwrap().sum();
+            assert!((ratio - 1.0).abs() < 0.01, "{target:?}, voxels of {size}: {ratio}");
         }
     }
 }
@@ -241,11 +256,11 @@ fn selected_views_match_those_of_the_whole() {
                 target.projector(scan, &grid).detector_supersampling(2).voxel_supersampling(2).build().unwrap()
             };
             let results = |projector: Projector| {
-                [projector.project(x.view()), projector.transpose(y.view()), projector.backproject(y.view())]
+                [projector.project(x.view()), projector.adjoint(y.view()), projector.backproject(y.view())]
                     .map(Result::unwrap)
             };
             for (found, truth) in
-                results(build(&scan).select(&views).unwrap()).iter().zip(results(build(&scan.select(views).unwrap())))
+                results(build(&scan).select(views).unwrap()).iter().zip(results(build(&scan.select(views).unwrap())))
             {
                 assert_close(found, &widen(&truth), 1e-5, target);
             }
@@ -270,7 +285,7 @@ fn volumes_past_32_bit_offsets_are_right_to_the_last_row() {
             projector.project_into(ones.view(), sums.view_mut().try_into().unwrap(), Store::Set).unwrap();
             assert_close(&sums, &Array3::from_elem(scan.shape(), shape[1] as f64), 1e-4, shape);
             sums.slice_mut(s![.., ..-1, ..]).fill(0.0);
-            projector.transpose_into(sums.view().try_into().unwrap(), ones.view_mut(), Store::Set).unwrap();
+            projector.adjoint_into(sums.view().try_into().unwrap(), ones.view_mut(), Store::Set).unwrap();
             let mut last = Array3::zeros([1, shape[1], shape[2]]);
             target.device.copy(ones.view().part(shape[0] - 1..shape[0]), last.view_mut().try_into().unwrap()).unwrap();
             assert_close(&last, &Array3::from_elem(last.dim(), 2.0 * shape[1] as f64), 1e-3, shape);

@@ -25,8 +25,8 @@ impl RealScan {
         let path = PathBuf::from(scans).join(name);
         let mut input = Input::open(&path).unwrap();
         center.inspect(|&column| input.set_center(column).unwrap());
-        let (projections, _) =
-            radonite::pipeline::read_line_integrals(&radonite::Device::cpu().unwrap(), &input).unwrap();
+        let projections =
+            radonite::pipeline::read_line_integrals(&radonite::Device::cpu().unwrap(), &input).unwrap().projections;
         Some(Self {
             folder: path.parent()?.into(),
             scan: input.scan().unwrap(),

@@ -30,7 +30,7 @@ fn solve(name: &str, problem: &Problem) -> Result<Array3<f32>> {
 }
 
 fn set_up(target: &Target, scan: &Scan, grid: &Grid, phantom: &Phantom) -> (Projector, Array) {
-    (target.projector(scan, grid).build().unwrap(), target.upload(&phantom.project(scan)))
+    (target.projector(scan, grid).build().unwrap(), target.upload(&phantom.project(scan).unwrap()))
 }
 
 fn small_slice(views: usize, arc: f64) -> Scan {
@@ -153,10 +153,11 @@ fn results_follow_the_scale_of_the_data() {
 #[test]
 fn weights_masks_bounds_and_a_start_are_honoured() {
     let (scan, phantom) = (small_slice(60, 180.0), disc(0.0, 0.0, 10.0));
-    let (grid, mut spoilt, mut weights) = (scan.default_grid(), phantom.project(&scan), Array3::ones(scan.shape()));
+    let (grid, mut spoilt, mut weights) =
+        (scan.default_grid(), phantom.project(&scan).unwrap(), Array3::ones(scan.shape()));
     spoilt.slice_mut(s![..;7, .., 10..20]).fill(500.0);
     weights.slice_mut(s![..;7, .., 10..20]).fill(0.0);
-    let support = disc(0.0, 0.0, 13.0).sample(&grid);
+    let support = disc(0.0, 0.0, 13.0).sample(&grid).unwrap();
     for (target, name) in targets::devices().flat_map(|target| SOLVERS.map(|name| (target, name))) {
         let projector = target.projector(&scan, &grid).build().unwrap();
         let [measured, weights, mask, start] =

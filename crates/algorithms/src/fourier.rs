@@ -7,7 +7,7 @@ use ndarray::{Array3, ArrayView3};
 use radonite_device::{Array, ArrayMut, ArrayRef, Device, Error, Precision, Result, Scratch, Store, host_array};
 use radonite_filter::{Filter, FilterPlan, HalfAcquisition, Weighting};
 use radonite_fourier::{FourierPlan, Gridding};
-use radonite_geometry::{Beam, Grid, Scan, Warning};
+use radonite_geometry::{Beam, Grid, MAX_SIDE, Scan, Warning};
 
 use crate::progress::{Progress, report};
 
@@ -16,6 +16,17 @@ const FLOATS_PER_BATCH: usize = 1 << 24;
 
 /// Direct Fourier inversion of a parallel beam: the values and orientation of [`Fbp`](crate::Fbp), in a time that
 /// grows as n² log n for a slice rather than n³. A plan: build it once, and run it on any number of scans.
+///
+/// ```
+/// # use radonite_algorithms::Fourier;
+/// # use radonite_device::Device;
+/// # use radonite_geometry::{Angle, Detector, Ellipsoid, Phantom, Scan};
+/// let scan = Scan::parallel(Detector::new(1, 64), Angle::evenly(90, Angle::degrees(180.0))).build()?;
+/// let projections = Phantom::new([Ellipsoid::ball([0.0; 3], 20.0, 0.5)?]).project(&scan)?;
+/// let volume = Fourier::new(&Device::auto()?, &scan, &scan.default_grid())?.run(projections.view())?;
+/// assert!((volume[[0, 32, 32]] - 0.5).abs() < 0.005);
+/// # Ok::<(), radonite_device::Error>(())
+/// ```
 pub struct Fourier {
     device: Device,
     projection_shape: [usize; 3],
@@ -61,8 +72,8 @@ impl FourierBuilder {
     }
 
     /// As [`FbpBuilder::row_center_shifts`](crate::FbpBuilder::row_center_shifts).
-    pub fn row_center_shifts(mut self, columns: Vec<f64>) -> Self {
-        self.weighting.row_center_shifts = Some(columns);
+    pub fn row_center_shifts(mut self, columns: impl IntoIterator<Item = f64>) -> Self {
+        self.weighting.row_center_shifts = Some(columns.into_iter().take(MAX_SIDE + 1).collect());
         self
     }
 

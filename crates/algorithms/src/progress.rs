@@ -12,6 +12,13 @@ pub struct Progress {
     pub total: usize,
 }
 
+impl Progress {
+    #[doc(hidden)]
+    pub fn new(done: usize, total: usize) -> Self {
+        Self { done, total }
+    }
+}
+
 /// Tells the caller, and turns a request to stop into an error, since the output is then unfinished.
 pub(crate) fn report(to: &mut impl FnMut(Progress) -> ControlFlow<()>, done: usize, total: usize) -> Result<()> {
     to(Progress { done, total }).continue_value().ok_or(Error::Cancelled)

@@ -97,7 +97,7 @@ impl BackprojectionPlan {
             (None, _) => Ok(()),
             (Some(region), Backend::Cuda(plan)) => plan.clear_outside(&self.device, region, volume),
             (Some(region), Backend::Cpu(_)) => {
-                volume.into_host().map(|volume| self.device.in_threads(|| region.clear_outside(volume)))
+                volume.into_host_view().map(|volume| self.device.in_threads(|| region.clear_outside(volume)))
             }
         }
     }

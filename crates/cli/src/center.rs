@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 
-use radonite::io::{Center as Origin, Output};
+use radonite::io::{CenterOrigin, Output};
 use radonite::ndarray::Axis;
-use radonite::pipeline::{find_axis, sweep_centers};
+use radonite::pipeline::{find_center, sweep_centers};
 
 use crate::device::DeviceFlags;
 use crate::scan_flags::{CenterFlag, ScanFlags};
@@ -39,18 +39,18 @@ pub struct Center {
 impl Center {
     pub fn run(&self, options: Vec<(String, String)>) -> Result {
         let mut input = self.scan.open(&self.input)?;
-        let sheet = self.sweep.as_ref().map(|path| Output::new(path, self.overwrite)).transpose()?;
+        let sheet = self.sweep.as_ref().map(|path| Output::new(path, values::if_exists(self.overwrite))).transpose()?;
         let given = if let Some(CenterFlag::Column(column)) = self.scan.center { Some(column) } else { None };
         if given.is_some() && sheet.is_none() {
             return Err("--center has no use here without --sweep, since this command finds the centre".into());
-        } else if input.center_origin() == Origin::PerView {
+        } else if input.center_origin() == CenterOrigin::PerView {
             return Err("vectors or matrices place the detector in each view, so this scan has no one centre".into());
         }
         let device = self.device.open()?;
         let mut facts = serde_json::Map::new();
         let mut middle = given.unwrap_or_default();
         if given.is_none() && self.trials.is_none() {
-            let found = find_axis(&device, &input)?;
+            let found = find_center(&device, &input)?;
             console::warn(found.doubt());
             middle = (2.0 * found.column()).round() / 2.0;
             facts.extend([("center", found.column()), ("error_columns", found.error_columns())].map(fact));

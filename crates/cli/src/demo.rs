@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use radonite::io::Output;
+use radonite::io::{IfExists, Output};
 use radonite::ndarray::{Array3, Zip};
 use radonite::{Angle, Detector, Fbp, Phantom, Scan};
 
@@ -26,7 +26,7 @@ impl Demo {
         std::fs::create_dir_all(&self.output)
             .map_err(|error| format!("cannot make the folder {}: {error}", self.output.display()))?;
         let path = unused_name(&self.output);
-        let picture = Output::new(&path, false)?;
+        let picture = Output::new(&path, IfExists::Refuse)?;
 
         let scan = Scan::cone(Detector::new(SIDE, SIDE).pixel_size(1.5), Angle::evenly(VIEWS, Angle::degrees(360.0)))
             .source_to_axis(1000.0)
@@ -34,6 +34,7 @@ impl Demo {
             .build()?;
         let (grid, head) = (scan.default_grid(), Phantom::shepp_logan(SIDE as f64 / 2.0)?);
         let (projections, truth) = device.in_threads(|| (head.project(&scan), head.sample(&grid)));
+        let (projections, truth) = (projections?, truth?);
         let fbp = Fbp::builder(&device, &scan, &grid).precision(self.device.precision).build()?;
         let start = Instant::now();
         let volume = fbp.run(projections.view())?;

@@ -2,7 +2,6 @@
 
 use std::str::FromStr;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use radonite::pipeline::Ranks;
 use radonite::{Device, DeviceBuilder, Precision};
 
@@ -21,12 +20,8 @@ pub struct DeviceFlags {
     #[arg(long, value_name = "SIZE", value_parser = values::bytes)]
     gpu_memory: Option<usize>,
     /// `fast` is within 1e-3 of double precision, `exact` within 5e-5.
-    #[arg(long, default_value = "fast", value_parser = PossibleValuesParser::new(["fast", "exact"]).map(precision))]
+    #[arg(long, default_value = "fast", value_parser = values::one_of(Precision::ALL, Precision::name))]
     pub precision: Precision,
-}
-
-fn precision(name: String) -> Precision {
-    if name == "exact" { Precision::Exact } else { Precision::Fast }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -70,7 +65,7 @@ impl DeviceFlags {
 
     /// Opens this process's devices and says which they are. The ranks on a machine take one each, in turn.
     pub fn open_all(&self, ranks: Ranks) -> Result<Vec<Device>> {
-        let [local_rank, local_ranks] = ranks.on_this_machine();
+        let (local_rank, local_ranks) = (ranks.local_rank(), ranks.local_count());
         let mut offered = self.device.0.clone();
         if local_ranks > 1 && matches!(offered[..], [Choice::Auto | Choice::AnyCuda]) {
             let gpus = (0..local_ranks).take_while(|&ordinal| Device::builder().threads(1).cuda(ordinal).is_ok());

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use radonite::Device;
 
 use crate::scan_flags::{CenterFlag, ScanFlags};
-use crate::{Result, console};
+use crate::{Result, console, values};
 
 #[derive(clap::Args)]
 pub struct Info {
@@ -31,7 +31,7 @@ impl Info {
         let ([views, rows, columns], grid) = (input.shape(), input.grid()?);
         console::warn(input.warnings());
         console::warn(input.scan()?.warnings());
-        self.output.as_ref().map(|path| input.write_scan_file(path, self.overwrite)).transpose()?;
+        self.output.as_ref().map(|path| input.write_scan_file(path, values::if_exists(self.overwrite))).transpose()?;
         if !self.json {
             return console::result(input);
         }
@@ -39,8 +39,8 @@ impl Info {
             "views": views,
             "rows": rows,
             "columns": columns,
-            "flats": input.flats(),
-            "darks": input.darks(),
+            "flats": input.flat_count(),
+            "darks": input.dark_count(),
             "beam": input.beam().to_string(),
             "center": input.center(),
             "detector_roll": input.detector_roll().map(|roll| roll.to_degrees()),

@@ -1,35 +1,28 @@
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use radonite::pipeline::{Algorithm, Method};
 use radonite::{Filter, HalfAcquisition, Interpolation, Padding, Window};
 
-const HALF_ACQUISITIONS: [(&str, HalfAcquisition); 3] =
-    [("auto", HalfAcquisition::Auto), ("on", HalfAcquisition::On), ("off", HalfAcquisition::Off)];
-const INTERPOLATIONS: [(&str, Interpolation); 3] = [
-    ("linear", Interpolation::Linear),
-    ("nearest", Interpolation::Nearest),
-    ("oversampled-nearest", Interpolation::OversampledNearest),
-];
+use crate::values::one_of;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Algorithm")]
 pub struct MethodFlags {
     /// `fbp` is FDK on a cone beam. An option that the algorithm does not use is an error.
-    #[arg(long, default_value = "fbp", value_parser = one_of(Algorithm::ALL.iter().map(|&one| (one.name(), one))))]
+    #[arg(long, default_value = "fbp", value_parser = one_of(Algorithm::ALL, Algorithm::name))]
     algorithm: Algorithm,
     /// The window on the ramp, from the sharpest to the smoothest [default: ramp]
-    #[arg(long, value_parser = one_of(Window::ALL.iter().map(|&one| (one.name(), one))))]
+    #[arg(long, value_parser = one_of(Window::ALL, Window::name))]
     filter: Option<Window>,
     /// Remove frequencies above this share of the highest that the pixels hold [default: 1]
     #[arg(long, value_name = "SHARE")]
     cutoff: Option<f64>,
     /// What a row is taken to hold beyond the detector [default: edge]
-    #[arg(long, value_parser = one_of([("edge", Padding::Edge), ("zero", Padding::Zero)]))]
+    #[arg(long, value_parser = one_of(Padding::ALL, Padding::name))]
     padding: Option<Padding>,
     /// Whether to blend the band that a full turn on an offset detector measures twice [default: auto]
-    #[arg(long, value_parser = one_of(HALF_ACQUISITIONS))]
+    #[arg(long, value_parser = one_of(HalfAcquisition::ALL, HalfAcquisition::name))]
     half_acquisition: Option<HalfAcquisition>,
     /// How fbp reads between the columns of a parallel beam [default: linear]
-    #[arg(long, value_parser = one_of(INTERPOLATIONS))]
+    #[arg(long, value_parser = one_of(Interpolation::ALL, Interpolation::name))]
     interpolation: Option<Interpolation>,
     /// Make fbp compute only the cylinder whose every line is measured, and leave the rest zero.
     #[arg(long)]
@@ -55,14 +48,6 @@ pub struct MethodFlags {
     /// A solver's rays along each side of a pixel [default: 1]
     #[arg(long, value_name = "N")]
     supersampling: Option<usize>,
-}
-
-fn one_of<T: Copy + Send + Sync + 'static>(
-    choices: impl IntoIterator<Item = (&'static str, T)>,
-) -> impl TypedValueParser<Value = T> {
-    let choices: Vec<_> = choices.into_iter().collect();
-    PossibleValuesParser::new(choices.iter().map(|choice| choice.0))
-        .try_map(move |name| choices.iter().find(|choice| choice.0 == name).map(|choice| choice.1).ok_or("unknown"))
 }
 
 impl MethodFlags {

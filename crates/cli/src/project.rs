@@ -5,7 +5,7 @@ use radonite::pipeline::{Ranks, SplitProjector};
 use radonite::{Array, LinearOperator, Store};
 
 use crate::device::DeviceFlags;
-use crate::{Result, console};
+use crate::{Result, console, values};
 
 #[derive(clap::Args)]
 pub struct Project {
@@ -30,7 +30,7 @@ pub struct Project {
 impl Project {
     pub fn run(&self, options: Vec<(String, String)>) -> Result {
         let input = Input::open(&self.scan)?;
-        let mut output = Output::new(&self.output, self.overwrite)?.options(options);
+        let mut output = Output::new(&self.output, values::if_exists(self.overwrite))?.options(options);
         output.check_spares([&*self.volume])?;
         if let Some(unit) = input.length_unit() {
             output = output.length_unit(unit);

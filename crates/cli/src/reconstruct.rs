@@ -78,12 +78,12 @@ impl Reconstruct {
     fn run_as(&self, ranks: Ranks, mut options: Vec<(String, String)>) -> Result {
         let (start, speaks) = (Instant::now(), ranks.rank() == 0);
         let mut input = self.scan.open(&self.input)?;
-        let mut output = Output::new(&self.output, self.overwrite)?;
+        let mut output = Output::new(&self.output, values::if_exists(self.overwrite))?;
         if let Some((bits, range)) = self.bits.zip(self.range) {
             output = output.integers(bits, range)?;
         }
         let preview = self.preview.as_ref().filter(|&preview| *preview != self.output);
-        let preview = preview.map(|path| Output::new(path, self.overwrite)).transpose()?;
+        let preview = preview.map(|path| Output::new(path, values::if_exists(self.overwrite))).transpose()?;
         let devices = self.device.open_all(ranks)?;
         if self.scan.wants_axis(&input) {
             self.job(&devices, &input, output.clone(), ranks)?.check_before_finding_axis()?;
@@ -106,7 +106,7 @@ impl Reconstruct {
 
         interrupt::catch();
         let bar = speaks.then(|| console::progress_bar("reconstructing"));
-        let summary = plan.run(&|status| {
+        let summary = plan.run_watched(|status| {
             bar.iter().for_each(|bar| {
                 bar.update(|state| {
                     state.set_len(status.total as u64);

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use radonite::io::{Center, Input, LengthUnit};
-use radonite::pipeline::find_axis;
+use radonite::io::{CenterOrigin, Input, LengthUnit};
+use radonite::pipeline::find_center;
 use radonite::{Angle, Beam, Device};
 
 use crate::{Result, console, values};
@@ -55,7 +55,7 @@ impl ScanFlags {
         self.length_unit.inspect(|&unit| self.rename_unit(&mut input, unit));
         match self.center {
             Some(CenterFlag::Column(column)) => input.set_center(column)?,
-            Some(CenterFlag::Auto) if input.center_origin() == Center::PerView => {
+            Some(CenterFlag::Auto) if input.center_origin() == CenterOrigin::PerView => {
                 return Err(
                     "--center cannot be used with vectors or matrices, which place the detector in each view".into()
                 );
@@ -79,24 +79,21 @@ impl ScanFlags {
 
     /// Whether the axis must be found: because that was asked for, or because an instrument's file leaves it open.
     pub fn wants_axis(&self, input: &Input) -> bool {
-        self.center == Some(CenterFlag::Auto) || input.center_origin() == Center::Unknown
+        self.center == Some(CenterFlag::Auto) || input.center_origin() == CenterOrigin::Unknown
     }
 
     /// Finds the axis, puts it in `input`, and returns what to tell the user.
     pub fn place_axis(&self, device: &Device, input: &mut Input) -> Result<String> {
         let found =
-            find_axis(device, input).map_err(|cause| format!("cannot find the axis: {cause}; give --center"))?;
+            find_center(device, input).map_err(|cause| format!("cannot find the axis: {cause}; give --center"))?;
         console::warn(found.doubt());
         input.set_center(found.column())?;
         let mut report = format!("center: found at column {:.2} ± {:.2}", found.column(), found.error_columns());
-        if let Some((roll, given)) = found.detector_roll().zip(input.detector_roll()) {
-            // A roll that moves no pixel by half of its width gains nothing, and costs the quickest kernels.
-            let [_, rows, columns] = input.shape();
-            let matters = (roll.to_radians() - given.to_radians()).abs() * rows.max(columns) as f64 > 1.0;
-            if matters && self.detector_roll.is_none() {
+        if let Some(roll) = input.detector_roll().and_then(|given| found.roll_in_place_of(given, input.shape())) {
+            if self.detector_roll.is_none() {
                 input.set_detector_roll(roll)?;
                 report += &format!(", with the detector rolled by {:.2}°", roll.to_degrees());
-            } else if matters {
+            } else {
                 console::warn([format!(
                     "that centre goes with a roll of {:.2}°, not that of --detector-roll",
                     roll.to_degrees()

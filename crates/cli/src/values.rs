@@ -4,6 +4,9 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use radonite::io::IfExists;
+
 use crate::Result;
 
 /// A size such as `2GiB`, `500MB` or `1.5G`. A prefix alone counts in 1024s.
@@ -52,4 +55,16 @@ pub fn numbers<const N: usize>(text: &str) -> Result<[f64; N]> {
 
 pub fn png_path(text: &str) -> Result<PathBuf> {
     if text.to_lowercase().ends_with(".png") { Ok(text.into()) } else { Err("the name must end in .png".into()) }
+}
+
+pub fn if_exists(overwrite: bool) -> IfExists {
+    if overwrite { IfExists::Overwrite } else { IfExists::Refuse }
+}
+
+/// One of these by its name. The help lists them.
+pub fn one_of<T: FromStr<Err = radonite::Error> + Clone + Send + Sync + 'static>(
+    choices: &[T],
+    name: fn(T) -> &'static str,
+) -> impl TypedValueParser<Value = T> + use<T> {
+    PossibleValuesParser::new(choices.iter().cloned().map(name)).try_map(|name| name.parse())
 }

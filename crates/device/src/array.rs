@@ -201,7 +201,7 @@ impl<'a> ArrayMut<'a> {
     }
 
     /// The values as an ndarray, without a copy; an error if they are on a GPU.
-    pub fn into_host(self) -> Result<ArrayViewMut3<'a, f32>> {
+    pub fn into_host_view(self) -> Result<ArrayViewMut3<'a, f32>> {
         ArrayViewMut3::from_shape(self.shape, self.into_host_slice()?).map_err(|_| Error::NotContiguous)
     }
 

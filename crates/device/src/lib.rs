@@ -7,6 +7,7 @@ mod cust_buffers;
 mod device;
 mod error;
 mod memory;
+mod names;
 mod scratch;
 mod timers;
 mod transfer;
@@ -37,6 +38,8 @@ pub enum Precision {
     /// Within 5e-5: `f32` throughout.
     Exact,
 }
+
+named_variants!(Precision, "precision": Fast "fast", Exact "exact");
 
 /// Whether a result replaces what its output array holds or is added to it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -2,7 +2,7 @@
 
 use std::f64::consts::{FRAC_PI_2, PI, TAU};
 
-use radonite_device::{Error, Result};
+use radonite_device::{Error, Result, named_variants};
 use radonite_geometry::{Beam, Coverage, Orbit, Overlap, Scan, Warning};
 use rayon::prelude::*;
 
@@ -25,6 +25,8 @@ pub enum HalfAcquisition {
     /// Never. Values are then right only within the band.
     Off,
 }
+
+named_variants!(HalfAcquisition, "half acquisition": Auto "auto", On "on", Off "off");
 
 pub(crate) struct Redundancy {
     pub(crate) coverage: Coverage,

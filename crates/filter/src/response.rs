@@ -1,9 +1,8 @@
 use std::f64::consts::PI;
 use std::fmt;
-use std::str::FromStr;
 use std::sync::Arc;
 
-use radonite_device::{Error, Result};
+use radonite_device::{Error, Result, named_variants};
 use realfft::RealFftPlanner;
 
 /// A window on the ramp. Later ones in the list trade more sharpness for less noise.
@@ -25,22 +24,10 @@ pub enum Window {
     Parzen,
 }
 
+named_variants!(Window, "filter":
+    Ramp "ramp", SheppLogan "shepp-logan", Cosine "cosine", Hamming "hamming", Hann "hann", Parzen "parzen");
+
 impl Window {
-    /// Every window.
-    pub const ALL: &[Self] = &[Self::Ramp, Self::SheppLogan, Self::Cosine, Self::Hamming, Self::Hann, Self::Parzen];
-
-    /// The name that the command line and `parse` take.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Ramp => "ramp",
-            Self::SheppLogan => "shepp-logan",
-            Self::Cosine => "cosine",
-            Self::Hamming => "hamming",
-            Self::Hann => "hann",
-            Self::Parzen => "parzen",
-        }
-    }
-
     fn gain(self, x: f64) -> f64 {
         match self {
             Self::Ramp => 1.0,
@@ -55,17 +42,6 @@ impl Window {
     }
 }
 
-impl FromStr for Window {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        Self::ALL.iter().copied().find(|window| window.name() == name).ok_or_else(|| {
-            let names: Vec<_> = Self::ALL.iter().map(|window| window.name()).collect();
-            Error::Invalid(format!("{name:?} is not a filter; the filters are {}", names.join(", ")))
-        })
-    }
-}
-
 /// What a row is taken to hold beyond its ends.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -76,6 +52,8 @@ pub enum Padding {
     /// Zeros.
     Zero,
 }
+
+named_variants!(Padding, "padding": Edge "edge", Zero "zero");
 
 /// The filter of filtered backprojection. The default is the plain ramp with edge padding.
 #[derive(Clone)]

@@ -4,6 +4,14 @@ use crate::detector::middle;
 use crate::error::{self, GeometryError, Result};
 
 /// A box of voxels, aligned with the world's axes.
+///
+/// ```
+/// # use radonite_geometry::Grid;
+/// let grid = Grid::new([5, 3, 3], [2.0, 1.0, 1.0])?.with_center_xyz([10.0, 0.0, 0.0])?;
+/// assert_eq!(grid.position_xyz([0, 0, 0]), [9.0, -1.0, -4.0]);
+/// assert_eq!(grid.slices(4..5)?.center_xyz(), [10.0, 0.0, 4.0]);
+/// # Ok::<(), radonite_geometry::GeometryError>(())
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Grid {
     shape: [usize; 3],

@@ -1,7 +1,7 @@
 use nalgebra::{Matrix3, Rotation3};
 use ndarray::{Array3, Zip};
 
-use crate::error::{self, Result};
+use crate::error::{self, GeometryError, Result};
 use crate::{Angle, Beam, Grid, Scan, Vector};
 
 /// A solid ellipsoid of constant attenuation.
@@ -91,8 +91,8 @@ impl Phantom {
     /// The exact line integral along the ray through each pixel's centre, `[view, row, column]`.
     ///
     /// A cone's rays start at the source and do not end at the detector, which may therefore be a virtual one.
-    pub fn project(&self, scan: &Scan) -> Array3<f32> {
-        let mut projections = Array3::zeros(scan.shape());
+    pub fn project(&self, scan: &Scan) -> Result<Array3<f32>> {
+        let mut projections = zeros("scan", scan.shape())?;
         Zip::indexed(&mut projections).par_for_each(|(view, row, column), integral| {
             let view = &scan.views()[view];
             let pixel = view.pixel(scan.detector_shape(), row as f64, column as f64);
@@ -103,20 +103,29 @@ impl Phantom {
             };
             *integral = self.sum(|part| part.chord(point, direction, start));
         });
-        projections
+        Ok(projections)
     }
 
     /// The attenuation at each voxel's centre, `[z, y, x]`.
-    pub fn sample(&self, grid: &Grid) -> Array3<f32> {
-        let mut volume = Array3::zeros(grid.shape());
+    pub fn sample(&self, grid: &Grid) -> Result<Array3<f32>> {
+        let mut volume = zeros("grid", grid.shape())?;
         Zip::indexed(&mut volume).par_for_each(|index, value| {
             let point = Vector::from(grid.position_xyz(index.into()));
             *value = self.sum(|part| f64::from((part.to_unit_ball * (point - part.center)).norm_squared() <= 1.0));
         });
-        volume
+        Ok(volume)
     }
 
     fn sum(&self, share: impl Fn(&Ellipsoid) -> f64) -> f32 {
         self.ellipsoids.iter().map(|part| part.attenuation * share(part)).sum::<f64>() as f32
     }
+}
+
+/// `Array3::zeros` would abort the program on a shape that does not fit.
+fn zeros(field: &'static str, shape: [usize; 3]) -> Result<Array3<f32>> {
+    let too_large = || GeometryError::new(field, format!("of shape {shape:?} does not fit in memory"));
+    let (count, mut values) = (shape.into_iter().fold(1, usize::saturating_mul), Vec::new());
+    values.try_reserve_exact(count).map_err(|_| too_large())?;
+    values.resize(count, 0.0);
+    Array3::from_shape_vec(shape, values).map_err(|_| too_large())
 }

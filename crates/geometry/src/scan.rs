@@ -26,6 +26,18 @@ impl fmt::Display for Beam {
 }
 
 /// The rays of a measurement: a beam, a detector's shape and one pose per view. Cheap to clone.
+///
+/// ```
+/// # use radonite_geometry::{Angle, Detector, Scan};
+/// let scan = Scan::cone(Detector::new(100, 200).pixel_size(0.2), Angle::evenly(360, Angle::degrees(360.0)))
+///     .source_to_axis(50.0)
+///     .source_to_detector(200.0)
+///     .center(101.5)
+///     .build()?;
+/// assert_eq!(scan.default_grid().shape(), [100, 200, 200]);
+/// assert_eq!(scan.select((0..360).step_by(4))?.shape(), [90, 100, 200]);
+/// # Ok::<(), radonite_geometry::GeometryError>(())
+/// ```
 #[derive(Debug, Clone, PartialEq)]
 pub struct Scan {
     beam: Beam,

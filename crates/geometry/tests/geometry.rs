@@ -77,7 +77,11 @@ fn matrices_of_any_scale_or_sign_give_the_same_rays() {
             epsilon = 1e-6
         );
         let ball = Phantom::new([Ellipsoid::ball([0.1, 0.0, 0.0], 0.2, 1.0).unwrap()]);
-        assert!((ball.project(&again) - ball.project(&scan)).iter().all(|difference| difference.abs() < 1e-5));
+        assert!(
+            (ball.project(&again).unwrap() - ball.project(&scan).unwrap())
+                .iter()
+                .all(|difference| difference.abs() < 1e-5)
+        );
         assert_abs_diff_eq!(again.default_grid().voxel_size()[2], 0.05, epsilon = 1e-6);
     }
 }
@@ -92,7 +96,7 @@ fn a_region_keeps_its_voxels_in_place() {
 #[test]
 fn a_ball_projects_to_its_chords() {
     let scan = Scan::parallel(Detector::new(1, 7), [Angle::degrees(90.0)]).build().unwrap();
-    let chords = Phantom::new([Ellipsoid::ball([9.0, 3.0, 0.0], 5.0, 0.5).unwrap()]).project(&scan);
+    let chords = Phantom::new([Ellipsoid::ball([9.0, 3.0, 0.0], 5.0, 0.5).unwrap()]).project(&scan).unwrap();
     assert_abs_diff_eq!(chords.as_slice().unwrap()[..4], [0.0, 0.0, 3.0, 4.0][..], epsilon = 1e-5);
 }
 
@@ -115,5 +119,6 @@ fn impossible_geometry_names_its_field() {
         field(Scan::tigre(Detector::new(1, 1), [[one[0]; 3]]).source_to_axis([1.0, 2.0]).build()),
         "source_to_axis"
     );
+    assert_eq!(Phantom::default().sample(&Grid::new([1 << 15; 3], [1.0; 3]).unwrap()).unwrap_err().field(), "grid");
     assert_eq!(Grid::new([1, 1, 1], [1.0, -1.0, 1.0]).unwrap_err().field(), "voxel_size");
 }

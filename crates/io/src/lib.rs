@@ -2,14 +2,6 @@
 //!
 //! [`Input`] opens a scan file or an instrument's own file and gives its geometry and its frames. [`Output`]
 //! writes a volume, and [`read_array`] reads one back. Work is shared among the threads of the current rayon pool.
-//!
-//! ```no_run
-//! use radonite_io::{Input, Output, read_array};
-//!
-//! let voxel_size = Input::open("scan.toml")?.grid()?.voxel_size();
-//! Output::new("volume.tif", false)?.write(read_array("volume.npy")?.view(), voxel_size)?;
-//! # Ok::<(), radonite_io::Error>(())
-//! ```
 
 mod angle_list;
 mod circle;
@@ -32,8 +24,8 @@ mod units;
 mod warning;
 
 pub use error::Error;
-pub use input::{Center, Input};
-pub use output::Output;
+pub use input::{CenterOrigin, Input};
+pub use output::{IfExists, Output};
 pub use stack::read_array;
 pub use units::LengthUnit;
 pub use warning::Warning;

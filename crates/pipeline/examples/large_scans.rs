@@ -5,7 +5,6 @@
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom, Write};
-use std::ops::ControlFlow;
 use std::path::Path;
 use std::time::Instant;
 
@@ -14,7 +13,7 @@ use radonite_algorithms::{Fbp, reference};
 use radonite_device::{Device, host_array};
 use radonite_filter::Filter;
 use radonite_geometry::{Angle, Detector, Scan};
-use radonite_io::{Input, Output};
+use radonite_io::{IfExists, Input, Output};
 use radonite_pipeline::{Job, Method};
 use radonite_preprocess::{Corrections, Paganin, Rings};
 use rayon::prelude::*;
@@ -71,7 +70,7 @@ fn small_budget(side: usize) -> Result {
         let devices = (0..workers).map(open).collect::<std::result::Result<Vec<_>, _>>()?;
         split.par_mapv_inplace(|_| f32::NAN);
         let run = || {
-            Ok(Method::default().run_into(&devices, (&scan, &grid), projections.view(), split.view_mut()).map(drop)?)
+            Ok(Method::default().run_into(&devices, &scan, &grid, projections.view(), split.view_mut()).map(drop)?)
         };
         let time = quickest(run)?;
         let slices = split.outer_iter().into_par_iter().zip(whole.outer_iter());
@@ -93,7 +92,7 @@ fn past_32_bits(side: usize) -> Result {
     let (grid, devices) = (scan.default_grid(), [Device::cuda(0)?]);
     let mut volume = host_array("the volume", grid.shape())?;
     let time =
-        seconds(|| Ok(Method::default().run_into(&devices, (&scan, &grid), projections.view(), volume.view_mut())?))?;
+        seconds(|| Ok(Method::default().run_into(&devices, &scan, &grid, projections.view(), volume.view_mut())?))?;
     let pick = |sample: usize, axis: usize, count: usize| (noise((sample, axis, 0)) * count as f32) as usize;
     let voxels: Vec<_> = (0..64).map(|at| [side - 1 - at % 8, pick(at, 1, side), pick(at, 2, side)]).collect();
     let truth = reference::fbp_voxels(&scan, &grid, &Filter::default(), projections.view(), &voxels)?;
@@ -105,7 +104,7 @@ fn past_32_bits(side: usize) -> Result {
 
 /// Writes 16-bit counts as HDF5, with a scan file.
 fn write_scan(folder: &Path, shape @ [views, rows, columns]: [usize; 3]) -> Result<Input> {
-    let output = Output::new(folder.join("scan.h5"), false)?.integers(16, [0.0, 65535.0])?;
+    let output = Output::new(folder.join("scan.h5"), IfExists::Refuse)?.integers(16, [0.0, 65535.0])?;
     let partial = output.create_partial(shape, [1.0; 3], "")?;
     let frames = Array3::from_shape_fn((1, rows + 64, columns), |index| 2e4 + 2e3 * noise(index));
     let frame = |view: usize| frames.slice(s![0, view % 64..view % 64 + rows, ..]).insert_axis(Axis(0));
@@ -145,11 +144,12 @@ fn disk_to_disk(folder: &Path, side: usize, rows: Option<usize>) -> Result {
     println!("{side} views of {rows} × {side}, 16-bit HDF5 to float TIFF; plain threaded read and write: {plain:.2} s");
     let time = |corrections: Corrections| {
         std::fs::read_dir(&slices)?.par_bridge().try_for_each(|entry| std::fs::remove_file(entry?.path()))?;
-        let job = Job::new(&devices, &input, Output::new(slices.join("z_####.tif"), false)?).corrections(corrections);
+        let job = Job::new(&devices, &input, Output::new(slices.join("z_####.tif"), IfExists::Refuse)?)
+            .corrections(corrections);
         seconds(|| {
             let plan = job.plan()?;
             println!("  {plan}");
-            Ok(plan.run(&|_| ControlFlow::Continue(()))?)
+            Ok(plan.run()?)
         })
     };
     let flats = time(Corrections::new())?;

@@ -16,7 +16,7 @@ use crate::{Result, machine};
 
 /// Finds the axis from a few of the views. It uses as many threads as `device` has, but always on the CPU, so that every
 /// rank of a job and every resumed run finds the same column.
-pub fn find_axis(device: &Device, input: &Input) -> Result<Center> {
+pub fn find_center(device: &Device, input: &Input) -> Result<Center> {
     let found = search(device, input);
     // A job that follows counts on the whole of its budget.
     machine::return_freed_memory();
@@ -39,7 +39,7 @@ fn window(frames: &Frames, [_, rows, columns]: [usize; 3]) -> [usize; 2] {
     [views, (VALUES / (views * columns)).max(16).next_multiple_of(block_rows).min(rows)]
 }
 
-/// The host memory that [`find_axis`] takes.
+/// The host memory that [`find_center`] takes.
 pub(crate) fn bytes_to_find_axis(input: &Input) -> Result<usize> {
     // The flat, the dark and the floor, and the plan's two planes with a third on its way.
     const REFERENCE_PLANES: usize = 6;

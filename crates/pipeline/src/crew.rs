@@ -4,6 +4,7 @@ use std::ops::{ControlFlow, Range};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
+use radonite_algorithms::Progress;
 use radonite_device::Device;
 use radonite_preprocess::CorrectionPlan;
 
@@ -66,17 +67,7 @@ pub(crate) fn hire(devices: &[Device], memory: usize, source: &Source<'_>) -> Re
     Ok((devices.iter().map(worker).collect::<Result<_>>()?, overhead + cpus * least_share))
 }
 
-/// How far a job has come.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Status {
-    /// The units of work that this process has done: slices times views, or slices times iterations.
-    pub done: usize,
-    /// The units of work that it has in all.
-    pub total: usize,
-}
-
-pub(crate) type Watch<'a> = &'a (dyn Fn(Status) -> ControlFlow<()> + Sync);
+pub(crate) type Watch<'a> = &'a (dyn Fn(Progress) -> ControlFlow<()> + Sync);
 
 /// One run over some slices.
 pub(crate) struct Shift<'a> {
@@ -102,7 +93,7 @@ impl<'a> Shift<'a> {
         // Reporting under the lock keeps the counts rising.
         let mut done = self.done.lock().unwrap_or_else(PoisonError::into_inner);
         *done += units;
-        let flow = (self.watch)(Status { done: *done, total: self.slices.saturating_mul(per_slice) });
+        let flow = (self.watch)(Progress::new(*done, self.slices.saturating_mul(per_slice)));
         if flow.is_break() || self.has_failed.get().is_some() { Err(radonite_device::Error::Cancelled) } else { Ok(()) }
     }
 

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 
 use radonite_device::Device;
 use radonite_geometry::{Grid, Scan, Vector};
-use radonite_io::{Center, Input, Output};
+use radonite_io::{CenterOrigin, Input, Output};
 use radonite_preprocess::{CorrectionPlan, Corrections};
 
 use crate::axis::bytes_to_find_axis;
@@ -15,6 +15,21 @@ use crate::split::{Bytes, shortfall};
 use crate::{Error, Method, Plan, Ranks, Result, machine};
 
 /// A reconstruction from disk to disk.
+///
+/// ```
+/// # use radonite_io::{IfExists, Input, Output, read_array};
+/// # use {radonite_device::Device, radonite_pipeline::{Algorithm, Job, Method}};
+/// # let folder = tempfile::tempdir()?;
+/// # let [views, scan_file, volume] = ["views.npy", "scan.toml", "volume.tif"].map(|name| folder.path().join(name));
+/// # Output::new(views, IfExists::Refuse)?.write(ndarray::Array3::ones([90, 8, 32]).view(), [1.0; 3])?;
+/// # let data = "version = 1\n[data]\nprojections = 'views.npy'\nvalues = 'line-integrals'";
+/// # std::fs::write(&scan_file, format!("{data}\n[geometry]\nbeam = 'parallel'\nangles = {{ start = 0, step = 2 }}"))?;
+/// let (input, output) = (Input::open(&scan_file)?, Output::new(&volume, IfExists::Refuse)?);
+/// let job = Job::new(&[Device::auto()?], &input, output).method(Method::new(Algorithm::Cgls).iterations(5));
+/// job.slices(2..6).memory(1 << 30).plan()?.run()?;
+/// assert_eq!(read_array(&volume)?.dim(), (4, 32, 32));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct Job<'a> {
@@ -104,7 +119,7 @@ impl<'a> Job<'a> {
     }
 
     fn budget(&self) -> usize {
-        self.memory.unwrap_or_else(|| machine::free_memory() / 5 * 4 / self.ranks.on_this_machine()[1])
+        self.memory.unwrap_or_else(|| machine::free_memory() / 5 * 4 / self.ranks.local_count())
     }
 
     /// The first device, the corrected geometry, the grid and its wanted slices. It reads no frames.
@@ -135,9 +150,10 @@ impl<'a> Job<'a> {
         let iterates = self.method.algorithm.is_iterative();
         let rows =
             shadows.rows(&if iterates { self.method.solved(&slices, &grid, is_separable) } else { slices.clone() });
-        let unseen_axis = (input.center_origin() != Center::PerView && misses_origin(geometry.scan())).then(|| {
-            format!("the axis of rotation (center) is off the detector's {} columns", geometry.scan().shape()[2])
-        });
+        let unseen_axis =
+            (input.center_origin() != CenterOrigin::PerView && misses_origin(geometry.scan())).then(|| {
+                format!("the axis of rotation (center) is off the detector's {} columns", geometry.scan().shape()[2])
+            });
         if let Some(problem) = unseen_axis.as_ref().filter(|_| !iterates) {
             refuse!("{problem}, so no ray passes through the middle of the object");
         } else if rows.is_empty() {

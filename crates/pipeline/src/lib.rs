@@ -3,20 +3,6 @@
 //! A [`Job`] reads, corrects, reconstructs and writes slab by slab within a memory budget, on one or more devices and
 //! machines, and can be resumed. [`Method::run_into`] splits a scan that is in host memory among devices, and
 //! [`SplitProjector`] lets any solver do the same.
-//!
-//! ```no_run
-//! use std::ops::ControlFlow;
-//!
-//! use radonite_device::Device;
-//! use radonite_io::{Input, Output};
-//! use radonite_pipeline::Job;
-//!
-//! let (input, output) = (Input::open("scan.toml")?, Output::new("volume.tif", false)?);
-//! let plan = Job::new(&[Device::auto()?], &input, output).memory(8 << 30).plan()?;
-//! eprintln!("{plan}");
-//! plan.run(&|_| ControlFlow::Continue(()))?;
-//! # Ok::<(), radonite_pipeline::Error>(())
-//! ```
 
 mod axis;
 mod crew;
@@ -36,14 +22,13 @@ mod source;
 mod split;
 mod split_projector;
 
-pub use axis::{find_axis, sweep_centers};
-pub use crew::Status;
+pub use axis::{find_center, sweep_centers};
 pub use error::{Error, Result};
 pub use job::Job;
 pub use method::{Algorithm, Method};
 pub use plan::{Plan, Summary};
 pub use ranks::Ranks;
-pub use source::read_line_integrals;
+pub use source::{LineIntegrals, read_line_integrals};
 pub use split_projector::{SplitProjector, SplitProjectorBuilder};
 
 #[doc(hidden)]

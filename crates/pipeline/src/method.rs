@@ -1,10 +1,9 @@
-use std::fmt;
 use std::ops::ControlFlow;
 use std::sync::Mutex;
 
 use ndarray::{ArrayView3, ArrayViewMut3};
 use radonite_algorithms::Interpolation;
-use radonite_device::{ArrayRef, Device, Precision};
+use radonite_device::{ArrayRef, Device, Precision, named_variants};
 use radonite_filter::{Filter, HalfAcquisition};
 use radonite_geometry::{Beam, Grid, Scan};
 
@@ -13,7 +12,7 @@ use crate::error::refuse;
 use crate::plan::Work;
 use crate::sink::Sink;
 use crate::source::Source;
-use crate::{Ranks, Result, machine};
+use crate::{Ranks, Result, Summary, machine};
 
 /// The projector's limit on supersampling.
 const MOST_RAYS_A_SIDE: usize = 8;
@@ -39,31 +38,12 @@ pub enum Algorithm {
     Tv,
 }
 
+named_variants!(Algorithm, "algorithm":
+    Fbp "fbp", Fourier "fourier", Sirt "sirt", OsSart "os-sart", Cgls "cgls", Mlem "mlem", Tv "tv");
+
 impl Algorithm {
-    /// Every algorithm.
-    pub const ALL: &[Self] = &[Self::Fbp, Self::Fourier, Self::Sirt, Self::OsSart, Self::Cgls, Self::Mlem, Self::Tv];
-
-    /// Its name on the command line.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Fbp => "fbp",
-            Self::Fourier => "fourier",
-            Self::Sirt => "sirt",
-            Self::OsSart => "os-sart",
-            Self::Cgls => "cgls",
-            Self::Mlem => "mlem",
-            Self::Tv => "tv",
-        }
-    }
-
     pub(crate) fn is_iterative(self) -> bool {
         !matches!(self, Self::Fbp | Self::Fourier)
-    }
-}
-
-impl fmt::Display for Algorithm {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
     }
 }
 
@@ -133,21 +113,22 @@ impl Method {
 
     /// Reconstructs line integrals in host memory, in pieces that fit the memory budgets of the devices.
     ///
-    /// Pixels that are not finite are repaired, and the result is how many, at most.
+    /// Pixels that are not finite are repaired.
     pub fn run_into(
         &self,
         devices: &[Device],
-        (scan, grid): (&Scan, &Grid),
+        scan: &Scan,
+        grid: &Grid,
         projections: ArrayView3<'_, f32>,
         volume: ArrayViewMut3<'_, f32>,
-    ) -> Result<usize> {
+    ) -> Result<Summary> {
         ArrayRef::try_from(projections)?.expect_shape("projections", scan.shape())?;
         ArrayRef::try_from(volume.view())?.expect_shape("volume", grid.shape())?;
         let (source, slices) = (Source::in_memory(scan, projections), 0..grid.shape()[0]);
         let work = Work::new(self, source, devices, machine::free_memory(), (*grid, slices.clone()), Ranks::default())?;
         let shift = Shift::new([slices].into(), Sink::Memory(Mutex::new(volume)), &|_| ControlFlow::Continue(()));
         work.run(&shift)?;
-        Ok(shift.repaired())
+        Ok(Summary { resumed_slices: 0, repaired: shift.repaired(), repaired_is_upper_bound: work.rereads() })
     }
 
     /// The solvers check their settings too, but only once the scan has been read.

@@ -2,6 +2,7 @@ use std::fmt;
 use std::ops::{ControlFlow, Range};
 use std::path::PathBuf;
 
+use radonite_algorithms::Progress;
 use radonite_device::Device;
 use radonite_geometry::{Grid, Scan};
 use radonite_io::{Output, PartialOutput};
@@ -12,7 +13,7 @@ use crate::shadows::Shadows;
 use crate::sink::Sink;
 use crate::source::{Source, most_input_rows};
 use crate::split::{Bytes, Split, share};
-use crate::{Algorithm, Error, Method, Ranks, Result, Status};
+use crate::{Algorithm, Error, Method, Ranks, Result};
 
 /// How the work is divided. Slabs come with one split for each worker.
 pub(crate) enum Mode {
@@ -139,7 +140,7 @@ impl<'a> Work<'a> {
         }
     }
 
-    /// The units of [`Status`] that a slice takes.
+    /// The units of [`Progress`] that a slice takes.
     fn units_per_slice(&self) -> usize {
         if self.method.algorithm.is_iterative() { self.method.steps() } else { self.scan().shape()[0] }
     }
@@ -155,7 +156,7 @@ impl<'a> Work<'a> {
     }
 
     /// Whether some pixels are corrected for more than one slab.
-    fn rereads(&self) -> bool {
+    pub(crate) fn rereads(&self) -> bool {
         match &self.mode {
             Mode::DirectSlabs(splits) | Mode::SolvedSlabs(splits) => {
                 let is_split = self.ranks.count() > 1 || splits.iter().any(|split| split.slices < self.slices.len());
@@ -212,10 +213,15 @@ impl Plan {
         &self.work.warnings
     }
 
-    /// Does the work, calling `watch` from any thread, one call at a time. If that breaks, the job is cancelled.
+    /// Does the work.
     ///
     /// The output takes its name only when it is whole. After a failure, finished slabs are kept to be resumed.
-    pub fn run(mut self, watch: &(dyn Fn(Status) -> ControlFlow<()> + Sync)) -> Result<Summary> {
+    pub fn run(self) -> Result<Summary> {
+        self.run_watched(|_| ControlFlow::Continue(()))
+    }
+
+    /// [`Self::run`], calling `watch` from any thread, one call at a time. If that breaks, the job is cancelled.
+    pub fn run_watched(mut self, watch: impl Fn(Progress) -> ControlFlow<()> + Sync) -> Result<Summary> {
         let (ranks, slices) = (self.work.ranks, self.work.slices.clone());
         // The first rank lays the outputs out, and no rank writes before all have seen what is missing.
         let first = (ranks.rank() == 0).then(|| self.open(self.resume)).transpose()?;
@@ -228,7 +234,7 @@ impl Plan {
         }
         let own = self.work.own_part(&gaps);
         let rows = self.work.rows_read(&own);
-        let shift = Shift::new(own, Sink::Files(&partials, slices.start), watch);
+        let shift = Shift::new(own, Sink::Files(&partials, slices.start), &watch);
         let outcome = if to_do > 0 { self.spool(rows, &shift).and_then(|()| self.work.run(&shift)) } else { Ok(()) };
         let repaired = shift.repaired();
         drop(shift);

@@ -30,12 +30,12 @@ impl LinearOperator for RankShare<'_> {
         Ok(())
     }
 
-    fn adjoint(&self, y: &Array, x: &mut Array, store: Store) -> Result<()> {
-        self.own.adjoint(y, x, store)
+    fn apply_adjoint(&self, y: &Array, x: &mut Array, store: Store) -> Result<()> {
+        self.own.apply_adjoint(y, x, store)
     }
 
-    fn approximate_adjoint(&self, y: &Array, x: &mut Array, store: Store) -> Result<()> {
-        self.own.approximate_adjoint(y, x, store)
+    fn apply_approximate_adjoint(&self, y: &Array, x: &mut Array, store: Store) -> Result<()> {
+        self.own.apply_approximate_adjoint(y, x, store)
     }
 
     fn select_views(&self, views: &[usize]) -> Result<Box<dyn LinearOperator + '_>> {

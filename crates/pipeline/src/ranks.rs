@@ -41,9 +41,14 @@ impl Ranks {
         self.world[1]
     }
 
-    /// This process's number among those on its machine, and how many they are.
-    pub fn on_this_machine(&self) -> [usize; 2] {
-        self.local
+    /// This process's number among those on its machine.
+    pub fn local_rank(&self) -> usize {
+        self.local[0]
+    }
+
+    /// How many of the processes are on this one's machine.
+    pub fn local_count(&self) -> usize {
+        self.local[1]
     }
 
     /// Ends every rank with a status of 1. It does nothing in a process on its own.

@@ -281,6 +281,6 @@ impl Work<'_> {
 
 fn steepest_slope(operator: &dyn LinearOperator, measured: &Array) -> Result<f32> {
     let mut slopes = Array::zeros_for(operator.device(), "a solver's volume", operator.domain())?;
-    operator.adjoint(measured, &mut slopes, Store::Set)?;
+    operator.apply_adjoint(measured, &mut slopes, Store::Set)?;
     Ok(slopes.largest_magnitude()?)
 }

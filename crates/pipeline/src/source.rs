@@ -285,11 +285,20 @@ impl Files {
     }
 }
 
+/// What [`read_line_integrals`] returns.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct LineIntegrals {
+    /// `[view, row, column]`.
+    pub projections: Array3<f32>,
+    /// How many pixels, over all views, had no valid value and were repaired.
+    pub repaired: usize,
+}
+
 /// Reads all projections into host memory as line integrals, corrected with the mean flat and the mean dark.
-///
-/// Also returns how many pixels, over all views, had no valid value and were repaired.
-pub fn read_line_integrals(device: &Device, input: &Input) -> Result<(Array3<f32>, usize)> {
+pub fn read_line_integrals(device: &Device, input: &Input) -> Result<LineIntegrals> {
     let [views, rows, _] = input.shape();
     let source = Source::open(input, &Corrections::new(), false, 0..rows, (device, machine::free_memory()))?;
-    source.gather(device, &source.plan(device)?, [0..views, 0..rows])
+    let (projections, repaired) = source.gather(device, &source.plan(device)?, [0..views, 0..rows])?;
+    Ok(LineIntegrals { projections, repaired })
 }

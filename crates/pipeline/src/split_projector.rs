@@ -203,12 +203,12 @@ impl SplitProjector {
             match way {
                 Way::Project => projector.project_into(slab.view(), rays.view_mut().try_into()?, Store::Set)?,
                 Way::SquaredWeights => projector.squared_weights_into(rays.view_mut().try_into()?)?,
-                Way::Transpose => projector.transpose_into(rays.view().try_into()?, slab.view_mut(), Store::Add)?,
+                Way::Transpose => projector.adjoint_into(rays.view().try_into()?, slab.view_mut(), Store::Add)?,
                 Way::Backproject => projector.backproject_into(rays.view().try_into()?, slab.view_mut(), Store::Add)?,
             }
             if matches!(way, Way::Project | Way::SquaredWeights) {
                 let mut sums = lock();
-                let mut all = sums.view_mut().into_host()?.slice_move(place);
+                let mut all = sums.view_mut().into_host_view()?.slice_move(place);
                 let images = Zip::from(all.axis_iter_mut(Axis(0))).and(rays.axis_iter(Axis(0)));
                 self.host.in_threads(|| images.par_for_each(|mut sum, image| sum += &image));
             }
@@ -237,11 +237,11 @@ impl LinearOperator for SplitProjector {
         self.run(Way::Project, Some(x), y, store)
     }
 
-    fn adjoint(&self, y: &Array, x: &mut Array, store: Store) -> Result<()> {
+    fn apply_adjoint(&self, y: &Array, x: &mut Array, store: Store) -> Result<()> {
         self.run(Way::Transpose, Some(y), x, store)
     }
 
-    fn approximate_adjoint(&self, y: &Array, x: &mut Array, store: Store) -> Result<()> {
+    fn apply_approximate_adjoint(&self, y: &Array, x: &mut Array, store: Store) -> Result<()> {
         self.run(Way::Backproject, Some(y), x, store)
     }
 

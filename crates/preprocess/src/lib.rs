@@ -1,25 +1,7 @@
 //! Turns detector counts into clean line integrals, and finds the axis of rotation.
 //!
 //! Projections are `[view, row, column]`. [`Corrections`] lists what to do, and its [`CorrectionPlan`] does it on a
-//! device, to a whole scan or to one window of it after another. [`find_center`] and [`Sweep`] look for the axis.
-//!
-//! ```
-//! use ndarray::{Array2, Array3};
-//! use radonite_device::Device;
-//! use radonite_geometry::{Angle, Detector, Scan};
-//! use radonite_preprocess::{Corrections, Rings};
-//!
-//! let scan = Scan::parallel(Detector::new(4, 64), Angle::evenly(90, Angle::degrees(180.0))).build()?;
-//! let (flat, dark) = (Array2::from_elem((4, 64), 1100.0), Array2::from_elem((4, 64), 100.0));
-//! let counts = Array3::from_elem(scan.shape(), 600u16);
-//!
-//! let corrections = Corrections::new().flat(flat, dark).bin([2, 2]).rings(Rings::new());
-//! let plan = corrections.plan(&Device::cpu()?, &scan)?;
-//! let corrected = plan.run(counts.view())?;
-//! assert_eq!(plan.scan().shape(), [90, 2, 32]);
-//! assert!((corrected.projections.to_host()?[[0, 0, 0]] - 2f32.ln()).abs() < 1e-6);
-//! # Ok::<(), radonite_device::Error>(())
-//! ```
+//! device. [`find_center`] and [`Sweep`] look for the axis.
 
 mod center;
 mod error;

@@ -13,7 +13,7 @@ use crate::rings::RingStep;
 use crate::workspace::Growing;
 use crate::{Corrections, Frames};
 
-/// [`Corrections`] made ready for one scan on one device. Its results do not depend on how the scan is split.
+/// [`Corrections`] made ready for one scan on one device.
 pub struct CorrectionPlan {
     device: Device,
     scan: Scan,
@@ -65,11 +65,13 @@ impl CorrectionPlan {
     }
 
     /// Whether every window must hold all views, as ring removal needs.
+    #[doc(hidden)]
     pub fn needs_all_views(&self) -> bool {
         self.rings.is_some()
     }
 
     /// The detector's rows that are needed to make these rows of [`Self::scan`].
+    #[doc(hidden)]
     pub fn input_rows(&self, rows: Range<usize>) -> Result<Range<usize>> {
         check_part("rows", &rows, self.scan.shape()[1])?;
         Ok(self.frames.input_rows(&widened(&rows, self.halo(), &(0..self.scan.shape()[1]))))
@@ -79,6 +81,7 @@ impl CorrectionPlan {
     /// this many views and corrected rows. The plan keeps them for the next window.
     ///
     /// The flats were allocated with the plan, and are not counted.
+    #[doc(hidden)]
     pub fn working_memory(&self, views: usize, rows: usize) -> usize {
         let [all_views, all_rows, columns] = self.scan.shape();
         let (views, rows) = (views.clamp(1, all_views), rows.max(1).saturating_add(2 * self.halo()).min(all_rows));
@@ -92,6 +95,7 @@ impl CorrectionPlan {
     ///
     /// `frames` holds these views, the detector's rows that [`Self::input_rows`] names, and all its columns. Returns
     /// the number of repaired pixels in the window's own rows, so that the windows' counts add up to the scan's.
+    #[doc(hidden)]
     pub fn apply<'a>(
         &self,
         views: Range<usize>,

@@ -9,6 +9,23 @@ use crate::{CorrectionPlan, Paganin, Rings};
 /// What to do to a scan's frames. The steps run in the order of the methods here, whatever the order of the calls.
 ///
 /// Pixels with no valid value are always repaired. Without a flat, the frames are taken to be line integrals.
+///
+/// ```
+/// # use ndarray::{Array2, Array3};
+/// # use radonite_device::Device;
+/// # use radonite_geometry::{Angle, Detector, Scan};
+/// # use radonite_preprocess::{Corrections, Rings};
+/// let scan = Scan::parallel(Detector::new(4, 64), Angle::evenly(90, Angle::degrees(180.0))).build()?;
+/// let (flat, dark) = (Array2::from_elem((4, 64), 1100.0), Array2::from_elem((4, 64), 100.0));
+/// let counts = Array3::from_elem(scan.shape(), 600u16);
+///
+/// let corrections = Corrections::new().flat(flat, dark).bin([2, 2]).rings(Rings::new());
+/// let plan = corrections.plan(&Device::cpu()?, &scan)?;
+/// let corrected = plan.run(counts.view())?;
+/// assert_eq!(plan.scan().shape(), [90, 2, 32]);
+/// assert!((corrected.projections.to_host()?[[0, 0, 0]] - 2f32.ln()).abs() < 1e-6);
+/// # Ok::<(), radonite_device::Error>(())
+/// ```
 #[derive(Debug, Clone, Default)]
 #[must_use]
 pub struct Corrections {

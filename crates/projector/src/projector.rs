@@ -3,7 +3,7 @@ use std::sync::{Arc, OnceLock};
 
 use ndarray::{Array3, ArrayView3};
 use radonite_device::{ArrayMut, ArrayRef, Device, Error, Precision, Result, Stage, Store, host_array};
-use radonite_geometry::{Grid, Scan};
+use radonite_geometry::{Grid, MAX_VIEWS, Scan};
 
 use crate::rays::Problem;
 use crate::voxel_driven::VoxelDriven;
@@ -18,6 +18,19 @@ const MAX_SUPERSAMPLING: usize = 8;
 ///
 /// Methods that end in `_into` take arrays in host memory or on the plan's device. Each direction allocates its
 /// working memory when it first runs.
+///
+/// ```
+/// # use {ndarray::Array3, radonite_device::Device, radonite_projector::Projector};
+/// # use radonite_geometry::{Angle, Detector, Scan};
+/// let scan = Scan::parallel(Detector::new(4, 32), Angle::evenly(10, Angle::degrees(180.0))).build()?;
+/// let grid = scan.default_grid();
+/// let projector = Projector::new(&Device::auto()?, &scan, &grid)?;
+/// let lengths = projector.project(Array3::ones(grid.shape()).view())?;
+/// assert!((lengths[[0, 2, 16]] - 32.0).abs() < 0.05);
+/// // ⟨A 1, A 1⟩ = ⟨1, Aᵀ A 1⟩
+/// assert!((projector.adjoint(lengths.view())?.sum() / lengths.pow2().sum() - 1.0).abs() < 2e-3);
+/// # Ok::<(), radonite_device::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Projector(Arc<Plan>);
 
@@ -131,9 +144,10 @@ impl Projector {
     }
 
     /// The projector for these views, in this order. It shares this one's working memory.
-    pub fn select(&self, views: &[usize]) -> Result<Self> {
+    pub fn select(&self, views: impl IntoIterator<Item = usize>) -> Result<Self> {
+        let views: Vec<usize> = views.into_iter().take(MAX_VIEWS + 1).collect();
         let settings = ProjectorBuilder { scan: self.scan().select(views.iter().copied())?, ..self.0.settings.clone() };
-        settings.build_within(Some((self.clone(), views.to_vec())))
+        settings.build_within(Some((self.clone(), views)))
     }
 
     /// Where it computes.
@@ -173,14 +187,14 @@ impl Projector {
     }
 
     /// Aᵀ y: the exact transpose of [`Self::project`], on projections in host memory.
-    pub fn transpose(&self, projections: ArrayView3<'_, f32>) -> Result<Array3<f32>> {
+    pub fn adjoint(&self, projections: ArrayView3<'_, f32>) -> Result<Array3<f32>> {
         let mut volume = host_array("the volume", self.grid().shape())?;
-        self.transpose_into(projections.try_into()?, volume.view_mut().try_into()?, Store::Set)?;
+        self.adjoint_into(projections.try_into()?, volume.view_mut().try_into()?, Store::Set)?;
         Ok(volume)
     }
 
-    /// [`Self::transpose`] into the caller's array.
-    pub fn transpose_into(&self, projections: ArrayRef<'_>, volume: ArrayMut<'_>, store: Store) -> Result<()> {
+    /// [`Self::adjoint`] into the caller's array.
+    pub fn adjoint_into(&self, projections: ArrayRef<'_>, volume: ArrayMut<'_>, store: Store) -> Result<()> {
         self.check_shapes(volume.view(), projections)?;
         let (device, problem) = (self.device(), &self.0.problem);
         device.with_output(volume, store, |volume| {
@@ -196,8 +210,10 @@ impl Projector {
         })
     }
 
-    /// Voxel-driven backprojection, scaled to approximate [`Self::transpose`]. On a cone beam it is several times
+    /// Voxel-driven backprojection, scaled to approximate [`Self::adjoint`]. On a cone beam it is several times
     /// quicker, and smoother; methods that need a true transpose, such as CGLS, must not use it.
+    ///
+    /// A fan is weighted as a thin cone: each view is too strong by the ratio of the axis's depth to the voxel's.
     pub fn backproject(&self, projections: ArrayView3<'_, f32>) -> Result<Array3<f32>> {
         let mut volume = host_array("the volume", self.grid().shape())?;
         self.backproject_into(projections.try_into()?, volume.view_mut().try_into()?, Store::Set)?;

@@ -33,7 +33,10 @@ impl VoxelDriven {
         scale: f32,
     ) -> Result<Self> {
         let ([dz, dy, dx], beam) = (grid.voxel_size(), scan.beam());
+        let is_flat = scan.detector_shape()[0] == 1 && grid.shape()[0] == 1;
         let gain = |view: &View| {
+            // A single slice meets a single row once, however thick it is.
+            let dz = if is_flat { view.v.norm() * scan.scale_at(view, Vector::zeros()) } else { dz };
             let first = view.ray(beam, view.pixel(scan.detector_shape(), 0.0, 0.0));
             let density = dx * dy * dz / view.u.cross(&view.v).dot(&first).abs();
             let spread = if beam == Beam::Cone { density } else { 0.0 };

@@ -1,7 +1,7 @@
 //! Python's names and numbers as Radonite's types.
 
 use pyo3::prelude::*;
-use radonite::{Beam, Padding, Precision};
+use radonite::Beam;
 
 use crate::error::{Result, invalid};
 
@@ -9,14 +9,6 @@ pub fn choice<T: Copy>(argument: &str, given: &str, choices: &[(&str, T)]) -> Re
     let names = || choices.iter().map(|(name, _)| format!("'{name}'")).collect::<Vec<_>>().join(", ");
     let found = choices.iter().find(|(name, _)| *name == given).map(|&(_, value)| value);
     found.ok_or_else(|| invalid(format!("{argument} must be one of {}, but is '{given}'", names())))
-}
-
-pub fn precision(name: &str) -> Result<Precision> {
-    choice("precision", name, &[("fast", Precision::Fast), ("exact", Precision::Exact)])
-}
-
-pub fn padding(name: &str) -> Result<Padding> {
-    choice("padding", name, &[("edge", Padding::Edge), ("zero", Padding::Zero)])
 }
 
 pub fn beam(name: &str) -> Result<Beam> {

@@ -3,7 +3,6 @@
 use pyo3::prelude::*;
 use radonite::{Fbp, Filter, Fourier, Window};
 
-use crate::arguments;
 use crate::device::Device;
 use crate::error::{Result, warn};
 use crate::grid::Grid;
@@ -38,8 +37,8 @@ impl Direct {
         cutoff: f64,
         padding: &str,
     ) -> Result<Self> {
-        let (on, scan, grid, precision) = (device.get()?, &scan.0, &grid.0, arguments::precision(precision)?);
-        let filter = Filter::new(filter.parse::<Window>()?).cutoff(cutoff).padding(arguments::padding(padding)?);
+        let (on, scan, grid, precision) = (device.get()?, &scan.0, &grid.0, precision.parse()?);
+        let filter = Filter::new(filter.parse::<Window>()?).cutoff(cutoff).padding(padding.parse()?);
         let plan = py.detach(|| -> Result<_> {
             Ok(if is_fourier {
                 Plan::Fourier(Fourier::builder(on, scan, grid).precision(precision).filter(filter).build()?.into())

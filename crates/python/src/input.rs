@@ -36,22 +36,19 @@ impl Input {
             let cpu = Device::cpu()?;
             let mut input = cpu.in_threads(|| io::Input::open(path))?;
             let overrides = must_find || column.is_some() || detector_roll_degrees.is_some();
-            if overrides && input.center_origin() == io::Center::PerView {
+            if overrides && input.center_origin() == io::CenterOrigin::PerView {
                 return Err(invalid("vectors or matrices place this scan's detector, so it takes no center or roll"));
             }
             column.map(|column| input.set_center(column)).transpose()?;
             detector_roll_degrees.map(|roll| input.set_detector_roll(Angle::degrees(roll))).transpose()?;
             let is_readable = input.has_data() && !input.warnings().contains(&io::Warning::NoFlats);
-            if !(must_find || is_readable && input.center_origin() == io::Center::Unknown) {
+            if !(must_find || is_readable && input.center_origin() == io::CenterOrigin::Unknown) {
                 return Ok((input, None));
             }
-            let found = pipeline::find_axis(&cpu, &input)?;
+            let found = pipeline::find_center(&cpu, &input)?;
             input.set_center(found.column())?;
-            // A roll that moves no pixel by half of its width gains nothing, and costs the quickest kernels.
-            let ([_, rows, columns], given) = (input.shape(), input.detector_roll().unwrap_or_default());
-            let matters =
-                |roll: &Angle| (roll.to_radians() - given.to_radians()).abs() * rows.max(columns) as f64 > 1.0;
-            let roll = found.detector_roll().filter(|roll| detector_roll_degrees.is_none() && matters(roll));
+            let roll = found.roll_in_place_of(input.detector_roll().unwrap_or_default(), input.shape());
+            let roll = roll.filter(|_| detector_roll_degrees.is_none());
             roll.map(|roll| input.set_detector_roll(roll)).transpose()?;
             Ok((input, found.doubt()))
         })?;
@@ -82,7 +79,7 @@ impl Input {
     /// Reads all projections as line integrals, corrected with the mean flat and the mean dark.
     fn read<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyArray3<f32>>> {
         let input = self.0.clone();
-        let (projections, repaired) =
+        let pipeline::LineIntegrals { projections, repaired, .. } =
             abandonable(py, move || Ok(pipeline::read_line_integrals(&Device::cpu()?, &input)?))?;
         warn(py, 1, (repaired > 0).then(|| format!("pixels with no valid value were repaired: {repaired}")))?;
         Ok(projections.into_pyarray(py))

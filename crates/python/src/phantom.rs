@@ -1,7 +1,7 @@
 use numpy::{IntoPyArray, PyArray3};
 use pyo3::prelude::*;
 use radonite::ndarray::Array3;
-use radonite::{Array, Device};
+use radonite::{Array, Device, GeometryError};
 
 use crate::error::Result;
 use crate::grid::Grid;
@@ -36,11 +36,11 @@ impl Phantom {
 fn compute(
     py: Python<'_>,
     shape: [usize; 3],
-    work: impl FnOnce() -> Array3<f32> + Send + 'static,
+    work: impl FnOnce() -> std::result::Result<Array3<f32>, GeometryError> + Send + 'static,
 ) -> Result<Bound<'_, PyArray3<f32>>> {
     // Threads of its own, since rayon's global ones do not survive a fork.
     let cpu = Device::cpu()?;
-    // A phantom would abort the interpreter on an array that does not fit.
+    // This makes an array that does not fit a MemoryError.
     drop(Array::zeros(&cpu, shape)?);
-    Ok(abandonable(py, move || Ok(cpu.in_threads(work)))?.into_pyarray(py))
+    Ok(abandonable(py, move || Ok(cpu.in_threads(work)?))?.into_pyarray(py))
 }

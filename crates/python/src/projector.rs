@@ -3,7 +3,6 @@ use std::ops::Range;
 use pyo3::prelude::*;
 use radonite::{ArrayMut, ArrayRef, Error, Store};
 
-use crate::arguments;
 use crate::device::Device;
 use crate::error::Result;
 use crate::grid::Grid;
@@ -36,7 +35,7 @@ impl Projector {
         voxel_supersampling: usize,
     ) -> Result<Self> {
         let builder = radonite::Projector::builder(device.get()?, &scan.0, &grid.0)
-            .precision(arguments::precision(precision)?)
+            .precision(precision.parse()?)
             .detector_supersampling(detector_supersampling)
             .voxel_supersampling(voxel_supersampling);
         Ok(Self { whole: py.detach(|| builder.build())?, device })
@@ -55,7 +54,7 @@ impl Projector {
     }
 
     fn adjoint(&self, py: Python<'_>, projections: &Loan, out: &Loan) -> Result<()> {
-        self.backward(py, radonite::Projector::transpose_into, projections, out)
+        self.backward(py, radonite::Projector::adjoint_into, projections, out)
     }
 
     fn backproject(&self, py: Python<'_>, projections: &Loan, out: &Loan) -> Result<()> {
@@ -92,7 +91,7 @@ impl Projector {
         }
         (0..views).step_by(run).map(|first| first..views.min(first + run)).try_for_each(|views| {
             watch.signals().continue_value().ok_or(Error::Cancelled)?;
-            work(&self.whole.select(&views.clone().collect::<Vec<_>>())?, views)
+            work(&self.whole.select(views.clone())?, views)
         })
     }
 }

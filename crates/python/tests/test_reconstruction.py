@@ -40,7 +40,7 @@ def test_direct_methods_say_what_is_wrong() -> None:
     assert warnings[0].filename == __file__
     with pytest.raises(ValueError, match="needs a parallel beam"):
         Fourier(short, device="cpu")
-    with pytest.raises(ValueError, match="the filters are ramp"):
+    with pytest.raises(ValueError, match="filter must be one of 'ramp'"):
         Fbp(short, device="cpu", filter="sharp")  # type: ignore[arg-type]
     with pytest.raises(MemoryError, match="not enough memory for"):
         Fbp(short, device=Device("cpu", memory_budget=100))

@@ -14,7 +14,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .source_to_detector(900.0)
         .build()?;
     let grid = scan.default_grid();
-    let measured = Phantom::new([Ellipsoid::ball([0.0; 3], 40.0, ATTENUATION.into())?]).project(&scan);
+    let measured = Phantom::new([Ellipsoid::ball([0.0; 3], 40.0, ATTENUATION.into())?]).project(&scan)?;
 
     let _context = cust::quick_init()?;
     let stream = Stream::new(StreamFlags::NON_BLOCKING, None)?;

@@ -11,7 +11,7 @@
 //!     .source_to_axis(50.0)
 //!     .source_to_detector(200.0)
 //!     .build()?;
-//! let projections = Phantom::new([Ellipsoid::ball([0.0; 3], 1.5, 0.05)?]).project(&scan);
+//! let projections = Phantom::new([Ellipsoid::ball([0.0; 3], 1.5, 0.05)?]).project(&scan)?;
 //! let volume = Fbp::new(&device, &scan, &scan.default_grid())?.run(projections.view())?;
 //! assert!((volume[[16, 32, 32]] - 0.05).abs() < 5e-4);
 //! # Ok::<(), radonite::Error>(())

@@ -9,7 +9,7 @@ use ndarray::{Array3, ArrayView3};
 use radonite_backprojector::{BackprojectionPlan, Sampling, slices_share_weights};
 use radonite_device::{Array, ArrayMut, ArrayRef, Device, Error, Precision, Result, Scratch, Store, host_array};
 use radonite_filter::{Filter, FilterPlan, HalfAcquisition, Weighting};
-use radonite_geometry::{Grid, Scan, Warning};
+use radonite_geometry::{Grid, MAX_SIDE, Scan, Warning};
 
 pub use self::interest::VolumeOfInterest;
 pub use self::stream::FbpStream;
@@ -18,6 +18,17 @@ use crate::progress::{Progress, report};
 /// Filtered backprojection, which on a cone beam is FDK. A plan: build it once, and run it on any number of scans.
 ///
 /// It takes line integrals, and returns attenuation per unit of the geometry's length.
+///
+/// ```
+/// # use {radonite_algorithms::Fbp, radonite_filter::Window};
+/// # use radonite_device::Device;
+/// # use radonite_geometry::{Angle, Detector, Ellipsoid, Phantom, Scan};
+/// let scan = Scan::parallel(Detector::new(1, 64), Angle::evenly(90, Angle::degrees(180.0))).build()?;
+/// let projections = Phantom::new([Ellipsoid::ball([0.0; 3], 20.0, 0.5)?]).project(&scan)?;
+/// let fbp = Fbp::builder(&Device::auto()?, &scan, &scan.default_grid()).filter(Window::Hann).build()?;
+/// assert!((fbp.run(projections.view())?[[0, 32, 32]] - 0.5).abs() < 0.005);
+/// # Ok::<(), radonite_device::Error>(())
+/// ```
 pub struct Fbp {
     device: Device,
     projection_shape: [usize; 3],
@@ -39,6 +50,9 @@ pub enum Interpolation {
     /// The nearest sample of a row that was interpolated linearly to four times as many, as in PyHST on the CPU.
     OversampledNearest,
 }
+
+radonite_device::named_variants!(Interpolation, "interpolation":
+    Linear "linear", Nearest "nearest", OversampledNearest "oversampled-nearest");
 
 /// Settings for an [`Fbp`]. Made by [`Fbp::builder`].
 #[derive(Debug, Clone)]
@@ -77,8 +91,8 @@ impl FbpBuilder {
     }
 
     /// A centre for each row of a parallel beam, as the columns by which its axis lies past the scan's own.
-    pub fn row_center_shifts(mut self, columns: Vec<f64>) -> Self {
-        self.weighting.row_center_shifts = Some(columns);
+    pub fn row_center_shifts(mut self, columns: impl IntoIterator<Item = f64>) -> Self {
+        self.weighting.row_center_shifts = Some(columns.into_iter().take(MAX_SIDE + 1).collect());
         self
     }
 

@@ -11,7 +11,7 @@ pub fn adjoint_mismatch(operator: &dyn LinearOperator) -> Result<f64> {
     operator.apply(&x, &mut image, Store::Set)?;
     let usual = image.norm()? * y.norm()? / (y.shape().iter().product::<usize>() as f64).sqrt();
     let (forward, original) = (image.dot(&y)?, x.duplicate()?);
-    operator.adjoint(&y, &mut x, Store::Set)?;
+    operator.apply_adjoint(&y, &mut x, Store::Set)?;
     let difference = (forward - original.dot(&x)?).abs();
     Ok(if difference == 0.0 { 0.0 } else { difference / usual })
 }
@@ -30,7 +30,7 @@ pub fn estimate_norm(operator: &dyn LinearOperator, iterations: usize) -> Result
             return Ok(0.0);
         }
         y.scale(length.recip() as f32)?;
-        operator.adjoint(&y, &mut x, Store::Set)?;
+        operator.apply_adjoint(&y, &mut x, Store::Set)?;
         norm = x.norm()?;
     }
     Ok(norm)

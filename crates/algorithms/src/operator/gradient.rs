@@ -47,7 +47,7 @@ impl Gradient {
         if self.device.is_gpu() {
             return self.launch("limit_lengths", field, field, radius, Store::Set);
         }
-        let (along_z, rest) = field.view_mut().into_host()?.split_at(Axis(0), self.shape[0]);
+        let (along_z, rest) = field.view_mut().into_host_view()?.split_at(Axis(0), self.shape[0]);
         let (along_y, along_x) = rest.split_at(Axis(0), self.shape[0]);
         self.device.in_threads(|| {
             Zip::from(along_z).and(along_y).and(along_x).par_for_each(|z, y, x| {
@@ -66,7 +66,7 @@ impl Gradient {
             (false, _) if store == Store::Set => to.fill(0.0)?,
             (false, _) => {}
         }
-        let (from, mut to) = (from.view().as_host()?, to.view_mut().into_host()?);
+        let (from, mut to) = (from.view().as_host()?, to.view_mut().into_host_view()?);
         self.device.in_threads(|| {
             for (axis, gain) in self.gains.into_iter().enumerate() {
                 let component = Slice::from(axis * self.shape[0]..(axis + 1) * self.shape[0]);

@@ -34,11 +34,11 @@ pub trait LinearOperator: Send + Sync {
     fn apply(&self, x: &Array, y: &mut Array, store: Store) -> Result<()>;
 
     /// Sets `x` to Aᵀ y, or adds that. It must be the exact transpose.
-    fn adjoint(&self, y: &Array, x: &mut Array, store: Store) -> Result<()>;
+    fn apply_adjoint(&self, y: &Array, x: &mut Array, store: Store) -> Result<()>;
 
-    /// Something quicker and close to [`Self::adjoint`], for methods that tolerate it. Default: the adjoint itself.
-    fn approximate_adjoint(&self, y: &Array, x: &mut Array, store: Store) -> Result<()> {
-        self.adjoint(y, x, store)
+    /// Something quicker and close to [`Self::apply_adjoint`], for methods that tolerate it. Default: the adjoint itself.
+    fn apply_approximate_adjoint(&self, y: &Array, x: &mut Array, store: Store) -> Result<()> {
+        self.apply_adjoint(y, x, store)
     }
 
     /// The operator for these indices of the range's first axis. The default computes all of them and keeps those.
@@ -75,16 +75,16 @@ impl LinearOperator for Projector {
         self.project_into(x.view(), y.view_mut(), store)
     }
 
-    fn adjoint(&self, y: &Array, x: &mut Array, store: Store) -> Result<()> {
-        self.transpose_into(y.view(), x.view_mut(), store)
+    fn apply_adjoint(&self, y: &Array, x: &mut Array, store: Store) -> Result<()> {
+        self.adjoint_into(y.view(), x.view_mut(), store)
     }
 
-    fn approximate_adjoint(&self, y: &Array, x: &mut Array, store: Store) -> Result<()> {
+    fn apply_approximate_adjoint(&self, y: &Array, x: &mut Array, store: Store) -> Result<()> {
         self.backproject_into(y.view(), x.view_mut(), store)
     }
 
     fn select_views(&self, views: &[usize]) -> Result<Box<dyn LinearOperator + '_>> {
-        Ok(Box::new(self.select(views)?))
+        Ok(Box::new(self.select(views.iter().copied())?))
     }
 
     fn squared_row_norms(&self, norms: &mut Array) -> Result<()> {
@@ -111,12 +111,12 @@ macro_rules! forward_through {
                 A::apply(self, x, y, store)
             }
 
-            fn adjoint(&self, y: &Array, x: &mut Array, store: Store) -> Result<()> {
-                A::adjoint(self, y, x, store)
+            fn apply_adjoint(&self, y: &Array, x: &mut Array, store: Store) -> Result<()> {
+                A::apply_adjoint(self, y, x, store)
             }
 
-            fn approximate_adjoint(&self, y: &Array, x: &mut Array, store: Store) -> Result<()> {
-                A::approximate_adjoint(self, y, x, store)
+            fn apply_approximate_adjoint(&self, y: &Array, x: &mut Array, store: Store) -> Result<()> {
+                A::apply_approximate_adjoint(self, y, x, store)
             }
 
             fn select_views(&self, views: &[usize]) -> Result<Box<dyn LinearOperator + '_>> {
@@ -144,8 +144,8 @@ impl Way {
     fn run(self, operator: &(impl LinearOperator + ?Sized), from: &Array, to: &mut Array, store: Store) -> Result<()> {
         match self {
             Self::Forward => operator.apply(from, to, store),
-            Self::Adjoint => operator.adjoint(from, to, store),
-            Self::Approximate => operator.approximate_adjoint(from, to, store),
+            Self::Adjoint => operator.apply_adjoint(from, to, store),
+            Self::Approximate => operator.apply_approximate_adjoint(from, to, store),
         }
     }
 
@@ -164,7 +164,7 @@ impl Way {
 /// Implements the three directions through `fn run(&self, Way, &Array, &mut Array, Store)`, after checking the arrays.
 macro_rules! directions_through_run {
     () => {
-        directions_through_run!(apply Forward, adjoint Adjoint, approximate_adjoint Approximate);
+        directions_through_run!(apply Forward, apply_adjoint Adjoint, apply_approximate_adjoint Approximate);
     };
     ($($method:ident $way:ident),*) => {$(
         fn $method(&self, from: &Array, to: &mut Array, store: Store) -> Result<()> {

@@ -51,7 +51,7 @@ impl Solver for Cgls<'_> {
         let Problem { operator, weights, mask, .. } = self.problem;
         self.image.assign(&self.residual)?;
         multiply_by(&mut self.image, weights)?;
-        operator.adjoint(&self.image, &mut self.descent, Store::Set)?;
+        operator.apply_adjoint(&self.image, &mut self.descent, Store::Set)?;
         multiply_by(&mut self.descent, mask)?;
         let descent = self.problem.volume_norm(&self.descent)?;
         // A shorter descent has no inverse in `f32`, and nothing is left to gain along it.

@@ -108,6 +108,21 @@ impl Solver for OsSart<'_> {
 }
 
 /// SIRT: [`OsSart`] with all views in one subset. It is slow and steady, and forgiving of noise.
+///
+/// ```
+/// # use {radonite_algorithms::{Driver, Problem, Sirt, Solver}, radonite_projector::Projector};
+/// # use radonite_device::{Array, Device};
+/// # use radonite_geometry::{Angle, Detector, Ellipsoid, Phantom, Scan};
+/// let scan = Scan::parallel(Detector::new(1, 64), Angle::evenly(90, Angle::degrees(180.0))).build()?;
+/// let projections = Phantom::new([Ellipsoid::ball([0.0; 3], 20.0, 0.5)?]).project(&scan)?;
+/// let device = Device::auto()?;
+/// let projector = Projector::new(&device, &scan, &scan.default_grid())?;
+/// let measured = Array::adopt(&device, projections)?;
+/// let mut solver = Sirt::new(&Problem::new(&projector, &measured).bounds(0.0, f32::INFINITY))?;
+/// Driver::iterations(50).run(&mut solver)?;
+/// assert!((solver.into_volume().into_host()?[[0, 32, 32]] - 0.5).abs() < 0.01);
+/// # Ok::<(), radonite_device::Error>(())
+/// ```
 pub struct Sirt<'a>(OsSart<'a>);
 
 impl<'a> Sirt<'a> {

@@ -63,9 +63,9 @@ impl<'a> Subset<'a> {
     /// Backprojects the working memory.
     pub(super) fn backproject(&self, exactly: bool, volume: &mut Array, store: Store) -> Result<()> {
         if exactly {
-            self.operator.adjoint(&self.rays, volume, store)
+            self.operator.apply_adjoint(&self.rays, volume, store)
         } else {
-            self.operator.approximate_adjoint(&self.rays, volume, store)
+            self.operator.apply_approximate_adjoint(&self.rays, volume, store)
         }
     }
 }

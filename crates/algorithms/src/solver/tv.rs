@@ -43,7 +43,7 @@ impl<'a> Tv<'a> {
         let step_size = step_size(problem, &mut next, &mut residual)?;
         residual.assign(problem.measured)?;
         multiply_by(&mut residual, problem.weights)?;
-        operator.adjoint(&residual, &mut next, Store::Set)?;
+        operator.apply_adjoint(&residual, &mut next, Store::Set)?;
         let default_weight = DEFAULT_WEIGHT * next.largest_magnitude()?;
         Ok(Self {
             problem: *problem,
@@ -83,7 +83,7 @@ impl<'a> Tv<'a> {
     fn denoise(&mut self) -> Result<()> {
         let dual_step = self.gradient.squared_norm_bound().max(1.0).recip();
         for remaining in (0..=DUAL_STEPS).rev() {
-            self.gradient.adjoint(&self.dual, &mut self.next, Store::Set)?;
+            self.gradient.apply_adjoint(&self.dual, &mut self.next, Store::Set)?;
             self.next.combine(-dual_step, 1.0, &self.ahead)?;
             self.problem.constrain(&mut self.next)?;
             if remaining > 0 {
@@ -112,7 +112,7 @@ fn step_size(problem: &Problem<'_>, volume: &mut Array, rays: &mut Array) -> Res
         volume.scale(length.recip() as f32)?;
         problem.operator.apply(volume, rays, Store::Set)?;
         multiply_by(rays, problem.weights)?;
-        problem.operator.adjoint(rays, volume, Store::Set)?;
+        problem.operator.apply_adjoint(rays, volume, Store::Set)?;
         multiply_by(volume, problem.mask)?;
         length = volume.norm()?;
     }
@@ -127,7 +127,7 @@ impl Solver for Tv<'_> {
         let squared = weighted_dot(&self.residual, &self.residual, weights)?;
         multiply_by(&mut self.residual, weights)?;
         self.residual.scale(self.step_size)?;
-        operator.adjoint(&self.residual, &mut self.ahead, Store::Add)?;
+        operator.apply_adjoint(&self.residual, &mut self.ahead, Store::Add)?;
         self.denoise()?;
 
         let momentum = 0.5 + (0.25 + self.momentum * self.momentum).sqrt();

@@ -88,7 +88,7 @@ impl Plan {
         pass: Pass<'_>,
     ) -> Result<()> {
         let packed = &mut **self.packed.take(|| self.allocate(device, problem))?;
-        let (images, volume) = (pass.projections.as_host()?, pass.volume.into_host()?);
+        let (images, volume) = (pass.projections.as_host()?, pass.volume.into_host_view()?);
         let (simd, maps) = (device.simd(), &problem.maps[pass.views.clone()]);
         let target = Target { volume, first_slice: 0, store: pass.store, region };
         device.in_threads(|| {

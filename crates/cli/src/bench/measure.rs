@@ -66,7 +66,7 @@ pub fn measure(device: &Device, row: &Workload, precision: Precision) -> Result<
         }
         Task::Adjoint => {
             let projector = builder.build()?;
-            let times = time(&|from, to| projector.transpose_into(from, to, Store::Set))?;
+            let times = time(&|from, to| projector.adjoint_into(from, to, Store::Set))?;
             (times, at_samples(&|voxel| transpose_voxel(&scan, &grid, input.view(), voxel)))
         }
         // Twenty iterations in `f64` would take days, so exact precision stands in for it.

@@ -73,8 +73,10 @@ fn the_axis_is_found_and_the_sweep_is_sharpest_there() {
     let scan = Scan::parallel(Detector::new(2, 128).pixel_size(0.5), Angle::evenly(90, Angle::degrees(180.0)));
     let balls = [([3.0, -2.0, 0.0], 18.0), ([8.0, 5.0, 0.0], 3.0)]
         .map(|(at, radius)| Ellipsoid::ball(at, radius, 0.03).unwrap());
-    let counts =
-        Phantom::new(balls).project(&scan.center(70.5).build().unwrap()).mapv(|sum| 100.0 + 1000.0 * (-sum).exp());
+    let counts = Phantom::new(balls)
+        .project(&scan.center(70.5).build().unwrap())
+        .unwrap()
+        .mapv(|sum| 100.0 + 1000.0 * (-sum).exp());
     workspace.save("counts.npy", &counts);
     let found: Value = serde_json::from_str(&workspace.run("center scan.toml --json --sweep sheet.png").0).unwrap();
     assert!((found["center"].as_f64().unwrap() - 70.5).abs() < 0.15 && found["sharpest"] == 70.5, "{found}");

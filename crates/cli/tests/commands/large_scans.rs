@@ -9,8 +9,10 @@ const MIB: usize = 1 << 20;
 /// Writes `big.toml` and its 16-bit counts a view at a time.
 fn with_scan(shape @ [views, rows, columns]: [usize; 3]) -> Workspace {
     let workspace = Workspace::new();
-    let output =
-        radonite::io::Output::new(workspace.path("big.npy"), false).unwrap().integers(16, [0.0, 65535.0]).unwrap();
+    let output = radonite::io::Output::new(workspace.path("big.npy"), radonite::io::IfExists::Refuse)
+        .unwrap()
+        .integers(16, [0.0, 65535.0])
+        .unwrap();
     let partial = output.create_partial(shape, [1.0; 3], "").unwrap();
     for view in 0..views {
         let count =

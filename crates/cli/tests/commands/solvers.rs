@@ -71,8 +71,8 @@ fn project_gives_the_analytic_line_integrals() {
     workspace.write("cone.toml", geometry);
     let scan = Scan::cone(Detector::new(20, 24), Angle::evenly(12, Angle::degrees(360.0)));
     let ball = Phantom::new([Ellipsoid::ball([1.0, 0.5, -0.3], 3.0, 0.05).unwrap()]);
-    let truth = ball.project(&scan.source_to_axis(50.0).source_to_detector(100.0).build().unwrap());
-    workspace.save("ball.npy", &ball.sample(&Grid::new([80, 92, 96], [0.1; 3]).unwrap()));
+    let truth = ball.project(&scan.source_to_axis(50.0).source_to_detector(100.0).build().unwrap()).unwrap();
+    workspace.save("ball.npy", &ball.sample(&Grid::new([80, 92, 96], [0.1; 3]).unwrap()).unwrap());
     workspace.run("project ball.npy --scan cone.toml -o sharp.npy");
     workspace.run("project ball.npy --scan cone.toml -o soft.npy --supersampling 3 --device cpu,cpu");
     let [sharp, soft] = ["sharp.npy", "soft.npy"].map(|name| workspace.load(name));

@@ -30,7 +30,8 @@ impl Workspace {
         let workspace = Self(TempDir::new().unwrap());
         let scan = Scan::parallel(Detector::new(6, 40).pixel_size(0.5), Angle::evenly(90, Angle::degrees(180.0)));
         let ball = Phantom::new([Ellipsoid::ball([1.0, 0.0, 0.0], 6.0, ATTENUATION.into()).unwrap()]);
-        let mut counts = ball.project(&scan.center(21.0).build().unwrap()).mapv(|sum| 100.0 + 1000.0 * (-sum).exp());
+        let mut counts =
+            ball.project(&scan.center(21.0).build().unwrap()).unwrap().mapv(|sum| 100.0 + 1000.0 * (-sum).exp());
         counts[[5, 0, 3]] = f32::NAN;
         workspace.save("counts.npy", &counts);
         workspace.write("scan.toml", SCAN_FILE);
@@ -46,7 +47,7 @@ impl Workspace {
     }
 
     pub fn save(&self, name: &str, values: &Array3<f32>) {
-        io::Output::new(self.path(name), true).unwrap().write(values.view(), [1.0; 3]).unwrap();
+        io::Output::new(self.path(name), io::IfExists::Overwrite).unwrap().write(values.view(), [1.0; 3]).unwrap();
     }
 
     pub fn load(&self, name: &str) -> Array3<f32> {

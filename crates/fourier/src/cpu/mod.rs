@@ -72,7 +72,7 @@ impl Plan {
     ) -> Result<()> {
         let [samples, planes] = &mut *self.memory.take(|| self.allocate(device, layout))?;
         let run = Slice::from(first_slice..layout.volume[0].min(first_slice + 2 * self.pairs));
-        let (filtered, mut slices) = (filtered.as_host()?, volume.into_host()?.slice_axis_move(Axis(0), run));
+        let (filtered, mut slices) = (filtered.as_host()?, volume.into_host_view()?.slice_axis_move(Axis(0), run));
         device.in_threads(|| {
             self.transform_views(layout, first_slice, filtered, samples);
             if self.pairs == PAIRS {

@@ -1,6 +1,6 @@
 use std::fmt;
 
-use super::{Center, Input};
+use super::{CenterOrigin, Input};
 use crate::circle::Circle;
 use crate::measurement::{Reference, Values};
 use crate::setup::Trajectory;
@@ -54,7 +54,7 @@ impl Input {
     }
 }
 
-fn circle_facts(circle: &Circle, center: Center, unit: &str) -> Vec<(&'static str, String)> {
+fn circle_facts(circle: &Circle, center: CenterOrigin, unit: &str) -> Vec<(&'static str, String)> {
     let degrees = |angle: Option<&f64>| short(circle.angle_unit.angle(angle.copied().unwrap_or(0.0)).to_degrees());
     let [middle_row, middle_column] = circle.middle();
     let mut facts = vec![
@@ -67,8 +67,8 @@ fn circle_facts(circle: &Circle, center: Center, unit: &str) -> Vec<(&'static st
         facts.extend(distance.map(|distance| (name, format!("{}{unit}", short(distance)))));
     }
     let column = match center {
-        Center::Stated(column) => short(column),
-        Center::Unknown => "not in the file".into(),
+        CenterOrigin::Stated(column) => short(column),
+        CenterOrigin::Unknown => "not in the file".into(),
         _ => format!("{middle_column} (the middle)"),
     };
     facts.push(("center", if circle.center_shifts.is_empty() { column } else { column + ", shifted in each view" }));

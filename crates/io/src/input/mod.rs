@@ -16,9 +16,25 @@ use crate::instruments::{self, nexus, nikon, pyhst, skyscan};
 use crate::measurement::{Measurement, Values};
 use crate::pattern::split_dataset;
 use crate::setup::{Contents, Trajectory};
-use crate::{LengthUnit, Warning, scan_file};
+use crate::{IfExists, LengthUnit, Warning, scan_file};
 
 /// A scan on disk: its geometry, and where its projections are. It displays as a description for people.
+///
+/// ```
+/// # use radonite_io::Input;
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("scan.toml");
+/// let text = "version = 1
+///     [geometry]
+///     beam = 'parallel'
+///     angles = [0, 60, 120]
+///     detector_shape = [8, 64]";
+/// std::fs::write(&path, text)?;
+/// let mut input = Input::open(&path)?;
+/// input.set_center(30.25)?;
+/// assert_eq!((input.scan()?.shape(), input.grid()?.shape()), ([3, 8, 64], [8, 64, 64]));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct Input {
     path: PathBuf,
     contents: Contents,
@@ -28,7 +44,7 @@ pub struct Input {
 /// What places the axis on the detector.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
-pub enum Center {
+pub enum CenterOrigin {
     /// The file or [`Input::set_center`] gave this column.
     Stated(f64),
     /// An instrument's file leaves it open, so it should be found from the data. Until then it is the middle.
@@ -88,12 +104,12 @@ impl Input {
     }
 
     /// The number of flat frames: 0 for a constant or for none.
-    pub fn flats(&self) -> usize {
+    pub fn flat_count(&self) -> usize {
         self.reference_frames()[0]
     }
 
     /// The number of dark frames: 0 for a constant or for none.
-    pub fn darks(&self) -> usize {
+    pub fn dark_count(&self) -> usize {
         self.reference_frames()[1]
     }
 
@@ -111,12 +127,12 @@ impl Input {
     }
 
     /// Whether the centre was stated, and if not, why.
-    pub fn center_origin(&self) -> Center {
+    pub fn center_origin(&self) -> CenterOrigin {
         match self.circle().map(|circle| circle.center) {
-            None => Center::PerView,
-            Some(Some(column)) => Center::Stated(column),
-            Some(None) if self.warnings().contains(&Warning::NoCenter) => Center::Unknown,
-            Some(None) => Center::Default,
+            None => CenterOrigin::PerView,
+            Some(Some(column)) => CenterOrigin::Stated(column),
+            Some(None) if self.warnings().contains(&Warning::NoCenter) => CenterOrigin::Unknown,
+            Some(None) => CenterOrigin::Default,
         }
     }
 
@@ -167,6 +183,7 @@ impl Input {
     }
 
     /// The grid of a volume of this shape that is to be projected. It is an error if the file states another shape.
+    #[doc(hidden)]
     pub fn grid_of(&self, shape: [usize; 3]) -> Result<Grid> {
         if let Some(stated) = self.contents.volume.shape.filter(|&stated| stated != shape) {
             refuse!(&self.path, "gives the volume's shape as {stated:?}, but the volume is {shape:?}");
@@ -177,8 +194,8 @@ impl Input {
     }
 
     /// Writes what was understood, overrides included, as a scan file that opens to the same scan and data.
-    pub fn write_scan_file(&self, path: impl AsRef<Path>, overwrite: bool) -> Result<()> {
-        scan_file::write(&self.contents, path.as_ref(), overwrite)
+    pub fn write_scan_file(&self, path: impl AsRef<Path>, if_exists: IfExists) -> Result<()> {
+        scan_file::write(&self.contents, path.as_ref(), if_exists == IfExists::Overwrite)
     }
 
     fn circle(&self) -> Option<&Circle> {

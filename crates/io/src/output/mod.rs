@@ -62,6 +62,16 @@ impl Numbering {
     }
 }
 
+/// What to do when a file to be written is there already.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum IfExists {
+    /// Leave it, and return [`Error::Exists`].
+    Refuse,
+    /// Replace it, once the new one is whole.
+    Overwrite,
+}
+
 /// A place to write a volume, checked before the work that makes the volume.
 #[derive(Debug, Clone)]
 pub struct Output {
@@ -75,13 +85,13 @@ pub struct Output {
 }
 
 impl Output {
-    /// Checks that `path` names a format, that its folder takes new files, and that it does not exist, unless
-    /// `overwrite` is set. It leaves the folder as it was.
+    /// Checks that `path` names a format, that its folder takes new files, and that `if_exists` allows it.
+    /// It leaves the folder as it was.
     ///
     /// The endings are `.npy`, `.tif`, `.tiff`, `.h5`, `.hdf5`, `.zarr`, `.vol` and `.png`. A name such as
     /// `slices/z_####.tif` makes the folder `slices`, with a file for each slice.
-    pub fn new(path: impl AsRef<Path>, overwrite: bool) -> Result<Self> {
-        let given = path.as_ref();
+    pub fn new(path: impl AsRef<Path>, if_exists: IfExists) -> Result<Self> {
+        let (given, overwrite) = (path.as_ref(), if_exists == IfExists::Overwrite);
         let is_folder = given.is_dir() || given.to_string_lossy().ends_with(std::path::is_separator);
         let format = match ending(given).as_str() {
             "zarr" => Format::Zarr,

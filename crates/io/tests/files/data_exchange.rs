@@ -57,7 +57,7 @@ fn compressed_data_in_either_axis_order_with_angles_in_either_unit() {
             numbers(file, "exchange/data_shift_x", &[0.0; 12]);
         })
         .unwrap();
-        assert_eq!((input.shape(), input.flats(), input.darks(), input.center()), ([12, 3, 5], 3, 2, None));
+        assert_eq!((input.shape(), input.flat_count(), input.dark_count(), input.center()), ([12, 3, 5], 3, 2, None));
         assert_eq!(degrees(&input), steps(15.0));
         assert_corrected(&line_integrals(&input).unwrap(), &counts(), 1100.0, 100.0);
         assert_eq!(input.warnings(), [Warning::NoCenter]);
@@ -103,7 +103,7 @@ fn acquisition_settings_stand_in_for_angles_flats_and_darks() {
         }
     })
     .unwrap();
-    assert_eq!((input.flats(), input.darks(), degrees(&input)), (0, 0, steps(7.0)));
+    assert_eq!((input.flat_count(), input.dark_count(), degrees(&input)), (0, 0, steps(7.0)));
     assert_corrected(&line_integrals(&input).unwrap(), &counts(), 2000.0, 30.0);
 }
 

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::path::PathBuf;
 
 use ndarray::{Array3, ArrayView2, ArrayViewD};
-use radonite_io::{Error, Input};
+use radonite_io::{Error, IfExists, Input};
 use tiff::encoder::{TiffEncoder, colortype};
 
 pub const HALF_TURN: &str = "beam = 'parallel'\nangles = { start = 0, step = 15 }";
@@ -140,8 +140,8 @@ pub fn assert_corrected(found: &Array3<f32>, counts: &Array3<f32>, flat: f64, da
 pub fn assert_round_trip(input: &Input) -> String {
     let folder = Folder::new();
     let path = folder.path("again.toml");
-    input.write_scan_file(&path, false).unwrap();
-    assert_refused(input.write_scan_file(&path, false), &["again.toml", "--overwrite"]);
+    input.write_scan_file(&path, IfExists::Refuse).unwrap();
+    assert_refused(input.write_scan_file(&path, IfExists::Refuse), &["again.toml", "--overwrite"]);
     assert_eq!(folder.names(), ["again.toml"]);
     let again = Input::open(&path).unwrap();
     let facts = |input: &Input| {

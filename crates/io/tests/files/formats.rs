@@ -159,7 +159,10 @@ fn tiff_that_is_big_endian_or_packed_with_strips_in_any_order() {
 #[test]
 fn an_imagej_stack_that_lists_only_its_first_page() {
     let folder = Folder::new();
-    radonite_io::Output::new(folder.path("a.tif"), false).unwrap().write(counts().view(), [1.0; 3]).unwrap();
+    radonite_io::Output::new(folder.path("a.tif"), radonite_io::IfExists::Refuse)
+        .unwrap()
+        .write(counts().view(), [1.0; 3])
+        .unwrap();
     let mut bytes = fs::read(folder.path("a.tif")).unwrap();
     let link_to_second_page = 10 + 12 * usize::from(bytes[8]);
     bytes[link_to_second_page..][..4].fill(0);

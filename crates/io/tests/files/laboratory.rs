@@ -3,7 +3,7 @@
 use std::fs;
 
 use radonite_geometry::{Angle, Beam, Vector};
-use radonite_io::{Center, Error, Input, LengthUnit, Warning};
+use radonite_io::{CenterOrigin, Error, IfExists, Input, LengthUnit, Warning};
 
 use crate::folder::{
     Folder, assert_corrected, assert_refused, assert_round_trip, assert_same_rays, assert_warns, counts, degrees,
@@ -42,7 +42,7 @@ fn nikon_old_and_new_keys_give_the_same_axis() {
     let new = open("a.xtekct", format!("{NIKON}ObjectOffsetX=0.1")).unwrap();
     assert_same_rays(rays(&old), rays(&new));
     assert!((old.center().unwrap() - 4.0).abs() < 1e-12, "0.4 mm is two pixels from the middle");
-    assert_eq!(open("a.xtekct", format!("{NIKON}ObjectOffsetX=0")).unwrap().center_origin(), Center::Unknown);
+    assert_eq!(open("a.xtekct", format!("{NIKON}ObjectOffsetX=0")).unwrap().center_origin(), CenterOrigin::Unknown);
 }
 
 /// The source and the pixels, seen from the turning object, worked out in CIL's laboratory frame.
@@ -83,7 +83,7 @@ fn nikon_images_are_found_checked_and_divided_by_the_white_level() {
     assert_eq!((input.grid().unwrap().shape(), input.length_unit()), ([6, 5, 4], Some(LengthUnit::Millimetre)));
     assert_warns(&input, &["not honoured: CoefX2"]);
     assert!(assert_round_trip(&input).contains("part_????.tif"));
-    input.write_scan_file(folder.path("own.toml"), false).unwrap();
+    input.write_scan_file(folder.path("own.toml"), IfExists::Refuse).unwrap();
     assert!(fs::read_to_string(folder.path("own.toml")).unwrap().contains("projections = \"part_????.tif\""));
 
     fs::remove_file(folder.path("part_0012.tif")).unwrap();
@@ -133,7 +133,7 @@ fn skyscan_geometry_and_images() {
     let input = Input::open(folder.write("a.log", format!("{SKYSCAN}[Reconstruction]\nPostalignment=1.5"))).unwrap();
     assert_corrected(&line_integrals(&input).unwrap(), &counts(), 65536.0, 0.0);
     assert_same_rays([rays(&input)[0]], [[0.0, -50.0, 0.0, 0.0, 150.0, -0.02, 0.04, 0.0, 0.0, 0.0, 0.0, 0.04]]);
-    assert_eq!((degrees(&input)[1], input.center_origin(), input.warnings().len()), (15.0, Center::Unknown, 2));
+    assert_eq!((degrees(&input)[1], input.center_origin(), input.warnings().len()), (15.0, CenterOrigin::Unknown, 2));
     assert_warns(&input, &["not honoured: Postalignment"]);
     assert_round_trip(&input);
     let wider = folder.write("a.log", SKYSCAN.replace("Columns= 5", "Columns= 6"));
@@ -163,9 +163,9 @@ fn overrides_replace_the_file_and_a_refused_one_changes_nothing() {
          source_to_detector = 400",
     );
     assert_same_rays(rays(&input), rays(&truth.unwrap()));
-    assert_eq!((input.center_origin(), input.propagation_distance_m()), (Center::Stated(1.5), Some(0.1)));
+    assert_eq!((input.center_origin(), input.propagation_distance_m()), (CenterOrigin::Stated(1.5), Some(0.1)));
     assert!(!input.warnings().contains(&Warning::NoCenter));
     assert_round_trip(&input);
     let plain = Folder::new().open_geometry("beam = 'parallel'\nangles = [0]").unwrap();
-    assert_eq!(plain.center_origin(), Center::Default);
+    assert_eq!(plain.center_origin(), CenterOrigin::Default);
 }

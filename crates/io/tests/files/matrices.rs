@@ -1,5 +1,5 @@
 use radonite_geometry::{Angle, Detector, Scan};
-use radonite_io::Center;
+use radonite_io::CenterOrigin;
 
 use crate::folder::{Folder, assert_refused, assert_round_trip, assert_same_rays};
 
@@ -25,7 +25,7 @@ fn matrices_come_from_npy_or_text() {
     for name in ["m.npy", "m.ompl", "m.txt"] {
         let mut input = folder.open_geometry(&format!("beam = 'cone'\nmatrices = '{name}'")).unwrap();
         assert_same_rays(input.scan().unwrap().vectors(), Scan::from_matrices([4, 10], matrices()).unwrap().vectors());
-        assert_eq!(input.center_origin(), Center::PerView);
+        assert_eq!(input.center_origin(), CenterOrigin::PerView);
         assert_refused(input.set_central_row(1.0), &["--central-row", "`matrices`"]);
         assert_round_trip(&input);
     }

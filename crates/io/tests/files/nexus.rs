@@ -1,7 +1,7 @@
 use std::fs;
 
 use ndarray::{Array3, ArrayView3, Axis, concatenate, s};
-use radonite_io::{Center, Error, Input, LengthUnit};
+use radonite_io::{CenterOrigin, Error, Input, LengthUnit};
 use rust_hdf5::format::selection::{Hyperslab, HyperslabBlock, Selection};
 use rust_hdf5::{H5File, H5Group};
 
@@ -89,7 +89,7 @@ fn keys_sort_the_frames_and_units_are_converted() {
     assert_eq!(degrees(&input), [20, 30, 40, 50, 60, 80, 90, 100, 110, 120, 130, 140].map(f64::from));
     assert_eq!((input.pixel_size(), input.length_unit()), (Some([13.0, 6.5]), Some(LengthUnit::Micrometre)));
     assert_eq!((input.energy_kev(), input.propagation_distance_m()), (Some(19.0), Some(0.12)));
-    assert_eq!((input.center_origin(), input.warnings()), (Center::Stated(2.25), &[][..]));
+    assert_eq!((input.center_origin(), input.warnings()), (CenterOrigin::Stated(2.25), &[][..]));
     assert_eq!(input.flat_positions(), [-0.5, 11.5]);
     assert_round_trip(&input);
 
@@ -137,7 +137,7 @@ fn several_scans_must_be_told_apart_and_odd_fields_are_reported() {
     });
     assert_refused(both, &["several scans", "/second"]);
     let input = Input::open(folder.path("scan.nx:/second")).unwrap();
-    assert_eq!((input.shape(), input.length_unit(), input.center_origin()), ([12, 3, 5], None, Center::Unknown));
+    assert_eq!((input.shape(), input.length_unit(), input.center_origin()), ([12, 3, 5], None, CenterOrigin::Unknown));
     assert_warns(&input, &["x_pixel_size is not used", "\"unknown\""]);
     assert_warns(&input, &["not honoured", "z_translation"]);
 }

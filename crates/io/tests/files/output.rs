@@ -1,7 +1,7 @@
 use std::fs::{self, File};
 
 use ndarray::{Array3, Axis, s};
-use radonite_io::{Output, read_array};
+use radonite_io::{IfExists, Output, read_array};
 use tiff::decoder::ifd::Value;
 use tiff::decoder::{Decoder, DecodingResult};
 use tiff::tags::Tag;
@@ -9,7 +9,7 @@ use tiff::tags::Tag;
 use crate::folder::{Folder, assert_refused, counts};
 
 fn write(folder: &Folder, name: &str, volume: &Array3<f32>) {
-    Output::new(folder.path(name), true).unwrap().write(volume.view(), [2.0, 0.5, 0.25]).unwrap();
+    Output::new(folder.path(name), IfExists::Overwrite).unwrap().write(volume.view(), [2.0, 0.5, 0.25]).unwrap();
 }
 
 fn preview(volume: &Array3<f32>) -> Array3<f32> {
@@ -71,10 +71,10 @@ fn the_preview_copes_with_flat_data() {
 #[test]
 fn nothing_is_replaced_unasked_even_if_it_appears_late() {
     let folder = Folder::new();
-    let output = Output::new(folder.path("a.npy"), false).unwrap();
+    let output = Output::new(folder.path("a.npy"), IfExists::Refuse).unwrap();
     assert!(folder.names().is_empty());
     let path = folder.write("a.npy", "precious");
-    assert_refused(Output::new(&path, false), &["a.npy", "--overwrite"]);
+    assert_refused(Output::new(&path, IfExists::Refuse), &["a.npy", "--overwrite"]);
     assert_refused(output.write(counts().view(), [1.0; 3]), &["a.npy", "--overwrite"]);
     assert_eq!((folder.names(), fs::read_to_string(&path).unwrap()), (vec!["a.npy".into()], "precious".into()));
     write(&folder, "a.npy", &counts());
@@ -92,11 +92,14 @@ fn the_output_has_the_permissions_of_any_new_file() {
 #[test]
 fn bad_destinations_and_volumes_are_refused() {
     let folder = Folder::new();
-    assert_refused(Output::new(folder.path("a.raw"), true), &["a.raw", ".npy"]);
-    assert_refused(Output::new(folder.path("none/a.npy"), true), &["no folder"]);
-    assert_refused(Output::new(folder.path(""), true), &["is a folder"]);
-    assert_refused(Output::new(folder.path(&format!("{}.npy", "a".repeat(300))), true), &["cannot write"]);
-    let output = Output::new(folder.path("a.tif"), true).unwrap();
+    assert_refused(Output::new(folder.path("a.raw"), IfExists::Overwrite), &["a.raw", ".npy"]);
+    assert_refused(Output::new(folder.path("none/a.npy"), IfExists::Overwrite), &["no folder"]);
+    assert_refused(Output::new(folder.path(""), IfExists::Overwrite), &["is a folder"]);
+    assert_refused(
+        Output::new(folder.path(&format!("{}.npy", "a".repeat(300))), IfExists::Overwrite),
+        &["cannot write"],
+    );
+    let output = Output::new(folder.path("a.tif"), IfExists::Overwrite).unwrap();
     assert_refused(output.write(Array3::zeros((0, 2, 2)).view(), [1.0; 3]), &["nothing to write"]);
     assert_refused(output.write(counts().view(), [1.0, f64::NAN, 1.0]), &["voxel_size"]);
     assert!(folder.names().is_empty());

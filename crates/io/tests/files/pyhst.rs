@@ -1,7 +1,7 @@
 use std::fs;
 
 use ndarray::{Array2, s};
-use radonite_io::{Center, Error, Input, LengthUnit};
+use radonite_io::{CenterOrigin, Error, Input, LengthUnit};
 
 use crate::folder::{
     Folder, assert_corrected, assert_refused, assert_round_trip, assert_warns, counts, degrees, line_integrals,
@@ -34,7 +34,7 @@ fn an_edf_series_with_flats_over_the_scan() {
     let folder = acquisition();
     let input = open(&folder, "").unwrap();
     assert_corrected(&line_integrals(&input).unwrap(), &counts(), 1100.0, 100.0);
-    assert_eq!((input.center_origin(), input.pixel_size()), (Center::Stated(2.25), Some([0.9, 0.7])));
+    assert_eq!((input.center_origin(), input.pixel_size()), (CenterOrigin::Stated(2.25), Some([0.9, 0.7])));
     assert_eq!((input.length_unit(), input.warnings()), (Some(LengthUnit::Micrometre), &[][..]));
     assert_eq!((degrees(&input)[1], input.flat_positions()), (-15.0, vec![0.0, 12.0]));
     assert_round_trip(&input);

@@ -27,7 +27,11 @@ fn scans_open_with_their_shapes() {
         ("dendrite/scan.toml", [360, 1, 1260], 0),
     ] {
         let input = Input::open(scans.join(name)).unwrap();
-        assert_eq!((input.shape(), input.flats(), input.darks()), (shape, flats_and_darks, flats_and_darks), "{name}");
+        assert_eq!(
+            (input.shape(), input.flat_count(), input.dark_count()),
+            (shape, flats_and_darks, flats_and_darks),
+            "{name}"
+        );
         assert_round_trip(&input);
     }
 }
@@ -45,7 +49,7 @@ fn the_long_angle_list_is_refused_with_both_counts() {
 fn the_nexus_master_is_read_through_its_links() {
     let Some(scans) = scans("the_nexus_master_is_read_through_its_links") else { return };
     let input = Input::open(scans.join("nexus/k11-18014.nxs")).unwrap();
-    assert_eq!((input.shape(), input.flats(), input.darks()), ([3001, 22, 26], 100, 100));
+    assert_eq!((input.shape(), input.flat_count(), input.dark_count()), ([3001, 22, 26], 100, 100));
     assert!(input.to_string().contains("89.99511° to 269.9946°"), "{input}");
     assert_eq!(input.flat_positions(), [-0.5, 3000.5]);
     let mut row = [0u16; 26];

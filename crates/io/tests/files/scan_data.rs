@@ -24,7 +24,7 @@ fn a_series_is_read_in_number_order_and_corrected_with_the_mean_flat_and_dark() 
     folder.write("._flat_after.tif", "left by macOS");
     folder.png("dark.png", level(100.0).view());
     let input = folder.open_data("projections = 'p2_*.tif'\nflats = '*flat_?????*'\ndarks = 'dark.png'").unwrap();
-    assert_eq!((input.shape(), input.flats(), input.darks(), input.warnings()), ([12, 3, 5], 3, 1, &[][..]));
+    assert_eq!((input.shape(), input.flat_count(), input.dark_count(), input.warnings()), ([12, 3, 5], 3, 1, &[][..]));
 
     assert_corrected(&line_integrals(&input).unwrap(), &counts(), 1100.0, 100.0);
 }

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use ndarray::{array, s};
-use radonite_io::{Output, read_array};
+use radonite_io::{IfExists, Output, read_array};
 
 use crate::folder::{Folder, assert_refused, counts};
 
@@ -30,8 +30,8 @@ fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
 fn slabs_in_any_order_from_two_handles_and_after_a_break_equal_one_write() {
     for name in NAMES {
         let (whole, parts, volume) = (Folder::new(), Folder::new(), counts());
-        Output::new(whole.path(name), false).unwrap().write(volume.view(), VOXEL).unwrap();
-        let output = Output::new(parts.path(name), false).unwrap();
+        Output::new(whole.path(name), IfExists::Refuse).unwrap().write(volume.view(), VOXEL).unwrap();
+        let output = Output::new(parts.path(name), IfExists::Refuse).unwrap();
         let reopen = || output.reopen_partial(SHAPE, VOXEL, "job").unwrap();
         assert!(reopen().is_none());
 
@@ -61,7 +61,7 @@ fn slabs_in_any_order_from_two_handles_and_after_a_break_equal_one_write() {
 #[test]
 fn a_partial_output_is_guarded_against_other_jobs() {
     let folder = Folder::new();
-    let output = Output::new(folder.path("a.h5"), false).unwrap();
+    let output = Output::new(folder.path("a.h5"), IfExists::Refuse).unwrap();
     let partial = output.create_partial(SHAPE, VOXEL, "job").unwrap();
     assert_refused(output.write(counts().view(), VOXEL), &["a.h5.partial", "another run"]);
     assert_refused(partial.write(1, counts().view()), &["does not fit"]);
@@ -89,10 +89,13 @@ fn overwriting_replaces_an_earlier_output_whole_and_nothing_else() {
     for name in NAMES {
         let (fresh, used) = (Folder::new(), Folder::new());
         let write = |folder: &Folder, slices: usize| {
-            Output::new(folder.path(name), true).unwrap().write(counts().slice(s![..slices, .., ..]), VOXEL).unwrap();
+            Output::new(folder.path(name), IfExists::Overwrite)
+                .unwrap()
+                .write(counts().slice(s![..slices, .., ..]), VOXEL)
+                .unwrap();
         };
         write(&used, 12);
-        assert_refused(Output::new(used.path(name), false), &["--overwrite"]);
+        assert_refused(Output::new(used.path(name), IfExists::Refuse), &["--overwrite"]);
         write(&used, 2);
         write(&fresh, 2);
         assert_eq!(contents(&used.path("")), contents(&fresh.path("")), "{name}");
@@ -101,11 +104,11 @@ fn overwriting_replaces_an_earlier_output_whole_and_nothing_else() {
     fs::create_dir(folder.path("a.zarr")).unwrap();
     folder.write("a.zarr/notes", "precious");
     for name in ["a.zarr", "a.zarr/z_##.tif"] {
-        assert_refused(Output::new(folder.path(name), true), &["other files"]);
+        assert_refused(Output::new(folder.path(name), IfExists::Overwrite), &["other files"]);
     }
-    assert_refused(Output::new("z_##.tif", true), &["a folder of their own"]);
+    assert_refused(Output::new("z_##.tif", IfExists::Overwrite), &["a folder of their own"]);
     folder.write("b.vol.info", "precious");
-    assert_refused(Output::new(folder.path("b.vol"), false), &["b.vol.info", "--overwrite"]);
+    assert_refused(Output::new(folder.path("b.vol"), IfExists::Refuse), &["b.vol.info", "--overwrite"]);
 }
 
 #[test]
@@ -115,11 +118,11 @@ fn integers_round_and_clip_to_the_stated_range() {
     for (name, bits, quarter, top) in
         [("a.tif", 16, 16384.0, 65535.0), ("a.h5", 8, 64.0, 255.0), ("a.png", 8, 64.0, 255.0)]
     {
-        let output = Output::new(folder.path(name), false).unwrap().integers(bits, [-1.0, 3.0]).unwrap();
+        let output = Output::new(folder.path(name), IfExists::Refuse).unwrap().integers(bits, [-1.0, 3.0]).unwrap();
         output.write(volume.view(), VOXEL).unwrap();
         assert_eq!(read_array(folder.path(name)).unwrap(), array![[[0.0, 0.0, quarter, top, top, 0.0]]]);
     }
-    let output = |name| Output::new(folder.path(name), true).unwrap();
+    let output = |name| Output::new(folder.path(name), IfExists::Overwrite).unwrap();
     assert_refused(output("a.tif").integers(12, [0.0, 1.0]), &["8 or 16"]);
     assert_refused(output("a.tif").integers(8, [1.0, 1.0]), &["must rise"]);
     assert_refused(output("a.vol").integers(8, [0.0, 1.0]), &["cannot hold"]);

@@ -3,10 +3,11 @@ use std::path::PathBuf;
 
 use ndarray::{Array2, Array3, s};
 use radonite_algorithms::Fbp;
+use radonite_algorithms::Progress;
 use radonite_device::{Device, Precision};
 use radonite_geometry::Scan;
-use radonite_io::{Input, Output, read_array};
-use radonite_pipeline::{Algorithm, Error, Job, Method, Status, read_line_integrals};
+use radonite_io::{IfExists, Input, Output, read_array};
+use radonite_pipeline::{Algorithm, Error, Job, Method, read_line_integrals};
 use radonite_preprocess::{Corrections, Paganin, Rings};
 
 use crate::support::{assert_same, cone, cpu, crews, parallel, phantom};
@@ -22,9 +23,10 @@ struct OnDisk {
 
 impl OnDisk {
     fn new(scan: &Scan, geometry: &str, name: &str) -> Self {
-        let counts = phantom().project(scan).mapv(|sum| (100.0 + 6e4 * (-sum).exp()).round());
+        let counts = phantom().project(scan).unwrap().mapv(|sum| (100.0 + 6e4 * (-sum).exp()).round());
         let folder = tempfile::tempdir().unwrap();
-        let output = Output::new(folder.path().join(name), false).unwrap().integers(16, [0.0, 65535.0]).unwrap();
+        let output =
+            Output::new(folder.path().join(name), IfExists::Refuse).unwrap().integers(16, [0.0, 65535.0]).unwrap();
         output.write(counts.view(), [1.0; 3]).unwrap();
         Self::describe(folder, counts, &name.replace("###", "*"), geometry)
     }
@@ -45,12 +47,12 @@ impl OnDisk {
     }
 
     fn job(&self, devices: &[Device], method: Method) -> Job<'_> {
-        let output = Output::new(self.path("volume.npy"), true).unwrap();
+        let output = Output::new(self.path("volume.npy"), IfExists::Overwrite).unwrap();
         Job::new(devices, &self.input, output).method(method.precision(Precision::Exact))
     }
 
     fn run(&self, job: &Job<'_>) -> Array3<f32> {
-        job.plan().unwrap().run(&|_| ControlFlow::Continue(())).unwrap();
+        job.plan().unwrap().run().unwrap();
         read_array(self.path("volume.npy")).unwrap()
     }
 
@@ -107,7 +109,7 @@ fn slices_read_no_rows_but_their_own() {
     let (plan, truth) = (job.clone().slices(4..9).plan().unwrap(), disk.run(&job));
     let file = std::fs::File::options().write(true).open(disk.path("counts.npy")).unwrap();
     file.set_len(file.metadata().unwrap().len() - 2 * 20 * 32).unwrap();
-    plan.run(&|_| ControlFlow::Continue(())).unwrap();
+    plan.run().unwrap();
     assert_same(
         read_array(disk.path("volume.npy")).unwrap().view(),
         &truth.slice(s![4..9, .., ..]).to_owned(),
@@ -131,7 +133,7 @@ fn a_file_chunked_by_views_is_decoded_once() {
     assert!(job.plan().unwrap().to_string().contains("120.0 KiB of it for a decoded copy"));
     assert_same(disk.run(&job).view(), &disk.unsplit(Corrections::new()), 5e-5, "spooled");
     // Decoding may take long, so it can be cancelled before any view has been reconstructed.
-    let refusal = job.plan().unwrap().run(&|status| {
+    let refusal = job.plan().unwrap().run_watched(|status| {
         assert_eq!(status.done, 0);
         ControlFlow::Break(())
     });
@@ -166,16 +168,16 @@ fn solvers_go_slab_by_slab_on_a_parallel_beam() {
 fn a_cancelled_job_resumes_unless_it_has_changed() {
     let disk = OnDisk::parallel();
     let job = disk.job(&[cpu()], Method::default()).memory(300 << 10).resume(true);
-    let halfway = |status: Status| {
+    let halfway = |status: Progress| {
         if 2 * status.done > status.total { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     };
-    let Err(Error::Unfinished { finished, .. }) = job.plan().unwrap().run(&halfway) else {
+    let Err(Error::Unfinished { finished, .. }) = job.plan().unwrap().run_watched(halfway) else {
         panic!("it was not cancelled")
     };
     assert!(!disk.path("volume.npy").exists());
     let other = job.clone().corrections(Corrections::new().zingers(1.0));
-    assert!(other.plan().unwrap().run(&halfway).unwrap_err().to_string().contains("cannot be resumed"));
-    let summary = job.memory(None).plan().unwrap().run(&|_| ControlFlow::Continue(())).unwrap();
+    assert!(other.plan().unwrap().run_watched(halfway).unwrap_err().to_string().contains("cannot be resumed"));
+    let summary = job.memory(None).plan().unwrap().run().unwrap();
     assert_eq!(summary.resumed_slices, finished);
     assert_same(
         read_array(disk.path("volume.npy")).unwrap().view(),
@@ -189,13 +191,13 @@ fn a_cancelled_job_resumes_unless_it_has_changed() {
 #[test]
 fn only_a_view_that_is_blank_in_every_row_is_refused() {
     let OnDisk { folder, mut counts, .. } = OnDisk::parallel();
-    let save =
-        |counts: &Array3<f32>, path: PathBuf| Output::new(path, true).unwrap().write(counts.view(), [1.0; 3]).unwrap();
+    let save = |counts: &Array3<f32>, path: PathBuf| {
+        Output::new(path, IfExists::Overwrite).unwrap().write(counts.view(), [1.0; 3]).unwrap()
+    };
     counts.slice_mut(s![7, ..25, ..]).fill(0.0);
     save(&counts, folder.path().join("counts.npy"));
     let mut disk = OnDisk::describe(folder, counts, "counts.npy", PARALLEL);
-    let summary =
-        disk.job(&[cpu()], Method::default()).memory(300 << 10).plan().unwrap().run(&|_| ControlFlow::Continue(()));
+    let summary = disk.job(&[cpu()], Method::default()).memory(300 << 10).plan().unwrap().run();
     assert_eq!(summary.unwrap().repaired, 25 * 32);
     assert_eq!(disk.run(&disk.job(&[cpu()], Method::default()).slices(5..6)).dim().0, 1);
     disk.counts.slice_mut(s![7, .., ..]).fill(100.0);
@@ -213,6 +215,6 @@ fn a_job_that_is_planned_has_room_for_its_corrections() {
     let job =
         disk.job(&[device], Method::default()).corrections(Corrections::new().rings(Rings::new()).paganin(paganin));
     let plans = (20..36).filter_map(|steps| job.clone().slices(14..18).memory(steps * (100 << 10)).plan().ok());
-    let outcomes: Vec<_> = plans.map(|plan| plan.run(&|_| ControlFlow::Continue(()))).collect();
+    let outcomes: Vec<_> = plans.map(|plan| plan.run()).collect();
     assert!(outcomes.len() > 8 && outcomes.iter().all(Result::is_ok), "{outcomes:?}");
 }

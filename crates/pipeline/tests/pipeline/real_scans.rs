@@ -1,7 +1,7 @@
 //! Measured scans, from the folder that `RADONITE_SCANS` names.
 
 use radonite_io::Input;
-use radonite_pipeline::read_line_integrals;
+use radonite_pipeline::{LineIntegrals, read_line_integrals};
 
 use crate::support::{cpu, say};
 
@@ -17,7 +17,8 @@ fn line_integrals_match_numpy() {
         ("dendrite/scan.toml", 0, [1627.1459961, 1767.6322021, 1719.2600098]),
     ] {
         let input = Input::open(std::path::Path::new(&scans).join(name)).unwrap();
-        let ((projections, repaired), shape) = (read_line_integrals(&cpu(), &input).unwrap(), input.shape());
+        let (LineIntegrals { projections, repaired, .. }, shape) =
+            (read_line_integrals(&cpu(), &input).unwrap(), input.shape());
         assert_eq!(repaired, repairs, "{name}");
         assert!(projections.iter().all(|value| value.is_finite()), "{name}");
         for (truth, step) in truth.into_iter().zip(1..) {

@@ -12,12 +12,12 @@ use crate::support::{assert_same, cone, cpu, crews, parallel, phantom};
 fn run(method: &Method, devices: &[Device], scan: &Scan, grid: &Grid, projections: &Array3<f32>) -> Array3<f32> {
     let mut volume = Array3::from_elem(grid.shape(), f32::NAN);
     let method = method.clone().precision(Precision::Exact);
-    assert_eq!(method.run_into(devices, (scan, grid), projections.view(), volume.view_mut()).unwrap(), 0);
+    assert_eq!(method.run_into(devices, scan, grid, projections.view(), volume.view_mut()).unwrap().repaired, 0);
     volume
 }
 
 fn check_fbp(scan: &Scan, grid: &Grid, budgets: &[usize], gpu_extra: usize) {
-    let projections = phantom().project(scan);
+    let projections = phantom().project(scan).unwrap();
     let whole =
         Fbp::builder(&cpu(), scan, grid).precision(Precision::Exact).build().unwrap().run(projections.view()).unwrap();
     for devices in crews(budgets, gpu_extra) {
@@ -67,7 +67,7 @@ fn solve(operator: &dyn LinearOperator, projections: &Array3<f32>, algorithm: Al
 #[test]
 fn every_solver_in_a_quarter_of_the_data_is_the_unsplit_one() {
     let scan = cone(180, 64, 360.0).build().unwrap();
-    let (grid, projections) = (scan.default_grid(), phantom().project(&scan));
+    let (grid, projections) = (scan.default_grid(), phantom().project(&scan).unwrap());
     let whole = Projector::builder(&cpu(), &scan, &grid).precision(Precision::Exact).build().unwrap();
     let crews = crews(&[projections.len()], 0);
     for algorithm in [Algorithm::Sirt, Algorithm::OsSart, Algorithm::Cgls, Algorithm::Mlem, Algorithm::Tv] {
@@ -85,7 +85,7 @@ fn a_split_projector_is_the_whole_one_and_has_its_adjoint() {
         [cone(12, 24, 360.0).detector_roll(Angle::degrees(5.0)), parallel(12, 24).central_row(9.6), parallel(12, 24)]
     {
         let (scan, grid) = (scan.build().unwrap(), Grid::new([31, 20, 22], [0.3; 3]).unwrap());
-        let volume = phantom().sample(&grid);
+        let volume = phantom().sample(&grid).unwrap();
         let whole = Projector::builder(&cpu(), &scan, &grid).precision(Precision::Exact).detector_supersampling(2);
         let truth = whole.build().unwrap().project(volume.view()).unwrap();
         for devices in crews(&[500 << 10, 600 << 10], 0) {
@@ -103,7 +103,7 @@ fn a_split_projector_is_the_whole_one_and_has_its_adjoint() {
 #[test]
 fn thick_slabs_that_overlap_on_one_gpu_leave_no_seams() {
     let scan = cone(12, 96, 360.0).build().unwrap();
-    let (grid, projections) = (scan.default_grid(), phantom().project(&scan));
+    let (grid, projections) = (scan.default_grid(), phantom().project(&scan).unwrap());
     let whole = Projector::builder(&cpu(), &scan, &grid).precision(Precision::Exact).build().unwrap();
     let truth = solve(&whole, &projections, Algorithm::Cgls);
     for devices in crews(&[24 << 20], 0) {
@@ -117,7 +117,7 @@ fn thick_slabs_that_overlap_on_one_gpu_leave_no_seams() {
 fn two_workers_solve_as_one_does() {
     for scan in [cone(20, 24, 360.0), parallel(20, 24)] {
         let scan = scan.build().unwrap();
-        let (grid, projections) = (scan.default_grid(), phantom().project(&scan));
+        let (grid, projections) = (scan.default_grid(), phantom().project(&scan).unwrap());
         for algorithm in [Algorithm::OsSart, Algorithm::Tv] {
             let method = Method::new(algorithm).iterations(3);
             let truth = run(&method, &[cpu()], &scan, &grid, &projections);

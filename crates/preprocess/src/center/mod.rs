@@ -66,6 +66,14 @@ impl Center {
         self.detector_roll
     }
 
+    /// The roll, if it moves a pixel of this scan by half of its width from where the `given` one puts it. A smaller
+    /// change gains nothing, and costs the quickest kernels.
+    #[doc(hidden)]
+    pub fn roll_in_place_of(&self, given: Angle, [_, rows, columns]: [usize; 3]) -> Option<Angle> {
+        self.detector_roll
+            .filter(|roll| (roll.to_radians() - given.to_radians()).abs() * rows.max(columns) as f64 > 1.0)
+    }
+
     /// How well the slopes of opposite rays agree: 1 is perfectly, and 0 is not at all.
     pub fn correlation(&self) -> f64 {
         self.correlation

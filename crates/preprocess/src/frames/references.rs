@@ -29,9 +29,8 @@ impl References {
         if places.is_empty() || !places.iter().all(|place| place.is_finite()) || !places.is_sorted_by(|a, b| a < b) {
             refuse!("there must be one or more groups of flats, at rising view numbers, but they are at {places:?}");
         }
-        if let (height, width) = flats.dark.dim()
-            && (height, width) != (rows, columns)
-        {
+        let (height, width) = flats.dark.dim();
+        if (height, width) != (rows, columns) {
             refuse!("the dark is {height} × {width} pixels, but the detector is {rows} × {columns}");
         }
         let mut planes = Array::zeros_for(device, "the flats", [places.len() + 1, rows, columns])?;

@@ -26,7 +26,7 @@ pub fn rock(radius: f64) -> Phantom {
 
 /// Measures with `truth`, adds 1% of noise and a flickering beam, and looks for the centre knowing only `told`.
 fn found(told: &CircularScan, truth: CircularScan, phantom: &Phantom) -> Center {
-    let (mut projections, mut random) = (phantom.project(&truth.build().unwrap()), noise(7));
+    let (mut projections, mut random) = (phantom.project(&truth.build().unwrap()).unwrap(), noise(7));
     let grain = 0.01 * rms(&projections) as f32;
     for mut frame in projections.outer_iter_mut() {
         let flicker = 3.0 * random();
@@ -95,7 +95,7 @@ fn the_roll_is_found_with_the_axis() {
 fn a_centred_ball_fixes_the_axis_but_no_roll() {
     let (told, ball) = (cone([90, 64, 64], 360.0), Phantom::new([Ellipsoid::ball([0.0; 3], 22.0, 1.0).unwrap()]));
     let truth = told.clone().center(34.2).detector_roll(Angle::degrees(2.0));
-    let exact = center_of(&told.build().unwrap(), &ball.project(&truth.build().unwrap())).unwrap();
+    let exact = center_of(&told.build().unwrap(), &ball.project(&truth.build().unwrap()).unwrap()).unwrap();
     for center in [exact, found(&told, truth, &ball)] {
         assert!((center.column() - 34.2).abs() < 0.15 && center.detector_roll().is_none(), "{center:?}");
     }
@@ -115,7 +115,7 @@ fn noise_and_repeating_patterns_raise_a_doubt() {
 #[test]
 fn a_half_turn_too_noisy_for_its_seam_is_focused() {
     let (told, mut random) = (parallel([720, 1, 300], 180.0), noise(10));
-    let exact = rock(130.0).project(&told.clone().center(153.4).build().unwrap());
+    let exact = rock(130.0).project(&told.clone().center(153.4).build().unwrap()).unwrap();
     let grain = 0.15 * rms(&exact) as f32;
     for _ in 0..4 {
         let center = center_of(&told.build().unwrap(), &exact.mapv(|value| value + grain * random())).unwrap();
@@ -128,7 +128,8 @@ fn a_half_turn_too_noisy_for_its_seam_is_focused() {
 fn few_views_of_a_long_scan_are_read_and_each_once() {
     let shape = [3000, 1, 128];
     for (told, most) in [(parallel(shape, 180.0), 4), (parallel(shape, 360.0), 200), (cone(shape, 360.0), 360)] {
-        let (projections, mut asked) = (rock(50.0).project(&told.clone().center(60.4).build().unwrap()), Vec::new());
+        let (projections, mut asked) =
+            (rock(50.0).project(&told.clone().center(60.4).build().unwrap()).unwrap(), Vec::new());
         let read = |view: usize, rows: std::ops::Range<usize>| {
             asked.push(view);
             Ok::<_, Error>(projections.slice(s![view, rows, ..]).to_owned())
@@ -142,7 +143,7 @@ fn few_views_of_a_long_scan_are_read_and_each_once() {
 #[test]
 fn a_file_of_blocks_gives_the_same_centre_with_each_block_read_once() {
     let scan = parallel([120, 20, 64], 360.0).center(35.2).build().unwrap();
-    let (projections, mut blocks) = (rock(25.0).project(&scan), std::collections::HashSet::new());
+    let (projections, mut blocks) = (rock(25.0).project(&scan).unwrap(), std::collections::HashSet::new());
     let read = |views: std::ops::Range<usize>, rows: std::ops::Range<usize>| {
         assert!(blocks.insert([views.start / 50, rows.start / 8]), "{views:?} {rows:?}");
         Ok::<_, Error>(projections.slice(s![views, rows, ..]).to_owned())

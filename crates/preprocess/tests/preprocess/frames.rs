@@ -91,9 +91,9 @@ fn cropped_and_binned_projections_are_those_of_the_new_scan() {
     for device in devices() {
         let plan = Corrections::new().crop(3..40, 10..60).bin([2, 3]).plan(&device, &scan).unwrap();
         assert_eq!(plan.scan().shape(), [6, 18, 16]);
-        let found = plan.run(phantom.project(&scan).view()).unwrap().projections.to_host().unwrap();
+        let found = plan.run(phantom.project(&scan).unwrap().view()).unwrap().projections.to_host().unwrap();
         // Half a pixel's slip would show as 5e-4.
-        assert_close(&found, &phantom.project(plan.scan()), 1e-4, &device);
+        assert_close(&found, &phantom.project(plan.scan()).unwrap(), 1e-4, &device);
     }
 }
 

@@ -15,7 +15,7 @@ fn open(name: &str) -> Option<(Input, Array3<f32>)> {
         return None;
     };
     let input = Input::open(Path::new(&folder).join(name)).unwrap();
-    let (projections, _) = radonite_pipeline::read_line_integrals(&crate::support::cpu(), &input).unwrap();
+    let projections = radonite_pipeline::read_line_integrals(&crate::support::cpu(), &input).unwrap().projections;
     Some((input, projections))
 }
 

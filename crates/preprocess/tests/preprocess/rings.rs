@@ -21,7 +21,7 @@ fn phantoms_without_rings_change_by_under_one_percent() {
             ("wobbling disc", Phantom::new([ball(0.01, 0.7, 1.0)])),
             ("ball and bead", Phantom::new([ball(0.0, 0.62, 0.05), ball(0.3, 0.05, 1.0)])),
         ] {
-            let (clean, mut random) = (phantom.project(&scan), noise(3));
+            let (clean, mut random) = (phantom.project(&scan).unwrap(), noise(3));
             let grain = 0.002 * rms(&clean) as f32;
             for projections in [clean.mapv(|value| value + grain * random()), clean] {
                 let slice = slice_of(&scan, &scan.default_grid(), &projections);
@@ -39,7 +39,8 @@ fn phantoms_without_rings_change_by_under_one_percent() {
 #[test]
 fn full_partial_wide_stuck_and_flickering_stripes_are_removed() {
     let (scan, mut random) = (half_turn([360, 1, 512]), noise(4));
-    let clean = Phantom::shepp_logan(250.0).unwrap().project(&scan).mapv(|value| value / 100.0 + 0.004 * random());
+    let clean =
+        Phantom::shepp_logan(250.0).unwrap().project(&scan).unwrap().mapv(|value| value / 100.0 + 0.004 * random());
     let mut striped: Array3<f32> = &clean + &Array1::from_shape_simple_fn(512, || 0.01 * random());
     let weak = rms(&(&striped - &clean));
     striped.slice_mut(s![100..220, .., 150]).mapv_inplace(|value| value + 0.4);

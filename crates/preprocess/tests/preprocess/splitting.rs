@@ -14,7 +14,8 @@ const SHAPE: [usize; 3] = [50, 75, 67];
 fn faulty_scan() -> (Array3<u16>, Corrections) {
     let mut random = noise(5);
     let mut flat = Array2::from_shape_simple_fn((SHAPE[1], SHAPE[2]), || 20000.0 + 500.0 * random());
-    let mut counts = Phantom::shepp_logan(36.0).unwrap().project(&half_turn(SHAPE)).mapv(|value| (-value / 20.0).exp());
+    let mut counts =
+        Phantom::shepp_logan(36.0).unwrap().project(&half_turn(SHAPE)).unwrap().mapv(|value| (-value / 20.0).exp());
     counts *= &flat.mapv(|flat| flat * (1.0 + 0.01 * random()));
     let mut counts = counts.mapv(|count| (100.0 + count + 30.0 * random()) as u16);
     flat.slice_mut(s![20..23, ..]).fill(0.0);

@@ -14,7 +14,7 @@ fn the_sharpest_slice_is_that_of_70_5_and_equals_a_full_run() {
     {
         let told = parallel([240, 1, 128], degrees);
         let (truth, told) = (told.clone().center(70.5).build().unwrap(), told.build().unwrap());
-        let (exact, grid, mut random) = (phantom.project(&truth), told.default_grid(), noise(9));
+        let (exact, grid, mut random) = (phantom.project(&truth).unwrap(), told.default_grid(), noise(9));
         let grain = 0.005 * rms(&exact) as f32;
         for projections in [exact.mapv(|value| value + grain * random()), exact] {
             let centers = (-6..=6).map(|step| 70.5 + f64::from(step) / 2.0);

@@ -64,7 +64,7 @@ impl Plan {
     ) -> Result<()> {
         let simd = device.simd();
         let packed = &mut **self.packed.take(|| device.host_buffer("the packed volume", self.packed_length))?;
-        let (volume, mut projections) = (volume.as_host()?, projections.into_host()?);
+        let (volume, mut projections) = (volume.as_host()?, projections.into_host_view()?);
         device.in_threads(|| {
             clear(&mut projections, store);
             match self.kernel {
@@ -84,7 +84,7 @@ impl Plan {
         volume: ArrayMut<'_>,
         store: Store,
     ) -> Result<()> {
-        let (projections, mut volume) = (projections.as_host()?, volume.into_host()?);
+        let (projections, mut volume) = (projections.as_host()?, volume.into_host_view()?);
         device.in_threads(|| {
             clear(&mut volume, store);
             let mut courses = self.sweeps.chunk_by(|a, b| a.course.axes() == b.course.axes());

@@ -33,7 +33,7 @@ pub(crate) fn weigh(
 
 /// The squared norm of the mean of each pixel's rows of the matrix.
 pub(crate) fn squared_weights(device: &Device, problem: &Problem, sums: ArrayMut<'_>) -> Result<()> {
-    let sums = sums.into_host()?;
+    let sums = sums.into_host_view()?;
     device.in_threads(|| {
         Zip::indexed(sums).par_for_each(|(view, row, column), sum| {
             let rays = &problem.rays[view * problem.subrays..][..problem.subrays];
