@@ -1,5 +1,6 @@
 //! A new algorithm that runs unchanged on the CPU or wholly on a GPU: projected gradient descent with momentum.
 
+use radonite::ndarray::s;
 use radonite::{
     Angle, Array, Detector, Device, LinearOperator, Phantom, Projector, Result, Scan, Store, estimate_norm,
 };
@@ -25,6 +26,7 @@ fn main() -> Result<()> {
     let (grid, head) = (scan.default_grid(), Phantom::shepp_logan(46.0)?);
     let measured = Array::adopt(&device, head.project(&scan)?)?;
     let volume = heavy_ball(&Projector::new(&device, &scan, &grid)?, &measured, 60)?.into_host()?;
-    println!("On {device}, the brain's 0.2 came out as {:.3}", volume[[8, 30, 62]]);
+    let brain = volume.slice(s![.., 24..32, 56..64]).mean().unwrap_or(0.0);
+    println!("On {device}, the brain's 0.2 came out as {brain:.3}");
     Ok(())
 }
