@@ -7,7 +7,7 @@ fn operations(criterion: &mut Criterion, name: &str, device: &Device, scan: &Sca
     let grid = scan.default_grid();
     let phantom = Phantom::shepp_logan(0.45 * grid.shape()[2] as f64)?;
     let (projections, volume) =
-        (Array::adopt(device, phantom.project(scan))?, Array::adopt(device, phantom.sample(&grid))?);
+        (Array::adopt(device, phantom.project(scan)?)?, Array::adopt(device, phantom.sample(&grid)?)?);
     let (mut new_projections, mut new_volume) =
         (Array::zeros(device, scan.shape())?, Array::zeros(device, grid.shape())?);
     let (fbp, projector) = (Fbp::new(device, scan, &grid)?, Projector::new(device, scan, &grid)?);
@@ -21,7 +21,7 @@ fn operations(criterion: &mut Criterion, name: &str, device: &Device, scan: &Sca
     };
     time("fbp", &mut || fbp.run_into(projections.view(), new_volume.view_mut()));
     time("forward", &mut || projector.project_into(volume.view(), new_projections.view_mut(), Store::Set));
-    time("adjoint", &mut || projector.transpose_into(projections.view(), new_volume.view_mut(), Store::Set));
+    time("adjoint", &mut || projector.adjoint_into(projections.view(), new_volume.view_mut(), Store::Set));
     if let Ok(fourier) = Fourier::new(device, scan, &grid) {
         time("fourier", &mut || fourier.run_into(projections.view(), new_volume.view_mut()));
     }

@@ -1,7 +1,12 @@
-use radonite::pipeline::{Algorithm, Method};
-use radonite::{Filter, HalfAcquisition, Interpolation, Padding, Window};
+use std::ops::Range;
+use std::path::PathBuf;
 
-use crate::values::one_of;
+use radonite::io::read_array;
+use radonite::pipeline::{Algorithm, Method};
+use radonite::{Filter, Gridding, GriddingKernel, HalfAcquisition, Interpolation, Padding, VolumeOfInterest, Window};
+
+use crate::Result;
+use crate::values::{self, one_of};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Algorithm")]
@@ -25,8 +30,29 @@ pub struct MethodFlags {
     #[arg(long, value_parser = one_of(Interpolation::ALL, Interpolation::name))]
     interpolation: Option<Interpolation>,
     /// Make fbp compute only the cylinder whose every line is measured, and leave the rest zero.
-    #[arg(long)]
+    #[arg(long, group = "interest")]
     field_of_view: bool,
+    /// Make fbp compute only these voxels, each range from FIRST up to but not including END.
+    #[arg(long, group = "interest", value_name = "Z0:Z1,Y0:Y1,X0:X1", value_parser = values::voxel_box)]
+    r#box: Option<[Range<usize>; 3]>,
+    /// Make fbp compute only the voxels that are not zero in this volume. One slice stands for all.
+    #[arg(long, group = "interest", value_name = "FILE")]
+    mask: Option<PathBuf>,
+    /// For each row of a parallel beam, after cropping and binning, the columns by which its axis lies past the centre.
+    #[arg(long, value_name = "A,B,…", value_delimiter = ',', allow_hyphen_values = true)]
+    row_center_shifts: Option<Vec<f64>>,
+    /// What carries fourier's samples to its grid [default: kaiser-bessel]
+    #[arg(long, value_parser = one_of(GriddingKernel::ALL, GriddingKernel::name))]
+    gridding: Option<GriddingKernel>,
+    /// How many times wider than the slice that grid is [default: 1.5; 2 for the sinc]
+    #[arg(long, value_name = "FACTOR")]
+    oversampling: Option<f64>,
+    /// The cells that the gridding kernel spans [default: 6, or 8 in exact precision; 9 for the sinc]
+    #[arg(long, value_name = "CELLS")]
+    kernel_width: Option<usize>,
+    /// The entries that tabulate half of that kernel [default: 2047]
+    #[arg(long, value_name = "N")]
+    table_length: Option<usize>,
     /// The most passes over the data [default: sirt and tv 100, mlem 50, cgls 20, os-sart 10]
     #[arg(long, value_name = "N")]
     iterations: Option<usize>,
@@ -36,6 +62,9 @@ pub struct MethodFlags {
     /// The subsets of views [default: os-sart 10, mlem 1]
     #[arg(long, value_name = "N")]
     subsets: Option<usize>,
+    /// Make os-sart divide by each ray's sum of squared weights, in place of their sum.
+    #[arg(long)]
+    row_normalized: bool,
     /// The least value of a voxel, for every solver but cgls.
     #[arg(long, value_name = "VALUE", allow_negative_numbers = true)]
     min: Option<f32>,
@@ -51,23 +80,46 @@ pub struct MethodFlags {
 }
 
 impl MethodFlags {
-    pub fn method(&self) -> Method {
+    pub fn method(&self) -> Result<Method> {
         let filter = (self.filter.is_some() || self.cutoff.is_some() || self.padding.is_some()).then(|| {
             let filter = Filter::new(self.filter.unwrap_or(Window::Ramp));
             filter.cutoff(self.cutoff.unwrap_or(1.0)).padding(self.padding.unwrap_or(Padding::Edge))
         });
         let bounds =
             self.min.or(self.max).map(|_| [self.min.unwrap_or(f32::NEG_INFINITY), self.max.unwrap_or(f32::INFINITY)]);
-        Method::new(self.algorithm)
+        Ok(Method::new(self.algorithm)
             .filter(filter)
             .half_acquisition(self.half_acquisition)
             .interpolation(self.interpolation)
-            .field_of_view(self.field_of_view)
+            .volume_of_interest(self.interest()?)
+            .row_center_shifts(self.row_center_shifts.clone())
+            .gridding(self.gridding())
+            .row_normalized(self.row_normalized)
             .iterations(self.iterations)
             .tolerance(self.tolerance)
             .subsets(self.subsets)
             .bounds(bounds)
             .tv_strength(self.tv_strength)
-            .supersampling(self.supersampling)
+            .supersampling(self.supersampling))
+    }
+
+    fn interest(&self) -> Result<Option<VolumeOfInterest>> {
+        let Some(path) = &self.mask else {
+            let field_of_view = self.field_of_view.then_some(VolumeOfInterest::FieldOfView);
+            return Ok(self.r#box.clone().map(VolumeOfInterest::Box).or(field_of_view));
+        };
+        let mask = read_array(path)?;
+        if mask.iter().any(|value| value.is_nan()) {
+            return Err(format!("{}: a mask must not hold NaN", path.display()).into());
+        }
+        Ok(Some(VolumeOfInterest::Mask(mask.mapv(|value| value != 0.0))))
+    }
+
+    fn gridding(&self) -> Option<Gridding> {
+        let gridding = Gridding::new(self.gridding.unwrap_or_default());
+        let gridding = self.oversampling.into_iter().fold(gridding, Gridding::oversampling);
+        let gridding = self.kernel_width.into_iter().fold(gridding, Gridding::width);
+        let gridding = self.table_length.into_iter().fold(gridding, Gridding::table_length);
+        (self.gridding.is_some() || gridding != Gridding::default()).then_some(gridding)
     }
 }

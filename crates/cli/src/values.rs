@@ -41,6 +41,12 @@ pub fn part(text: &str) -> Result<Part> {
     Ok(Part(index(first)?.unwrap_or(0), index(end)?))
 }
 
+pub fn voxel_box(text: &str) -> Result<[Range<usize>; 3]> {
+    const FORM: &str = "write three ranges as Z0:Z1,Y0:Y1,X0:X1";
+    let range = |text| part(text).and_then(|Part(first, end)| Ok(first..end.ok_or(FORM)?));
+    Ok(text.split(',').map(range).collect::<Result<Vec<_>>>()?.try_into().map_err(|_| FORM)?)
+}
+
 /// `ROW,COLUMN`, or one number for both.
 pub fn per_axis<T: FromStr<Err: std::error::Error + Send + Sync + 'static>>(text: &str) -> Result<[T; 2]> {
     let (row, column) = text.split_once(',').unwrap_or((text, text));

@@ -13,6 +13,8 @@ pub enum GriddingKernel {
     HammingSinc,
 }
 
+radonite_device::named_variants!(GriddingKernel, "gridding kernel": KaiserBessel "kaiser-bessel", HammingSinc "hamming-sinc");
+
 /// How Fourier inversion carries its samples to the grid. What is not set follows from the kernel and the precision.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 #[must_use]
@@ -42,6 +44,12 @@ impl Gridding {
     /// The entries that tabulate the kernel from its middle to its end, from 16 to 65536. Default: 2047.
     pub fn table_length(self, entries: usize) -> Self {
         Self { table_length: Some(entries), ..self }
+    }
+
+    /// Checks the settings, and returns the oversampling.
+    #[doc(hidden)]
+    pub fn checked_oversampling(&self) -> Result<f64> {
+        self.tabulate(Precision::Fast).map(|table| table.oversampling)
     }
 
     pub(crate) fn tabulate(&self, precision: Precision) -> Result<Table> {

@@ -156,8 +156,9 @@ fn disk_to_disk(folder: &Path, side: usize, rows: Option<usize>) -> Result {
     let paganin = Paganin::new().energy_kev(25.0).distance_m(0.06).delta_over_beta(200.0).length_unit_m(1e-6);
     let all = Corrections::new().rings(Rings::new()).paganin(paganin);
     // The driver compiles each kernel the first time that a machine runs it.
-    let warm_up = Job::new(&devices, &input, Output::new(folder.join("warm.npy"), false)?).corrections(all.clone());
-    warm_up.slices(..rows.min(64)).plan()?.run(&|_| ControlFlow::Continue(()))?;
+    let warm_up =
+        Job::new(&devices, &input, Output::new(folder.join("warm.npy"), IfExists::Refuse)?).corrections(all.clone());
+    warm_up.slices(..rows.min(64)).plan()?.run()?;
     let flats = time(Corrections::new())?;
     println!("  with flats: {flats:.2} s, {:.2} times the plain read and write", flats / plain);
     let all = time(all)?;

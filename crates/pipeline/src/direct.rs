@@ -151,7 +151,6 @@ impl Work<'_> {
             let kept = corrected.take().filter(|array| array.shape() == shape);
             let corrected =
                 corrected.insert(kept.map_or_else(|| Array::zeros_for(device, "corrected projections", shape), Ok)?);
-            let grid = self.grid.slices(slices.clone())?;
             let Ok(mut slab) = empty_slabs.recv() else { break };
             for _ in runs(0..all_views, split.views) {
                 let Some(Batch { views, mut frames, .. }) = batches.next() else { return Ok(()) };
@@ -165,7 +164,7 @@ impl Work<'_> {
                 // A plan takes a share of what is free, so it must come after the corrections have taken theirs.
                 if views.start == 0 {
                     drop(plan.take());
-                    plan = SlabPlan::new(&self.method, device, self.scan(), &grid, rows.clone())?;
+                    plan = SlabPlan::new(&self.method, device, self.scan(), (&self.grid, &slices), rows.clone())?;
                 }
                 match &plan {
                     Some(plan) => {

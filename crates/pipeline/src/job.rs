@@ -1,3 +1,4 @@
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::{Bound, Range, RangeBounds};
 use std::path::{Path, PathBuf};
 
@@ -178,8 +179,10 @@ impl<'a> Job<'a> {
         if let Some(free) = free.filter(|&free| free < disk_bytes) {
             return Err(Error::DiskFull { folder: folder.display().to_string(), needed: disk_bytes, free });
         }
-        let identity =
-            format!("{:?}", (input.fingerprint()?, &self.method, &self.corrections, self.interpolate_flats, slices));
+        // A large mask is abridged when it is printed.
+        let interest = BuildHasherDefault::<DefaultHasher>::default().hash_one(&self.method.volume_of_interest);
+        let settings = (&self.method, interest, &self.corrections, self.interpolate_flats, slices);
+        let identity = format!("{:?}", (input.fingerprint()?, settings));
         Ok(Plan { work, outputs, identity, resume: self.resume, folder, disk_bytes })
     }
 }

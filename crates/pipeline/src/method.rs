@@ -2,9 +2,10 @@ use std::ops::ControlFlow;
 use std::sync::Mutex;
 
 use ndarray::{ArrayView3, ArrayViewMut3};
-use radonite_algorithms::Interpolation;
+use radonite_algorithms::{Interpolation, VolumeOfInterest};
 use radonite_device::{ArrayRef, Device, Precision, named_variants};
 use radonite_filter::{Filter, HalfAcquisition};
+use radonite_fourier::Gridding;
 use radonite_geometry::{Beam, Grid, Scan};
 
 use crate::crew::Shift;
@@ -56,7 +57,10 @@ pub struct Method {
     pub(crate) filter: Option<Filter>,
     pub(crate) half_acquisition: Option<HalfAcquisition>,
     pub(crate) interpolation: Option<Interpolation>,
-    pub(crate) field_of_view: bool,
+    pub(crate) volume_of_interest: Option<VolumeOfInterest>,
+    pub(crate) row_center_shifts: Option<Vec<f64>>,
+    pub(crate) gridding: Option<Gridding>,
+    pub(crate) row_normalized: bool,
     pub(crate) iterations: Option<usize>,
     pub(crate) tolerance: Option<f64>,
     pub(crate) subsets: Option<usize>,
@@ -85,9 +89,9 @@ impl Method {
         Self { precision, ..self }
     }
 
-    /// Makes FBP compute only the cylinder whose every line is measured, and leave the rest zero.
-    pub fn field_of_view(self, field_of_view: bool) -> Self {
-        Self { field_of_view, ..self }
+    /// Makes OS-SART divide by each row's squared norm, in place of its sum.
+    pub fn row_normalized(self, row_normalized: bool) -> Self {
+        Self { row_normalized, ..self }
     }
 
     optional_settings! {
@@ -97,6 +101,13 @@ impl Method {
         half_acquisition: HalfAcquisition,
         /// For FBP. Default: linear.
         interpolation: Interpolation,
+        /// For FBP: the part of the whole grid to compute. The rest is zero.
+        volume_of_interest: VolumeOfInterest,
+        /// For the direct methods on a parallel beam: for each corrected row, the columns by which its axis lies past
+        /// the scan's own.
+        row_center_shifts: Vec<f64>,
+        /// For Fourier inversion. Default: Kaiser-Bessel.
+        gridding: Gridding,
         /// A solver's most passes. Default: 100 for SIRT and TV, 50 for MLEM, 20 for CGLS, 10 for OS-SART.
         iterations: usize,
         /// Stops a solver once its relative residual is below this.
@@ -133,13 +144,24 @@ impl Method {
 
     /// The solvers check their settings too, but only once the scan has been read.
     pub(crate) fn check(&self, scan: &Scan) -> Result<()> {
-        use Algorithm::{Cgls, Fbp, Mlem, OsSart, Tv};
+        use Algorithm::{Cgls, Fbp, Fourier, Mlem, OsSart, Tv};
         let (algorithm, iterates) = (self.algorithm, self.algorithm.is_iterative());
         let settings = [
             ("a filter (--filter, --cutoff, --padding)", self.filter.is_some(), !iterates),
             ("--half-acquisition", self.half_acquisition.is_some(), !iterates),
             ("--interpolation", self.interpolation.is_some(), algorithm == Fbp),
-            ("--field-of-view", self.field_of_view, algorithm == Fbp),
+            (
+                "a volume of interest (--field-of-view, --box, --mask)",
+                self.volume_of_interest.is_some(),
+                algorithm == Fbp,
+            ),
+            ("--row-center-shifts", self.row_center_shifts.is_some(), !iterates),
+            (
+                "gridding (--gridding, --oversampling, --kernel-width, --table-length)",
+                self.gridding.is_some(),
+                algorithm == Fourier,
+            ),
+            ("--row-normalized", self.row_normalized, algorithm == OsSart),
             ("--iterations", self.iterations.is_some(), iterates),
             ("--tolerance", self.tolerance.is_some(), iterates),
             ("--supersampling", self.supersampling.is_some(), iterates),
@@ -149,7 +171,7 @@ impl Method {
         ];
         if let Some((name, ..)) = settings.into_iter().find(|&(_, is_given, is_used)| is_given && !is_used) {
             refuse!("the algorithm {algorithm} has no use for {name}");
-        } else if algorithm == Algorithm::Fourier && scan.beam() == Beam::Cone {
+        } else if algorithm == Fourier && scan.beam() == Beam::Cone {
             refuse!("Fourier inversion needs a parallel beam; use fbp for a cone or a fan");
         } else if self.iterations == Some(0) {
             refuse!("--iterations must be at least 1");
@@ -168,6 +190,7 @@ impl Method {
         } else if let Some(rays) = self.supersampling.filter(|rays| !(1..=MOST_RAYS_A_SIDE).contains(rays)) {
             refuse!("--supersampling must be 1 to {MOST_RAYS_A_SIDE}, but is {rays}");
         }
+        self.gridding.map(|gridding| gridding.checked_oversampling()).transpose()?;
         Ok(())
     }
 }

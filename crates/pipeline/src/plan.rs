@@ -67,6 +67,7 @@ impl<'a> Work<'a> {
         let (shadows, is_separable) = device.in_threads(|| shadows(method, scan, &grid));
         let mut doubts = source.measured.warnings().to_vec();
         if !method.algorithm.is_iterative() {
+            method.volume_of_interest.iter().try_for_each(|interest| interest.check(&grid))?;
             doubts.extend(method.warnings(device, scan, &grid.slices(slices.clone())?)?);
         } else if shadows.rows(&slices).is_empty() {
             refuse!("the volume lies outside the beam; check central_row and the volume's position");

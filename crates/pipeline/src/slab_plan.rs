@@ -24,21 +24,28 @@ pub(crate) enum SlabPlan {
 }
 
 impl SlabPlan {
-    /// For projections that hold these rows of the whole `scan`; `None` if no ray reaches the slab.
+    /// For projections that hold these rows of the whole `scan`; `None` if no ray reaches these slices of the grid, or
+    /// none of them is of interest.
     pub(crate) fn new(
         method: &Method,
         device: &Device,
         scan: &Scan,
-        slab: &Grid,
+        (grid, slices): (&Grid, &Range<usize>),
         rows: Range<usize>,
     ) -> Result<Option<Self>> {
+        let slab = &grid.slices(slices.clone())?;
+        let mut fbp = method.fbp(device, scan, slab);
+        if let Some(interest) = &method.volume_of_interest {
+            let Some(interest) = interest.in_slices(grid, slices)? else { return Ok(None) };
+            fbp = fbp.volume_of_interest(interest);
+        }
         let plan = match method.algorithm {
             _ if rows.is_empty() => return Ok(None),
             Algorithm::Fourier => method
                 .fourier(device, scan, slab)
                 .build()
                 .and_then(|plan| Ok(Self::Fourier(plan.for_rows(rows)?.into()))),
-            _ => method.fbp(device, scan, slab).build().and_then(|plan| Ok(Self::Fbp(plan.for_rows(rows)?.into()))),
+            _ => fbp.build().and_then(|plan| Ok(Self::Fbp(plan.for_rows(rows)?.into()))),
         };
         match plan {
             // The rows have a margin, so a slab may be given some and yet fall on none.
@@ -64,14 +71,16 @@ impl Method {
             .free_per_batch(free_per_batch(device))
             .interpolation(self.interpolation.unwrap_or_default())
             .half_acquisition(self.half_acquisition.unwrap_or_default());
-        if self.field_of_view { builder.volume_of_interest(VolumeOfInterest::FieldOfView) } else { builder }
+        self.row_center_shifts.clone().into_iter().fold(builder, FbpBuilder::row_center_shifts)
     }
 
     fn fourier(&self, device: &Device, scan: &Scan, grid: &Grid) -> FourierBuilder {
-        Fourier::builder(device, scan, grid)
+        let builder = Fourier::builder(device, scan, grid)
             .filter(self.filter.clone().unwrap_or_default())
             .precision(self.precision)
-            .half_acquisition(self.half_acquisition.unwrap_or_default())
+            .gridding(self.gridding.unwrap_or_default())
+            .half_acquisition(self.half_acquisition.unwrap_or_default());
+        self.row_center_shifts.clone().into_iter().fold(builder, FourierBuilder::row_center_shifts)
     }
 
     /// Checks a direct method against the whole geometry. The plan is never run, so its memory is never touched.
@@ -94,11 +103,16 @@ impl Method {
         if self.algorithm == Algorithm::Fourier {
             // Filtered rows may be twice as wide as the detector, and transforms are rounded up to quick lengths.
             let period = (columns + columns.max(width) + 16) * 5 / 4;
-            let pair_of_slices = 8 * (all_views * period + 7 * (height + 8) * (width + 8));
+            let oversampling = self.gridding.unwrap_or_default().checked_oversampling().unwrap_or(1.0);
+            let grids = (3.0 * oversampling * oversampling).ceil() as usize;
+            let pair_of_slices = 8 * (all_views * period + grids * (height + 8) * (width + 8));
             return 8 * all_views * rows * columns + 3 * pair_of_slices;
         }
         // Filtered and packed copies of a batch; and at least one view, padded.
-        let mask = if self.field_of_view { 2 * height * width } else { 0 };
+        let mask = match &self.volume_of_interest {
+            Some(VolumeOfInterest::Mask(mask)) => 3 * mask.dim().0.min(slices) * height * width,
+            interest => 2 * usize::from(interest.is_some()) * height * width,
+        };
         4 * columns * (free_per_batch(device) * views * rows.max(slices) + 4 * (rows + slices + 64))
             + mask
             + 4 * (rows + 80) * (columns + 80)

@@ -71,7 +71,10 @@ impl Method {
     ) -> Result<Box<dyn Solver + 'a>> {
         Ok(match self.algorithm {
             Algorithm::Sirt => Box::new(Sirt::new(problem)?),
-            Algorithm::OsSart => Box::new(OsSart::new(problem, self.subsets.unwrap_or(views.min(10)))?),
+            Algorithm::OsSart => {
+                let new = if self.row_normalized { OsSart::row_normalized } else { OsSart::new };
+                Box::new(new(problem, self.subsets.unwrap_or(views.min(10)))?)
+            }
             Algorithm::Cgls => Box::new(Cgls::new(problem)?),
             Algorithm::Mlem => Box::new(Mlem::new(problem, self.subsets.unwrap_or(1))?),
             _ => {

@@ -1,12 +1,12 @@
 use std::ops::Range;
 
-use ndarray::{Array3, Zip};
+use ndarray::{Array3, Zip, s};
 use radonite_backprojector::Region;
 use radonite_device::{Error, Result};
 use radonite_geometry::{Beam, Grid, Orbit, Scan, Vector};
 
 /// The part of the grid that is wanted. The rest comes out as zero, and blocks wholly outside cost no time.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum VolumeOfInterest {
     /// The voxels in these `[z, y, x]` index ranges.
@@ -18,26 +18,45 @@ pub enum VolumeOfInterest {
 }
 
 impl VolumeOfInterest {
+    /// The same for these slices of the grid; `None` if it is a box that they miss.
+    #[doc(hidden)]
+    pub fn in_slices(&self, grid: &Grid, slices: &Range<usize>) -> Result<Option<Self>> {
+        self.check(grid)?;
+        Ok(match self {
+            Self::Box([z, y, x]) => {
+                let [first, end] = [z.start, z.end].map(|at| at.clamp(slices.start, slices.end) - slices.start);
+                (first < end).then(|| Self::Box([first..end, y.clone(), x.clone()]))
+            }
+            Self::Mask(mask) if mask.dim().0 > 1 => Some(Self::Mask(mask.slice(s![slices.clone(), .., ..]).to_owned())),
+            _ => Some(self.clone()),
+        })
+    }
+
+    /// Whether it fits the grid.
+    #[doc(hidden)]
+    pub fn check(&self, grid: &Grid) -> Result<()> {
+        let shape @ [_, ny, nx] = grid.shape();
+        match self {
+            Self::Box(ranges) => Ok(grid.region(ranges.clone()).map(drop)?),
+            Self::Mask(mask) if ![[1, ny, nx], shape].contains(&mask.dim().into()) => Err(Error::Invalid(format!(
+                "the mask is {:?}, but must be {shape:?} or one slice of that",
+                mask.shape()
+            ))),
+            _ => Ok(()),
+        }
+    }
+
     pub(super) fn region(&self, scan: &Scan, grid: &Grid) -> Result<Region> {
+        self.check(grid)?;
         let [nz, ny, nx] = grid.shape();
         Ok(match self {
             Self::Box(ranges) => {
-                grid.region(ranges.clone())?;
                 let mask =
                     Array3::from_shape_fn([1, ny, nx], |(_, y, x)| ranges[1].contains(&y) && ranges[2].contains(&x));
                 Region { slices: ranges[0].clone(), mask }
             }
             Self::FieldOfView => Region { slices: 0..nz, mask: field_of_view(scan, grid) },
-            Self::Mask(mask) if [[1, ny, nx], [nz, ny, nx]].contains(&mask.dim().into()) => {
-                Region { slices: 0..nz, mask: mask.as_standard_layout().into_owned() }
-            }
-            Self::Mask(mask) => {
-                return Err(Error::Invalid(format!(
-                    "the mask is {:?}, but must be {:?} or one slice of that",
-                    mask.shape(),
-                    grid.shape()
-                )));
-            }
+            Self::Mask(mask) => Region { slices: 0..nz, mask: mask.as_standard_layout().into_owned() },
         })
     }
 }

@@ -1,5 +1,5 @@
 use radonite::io::Input;
-use radonite::ndarray::s;
+use radonite::ndarray::{Array3, s};
 use radonite::{Angle, Detector, Scan};
 
 use crate::workspace::{AS_CONE, ATTENUATION, SCAN_FILE, Workspace, difference};
@@ -74,6 +74,7 @@ fn fourier_and_the_modes_of_fbp_keep_their_meaning_in_slabs() {
         ("scan.toml", "--interpolation nearest", 1150),
         ("scan.toml", "--interpolation oversampled-nearest", 1150),
         ("scan.toml", "--field-of-view", 150),
+        ("scan.toml", "--row-center-shifts -1,0,0.5,1,2,3", 150),
         ("turn.toml", "--half-acquisition on", 150),
     ] {
         let whole = run(&format!("{input} {flags}"));
@@ -88,8 +89,60 @@ fn fourier_and_the_modes_of_fbp_keep_their_meaning_in_slabs() {
     assert!((mean / ATTENUATION - 1.0).abs() < 0.002, "{mean}");
     assert_eq!(run("scan.toml --field-of-view")[[3, 0, 0]], 0.0);
     workspace.refuse(&format!("reconstruct scan.toml -o b.npy --algorithm fourier {AS_CONE}"), "parallel beam");
-    workspace
-        .refuse("reconstruct scan.toml -o b.npy --algorithm fourier --field-of-view", "no use for --field-of-view");
+    workspace.refuse(
+        "reconstruct scan.toml -o b.npy --algorithm fourier --field-of-view",
+        "no use for a volume of interest",
+    );
+}
+
+#[test]
+fn a_box_or_a_mask_keeps_its_own_voxels_in_any_slab() {
+    let workspace = Workspace::new();
+    let run = |flags: &str| {
+        workspace.run(&format!("reconstruct scan.toml -o a.npy --overwrite --device cpu,cpu {flags}"));
+        workspace.load("a.npy")
+    };
+    let mut mask = Array3::zeros((6, 40, 40));
+    mask.slice_mut(s![1..4, 10..25, 18..30]).fill(1.0);
+    workspace.save("mask.npy", &mask);
+    let truth = run("") * &mask;
+    for flags in ["--box 1:4,10:25,18:30", "--mask mask.npy"] {
+        assert!(difference(&run(flags), &truth) < 1e-5, "{flags}");
+        assert!(difference(&run(&format!("{flags} --slices 3:")), &truth.slice(s![3.., .., ..]).to_owned()) < 1e-5);
+    }
+    for (flags, cause) in [
+        ("--box 1:7,0:9,0:9", "0:6"),
+        ("--box 1:4,0:9", "three ranges"),
+        ("--mask counts.npy", "NaN"),
+        ("--mask mask.npy --bin 2", "must be [3, 20, 20]"),
+        ("--mask mask.npy --field-of-view", "cannot be used with"),
+    ] {
+        workspace.refuse(&format!("reconstruct scan.toml -o b.npy {flags}"), cause);
+    }
+}
+
+#[test]
+fn gridding_row_centres_and_row_norms_reach_their_algorithms() {
+    let workspace = Workspace::new();
+    let run = |flags: &str| {
+        workspace.run(&format!("reconstruct scan.toml -o a.npy --overwrite --algorithm {flags}"));
+        workspace.load("a.npy")
+    };
+    for flags in ["--gridding hamming-sinc", "--oversampling 1.125", "--kernel-width 4", "--table-length 16"] {
+        let change = difference(&run(&format!("fourier {flags}")), &run("fourier"));
+        assert!((1e-4..0.05).contains(&change), "{flags}: {change}");
+        workspace.refuse(&format!("reconstruct scan.toml -o b.npy {flags}"), "no use for gridding");
+    }
+    workspace.refuse("reconstruct scan.toml -o b.npy --algorithm fourier --kernel-width 40", "width");
+    for algorithm in ["fbp", "fourier"] {
+        let [shifted, truth] = ["--center 19 --row-center-shifts 2,2,2,2,2,2", ""]
+            .map(|flags| run(&format!("{algorithm} {flags}")).slice_move(s![.., 8..32, 8..32]));
+        assert!(difference(&shifted, &truth) < 0.01, "{algorithm}");
+    }
+    workspace.refuse("reconstruct scan.toml -o b.npy --row-center-shifts 1,2", "one value per row");
+    let by_norms = run("os-sart --row-normalized");
+    assert!(difference(&by_norms, &run("os-sart")) > 1e-4);
+    assert!((by_norms.slice(s![.., 16..24, 18..26]).mean().unwrap() / ATTENUATION - 1.0).abs() < 0.01);
 }
 
 #[test]
