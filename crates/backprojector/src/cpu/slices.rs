@@ -134,7 +134,10 @@ impl Slices<'_> {
                     (self.tile.shadow(pair.map, self.detector, 1), pair.view * length + BORDER * run);
                 first + bins.start.min(bins.end) * run..first + bins.end * run
             };
-            ahead.queue(self.pairs.iter().skip((group + 1) * GROUP).take(GROUP).map(window), self.tile.runs());
+            ahead.queue(
+                self.pairs.iter().skip((group + 1) * GROUP).take(GROUP).map(window),
+                self.tile.runs().div_ceil(F::LANES),
+            );
             let mut local = [TileMap::default(); GROUP];
             for ((local, strip), pair) in local.iter_mut().zip(&mut strips).zip(pairs) {
                 *local = self.tile.localize(pair.map, self.detector);
@@ -152,13 +155,18 @@ impl Slices<'_> {
                         let first = (column - F::splat(pair.reach)).floor() + F::splat(pair.bins_on);
                         let bin = first + F::splat(map.anchor_line + BORDER as f32);
                         (bin.clamp(0.0, (columns + BORDER) as f32) * F::splat(run as f32)).store_ints(&mut strip.bin);
+                        if pair.reach == 1.0 {
+                            (column - first).store(&mut strip.right);
+                            (first - column + F::splat(1.0)).store(&mut strip.left);
+                            continue;
+                        }
                         let slope = F::splat(pair.slope);
                         ((first - column) * slope).hat().store(&mut strip.left);
                         (first - column).mul_add(slope, slope).hat().store(&mut strip.right);
                     }
+                    ahead.step(self.packed);
                     let runs = &mut self.tile.sums[(y * SIDE + x) * run..][..F::LANES * run];
                     for (pixel, run) in runs.chunks_exact_mut(run).enumerate() {
-                        ahead.step(self.packed);
                         // SAFETY: each strip used starts a whole packed view, and its bins were clamped.
                         unsafe {
                             // A known count lets the loop be unrolled.
