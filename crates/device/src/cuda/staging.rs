@@ -70,8 +70,8 @@ impl Staging {
         let request = |buffers: &mut [Pinned], index: usize| {
             let start = index * PINNED_FLOATS;
             let count = total.saturating_sub(start).min(PINNED_FLOATS);
-            // SAFETY: the caller's promise.
             if count > 0 {
+                // SAFETY: the caller's promise.
                 unsafe { buffers[index % 2].request(&self.stream, from.offset(start), count) }
             } else {
                 Ok(())
