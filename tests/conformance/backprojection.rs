@@ -84,6 +84,13 @@ fn voxels_many_pixels_wide_take_the_direct_kernel() {
 }
 
 #[test]
+fn slices_many_rows_apart_keep_their_precision() {
+    let grid = Grid::new([126, 9, 11], [20.0, 1.0, 1.0]).unwrap().with_center_xyz([0.0, 0.0, 30.7]).unwrap();
+    let scan = cone(5, 20, 7).detector_roll(Angle::degrees(0.01)).build().unwrap();
+    check_on(&scan, &grid, &noise(scan.shape(), 1), |_, _| {});
+}
+
+#[test]
 fn voxels_behind_the_source_get_nothing() {
     let scan = Scan::cone(Detector::new(30, 40), evenly(4, 360.0)).source_to_axis(10.0).source_to_detector(30.0);
     check(&scan.build().unwrap(), &grid([20, 30, 30], 1.0), ["any_pose_along_z", "direct", "direct"]);

@@ -42,6 +42,12 @@ impl LinearOperator for RankShare<'_> {
         Ok(Box::new(RankShare { own: self.own.select_views(views)?, ranks: self.ranks }))
     }
 
+    fn squared_row_norms(&self, norms: &mut Array) -> Result<()> {
+        self.own.squared_row_norms(norms)?;
+        self.ranks.sum(norms.view_mut().into_host_slice()?);
+        Ok(())
+    }
+
     fn of_each_share(&self, own: f64) -> Vec<f64> {
         let mut all = vec![0.0; self.ranks.count()];
         all[self.ranks.rank()] = own;

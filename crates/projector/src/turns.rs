@@ -6,8 +6,8 @@ use radonite_geometry::{Beam, Vector};
 
 use crate::rays::{OverDetector, Problem, Rays};
 
-/// Rays that stray this many voxels from a true turn change a projection of noise by about 3e-4.
-const MOST_STRAY: f64 = 2e-4;
+/// Rays that stray this many voxels from a true turn change a projection of noise by at most √3 times as much.
+const MOST_STRAY: f64 = 3.5e-4;
 
 /// The views that come in whole sets, each a turn past the one before.
 pub(crate) struct Turns {

@@ -91,7 +91,10 @@ pub(super) fn largest_column_sums(
         }
     }
     let most = problem.largest_voxel(largest)?;
-    if most == 0.0 {
+    if most == 0.0 && !exactly {
+        let cause = "no ray passes a voxel's centre; check the geometry, the mask and the ray weights, or use CGLS if the beam is thinner than a voxel";
+        return Err(Error::Invalid(cause.into()));
+    } else if most == 0.0 {
         return Err(missed());
     }
     largest.clamp(1e-4 * most, f32::INFINITY)

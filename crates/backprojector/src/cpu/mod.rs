@@ -11,7 +11,7 @@ mod upright;
 use radonite_device::{Device, HostBuffer, Result, Scratch};
 
 use self::lines::{Lines, LinesLayout};
-use self::tile::{Along, SIDE, Target, VECTORS, for_each_tile};
+use self::tile::{Along, SIDE, Target, VECTORS, for_each_tile, largest_tile};
 use crate::footprint::{Footprint, Pose, slices_share_weights};
 use crate::plan::{Pass, Problem};
 use crate::{Region, Sampling};
@@ -19,6 +19,7 @@ use crate::{Region, Sampling};
 #[derive(Clone)]
 pub(crate) struct Plan {
     kernel: Kernel,
+    largest_tile: [usize; 3],
     packed: Scratch<HostBuffer>,
 }
 
@@ -48,7 +49,12 @@ impl Plan {
         } else {
             Kernel::AnyPose(Along::Z)
         };
-        let plan = Self { kernel, packed: Scratch::default() };
+        let mut largest_tile = largest_tile(&problem.maps, problem.volume);
+        if kernel == Kernel::Slices {
+            // Its slices are placed in `f64`, as they are packed.
+            largest_tile[0] = usize::MAX;
+        }
+        let plan = Self { kernel, largest_tile, packed: Scratch::default() };
         plan.packed.take(|| plan.allocate(device, problem))?;
         Ok(plan)
     }
@@ -90,7 +96,7 @@ impl Plan {
         let packed = &mut **self.packed.take(|| self.allocate(device, problem))?;
         let (images, volume) = (pass.projections.as_host()?, pass.volume.into_host_view()?);
         let (simd, maps) = (device.simd(), &problem.maps[pass.views.clone()]);
-        let target = Target { volume, first_slice: 0, store: pass.store, region };
+        let target = Target { volume, first_slice: 0, store: pass.store, largest_tile: self.largest_tile, region };
         device.in_threads(|| {
             if self.kernel == Kernel::Slices {
                 return slices::backproject(simd, images, problem, pass.views, packed, target);

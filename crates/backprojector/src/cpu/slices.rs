@@ -63,7 +63,7 @@ pub(super) fn backproject(
                 (0..slices).map(|slice| map.row[3] + map.row[2] * (index * run + slice) as f64).collect();
             pack(images.index_axis(Axis(0), view), &rows, hat(view)[0], packed);
         });
-        let slab = Target { volume: slab, first_slice: index * run, store: target.store, region: target.region };
+        let slab = Target { volume: slab, first_slice: index * run, ..target };
         for_each_tile(simd, slab, Along::Z, |tile| {
             simd.run(Slices { packed, pairs: &pairs, detector, snapping_term, tile })
         });

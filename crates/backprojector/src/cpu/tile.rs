@@ -107,6 +107,19 @@ impl Tile<'_> {
     }
 }
 
+/// The most voxels along `[z, y, x]` that keep a tile's shadow small enough for `f32` to place samples in it.
+pub(super) fn largest_tile(maps: &[VoxelMap], [nz, ny, nx]: [usize; 3]) -> [usize; 3] {
+    const MOST_PIXELS: f64 = 160.0;
+    let middle = [nx, ny, nz].map(|side| (side - 1) as f64 / 2.0);
+    [2, 1, 0].map(|axis| {
+        let pixels = maps.iter().map(|map| {
+            let depth = map.project(middle)[2];
+            if depth > 0.0 { map.column[axis].abs().max(map.row[axis].abs()) / depth } else { 0.0 }
+        });
+        ((MOST_PIXELS / pixels.fold(0.0, f64::max)) as usize).max(1)
+    })
+}
+
 #[repr(align(64))]
 struct Sums([f32; SIDE * SIDE * VECTORS * MAX_LANES]);
 
@@ -115,18 +128,20 @@ pub(super) struct Target<'a, 'r> {
     pub(super) volume: ArrayViewMut3<'a, f32>,
     pub(super) first_slice: usize,
     pub(super) store: Store,
+    /// See [`largest_tile`].
+    pub(super) largest_tile: [usize; 3],
     pub(super) region: Option<&'r Region>,
 }
 
 /// Has `sum` fill a zeroed tile for each wanted part of the volume, in parallel, and stores the results.
 pub(super) fn for_each_tile(simd: SimdLevel, target: Target<'_, '_>, along: Along, sum: impl Fn(Tile<'_>) + Sync) {
-    let Target { volume, first_slice, store, region } = target;
+    let Target { volume, first_slice, store, largest_tile, region } = target;
     let lanes = simd.lanes();
     let (axes, run) = (if along == Along::X { [0, 1, 2] } else { [1, 2, 0] }, VECTORS * lanes);
     let mut parts = vec![([0; 3], volume.permuted_axes(axes))];
     // Neighbours in the list then read the same detector rows.
     for (axis, size) in [(2, run), (0, SIDE), (1, SIDE)] {
-        parts = parts.into_iter().flat_map(|part| split(part, axis, size)).collect();
+        parts = parts.into_iter().flat_map(|part| split(part, axis, size.min(largest_tile[axes[axis]]))).collect();
     }
     let buffer = || Box::new(Sums([0.0; _]));
     parts.into_par_iter().for_each_init(buffer, |buffer, (first, mut part)| {

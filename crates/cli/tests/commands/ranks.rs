@@ -39,6 +39,7 @@ fn two_and_three_ranks_give_what_one_does() {
         (AS_CONE, "sirt --iterations 3"),
         (AS_CONE, "cgls --iterations 3"),
         (AS_CONE, "os-sart --iterations 2"),
+        (AS_CONE, "os-sart --iterations 2 --row-normalized"),
         (AS_CONE, "tv --iterations 2"),
         ("", "cgls --iterations 3"),
         ("", "os-sart --iterations 2"),
