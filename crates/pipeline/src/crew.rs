@@ -123,3 +123,16 @@ impl<'a> Shift<'a> {
         self.failure.lock().unwrap_or_else(PoisonError::into_inner).take().map_or(Ok(()), Err)
     }
 }
+
+/// Gives each item a thread of its own, and waits for all. The error is that of the first item to have one.
+pub(crate) fn on_own_threads<T: Send, E: Send>(
+    items: impl Iterator<Item = T>,
+    work: impl Fn(T) -> std::result::Result<(), E> + Sync,
+) -> std::result::Result<(), E> {
+    std::thread::scope(|scope| {
+        let threads: Vec<_> = items.map(|item| scope.spawn(|| work(item))).collect();
+        threads
+            .into_iter()
+            .try_for_each(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}

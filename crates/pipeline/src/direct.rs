@@ -140,12 +140,13 @@ impl Work<'_> {
         (empty_slabs, computed): (Receiver<Array>, Sender<(Range<usize>, Array)>),
     ) -> Result<()> {
         let (device, [all_views, _, columns]) = (&worker.device, self.scan().shape());
+        let correcting_bytes = self.buffers(worker, split).correcting_bytes;
         let (mut batches, mut corrected, mut plan) = (batches.into_iter().peekable(), None::<Array>, None);
         while let Some(slices) = batches.peek().map(|batch| batch.slices.clone()) {
             let rows = self.shadows.rows(&slices);
             let shape = [split.views, rows.len(), columns];
             // Freeing a plan waits for its kernels, so where there is room it stays while the next frames go up.
-            if device.available_memory() < self.buffers(worker, split).correcting_bytes {
+            if device.available_memory() < correcting_bytes {
                 plan = None;
             }
             let kept = corrected.take().filter(|array| array.shape() == shape);

@@ -7,6 +7,7 @@ use radonite_device::{ArrayRef, Device, Precision, named_variants};
 use radonite_filter::{Filter, HalfAcquisition};
 use radonite_fourier::Gridding;
 use radonite_geometry::{Beam, Grid, Scan};
+use radonite_projector::MAX_SUPERSAMPLING;
 
 use crate::crew::Shift;
 use crate::error::refuse;
@@ -14,9 +15,6 @@ use crate::plan::Work;
 use crate::sink::Sink;
 use crate::source::Source;
 use crate::{Ranks, Result, Summary, machine};
-
-/// The projector's limit on supersampling.
-const MOST_RAYS_A_SIDE: usize = 8;
 
 /// A way to turn projections into a volume.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -187,8 +185,8 @@ impl Method {
             refuse!("--tv-strength must be finite and not negative, but is {factor}");
         } else if let Some(count) = self.subsets.filter(|count| !(1..=scan.shape()[0]).contains(count)) {
             refuse!("--subsets must be 1 to the number of views, {}, but is {count}", scan.shape()[0]);
-        } else if let Some(rays) = self.supersampling.filter(|rays| !(1..=MOST_RAYS_A_SIDE).contains(rays)) {
-            refuse!("--supersampling must be 1 to {MOST_RAYS_A_SIDE}, but is {rays}");
+        } else if let Some(rays) = self.supersampling.filter(|rays| !(1..=MAX_SUPERSAMPLING).contains(rays)) {
+            refuse!("--supersampling must be 1 to {MAX_SUPERSAMPLING}, but is {rays}");
         }
         self.gridding.map(|gridding| gridding.checked_oversampling()).transpose()?;
         Ok(())

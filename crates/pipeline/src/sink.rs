@@ -9,6 +9,7 @@ use radonite_device::{Array, ArrayRef, Device};
 use radonite_io::PartialOutput;
 
 use crate::Result;
+use crate::crew::on_own_threads;
 use crate::error::refuse;
 use crate::split::Queue;
 
@@ -54,12 +55,7 @@ impl Sink<'_> {
                 Ok(())
             };
             // Not on the pool, whose threads take up other work while they wait.
-            std::thread::scope(|scope| {
-                let threads: Vec<_> = landings.iter_mut().map(|landing| scope.spawn(|| carry(landing))).collect();
-                threads
-                    .into_iter()
-                    .try_for_each(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            })?;
+            on_own_threads(landings.iter_mut(), carry)?;
         }
         Ok(writers.in_threads(|| outputs.iter().try_for_each(PartialOutput::sync))?)
     }

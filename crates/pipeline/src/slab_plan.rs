@@ -108,11 +108,11 @@ impl Method {
             let pair_of_slices = 8 * (all_views * period + grids * (height + 8) * (width + 8));
             return 8 * all_views * rows * columns + 3 * pair_of_slices;
         }
-        // Filtered and packed copies of a batch; and at least one view, padded.
         let mask = match &self.volume_of_interest {
             Some(VolumeOfInterest::Mask(mask)) => 3 * mask.dim().0.min(slices) * height * width,
             interest => 2 * usize::from(interest.is_some()) * height * width,
         };
+        // Filtered and packed copies of a batch; and at least one view, padded.
         4 * columns * (free_per_batch(device) * views * rows.max(slices) + 4 * (rows + slices + 64))
             + mask
             + 4 * (rows + 80) * (columns + 80)

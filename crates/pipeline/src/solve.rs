@@ -13,7 +13,7 @@ use crate::plan::{Mode, Work};
 use crate::rank_share::RankShare;
 use crate::shadows::{Shadows, window};
 use crate::sink::check_finite;
-use crate::split::{Bytes, Split, runs, shortfall};
+use crate::split::{Bytes, Split, runs, share, shortfall};
 use crate::split_projector::{STAGING_BYTES, projector_bytes};
 use crate::{Algorithm, Method, Result, SplitProjector};
 
@@ -95,8 +95,11 @@ impl Work<'_> {
     pub(crate) fn own_slab(&self) -> Option<Range<usize>> {
         let (solved, count) = (self.solved(&self.slices), self.ranks.count());
         let divides = matches!(self.method.algorithm, Algorithm::Sirt | Algorithm::OsSart | Algorithm::Cgls);
-        let edge = |rank: usize| solved.start + rank * solved.len() / count;
-        (divides && (2..=solved.len()).contains(&count)).then(|| edge(self.ranks.rank())..edge(self.ranks.rank() + 1))
+        if divides && (2..=solved.len()).contains(&count) {
+            share(&[solved], self.ranks.rank(), count).pop()
+        } else {
+            None
+        }
     }
 
     /// A solver's arrays, and one set of projections.

@@ -8,7 +8,7 @@ use radonite_device::{Array, Device, Error, Precision, Result, Store, host_array
 use radonite_geometry::{Beam, Grid, Scan};
 use radonite_projector::Projector;
 
-use crate::crew::{cpu_like, usable_memory};
+use crate::crew::{cpu_like, on_own_threads, usable_memory};
 use crate::shadows::{Shadows, window};
 use crate::split::{Bytes, Queue, Split, runs, share};
 use crate::{Ranks, machine};
@@ -150,14 +150,9 @@ impl SplitProjector {
                 slabs.try_for_each(|slices| self.run_slab(way, (device, split), slices, from, &sums, &mut staging));
             outcome.inspect_err(|_| queue.clear())
         };
-        std::thread::scope(|scope| {
-            let workers = self.settings.devices.iter().zip(&self.splits);
-            let workers = workers.flat_map(|(device, &(split, threads))| std::iter::repeat_n((device, split), threads));
-            let threads: Vec<_> = workers.map(|(device, split)| scope.spawn(move || work(device, split))).collect();
-            threads
-                .into_iter()
-                .try_for_each(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-        })?;
+        let workers = self.settings.devices.iter().zip(&self.splits);
+        let workers = workers.flat_map(|(device, &(split, threads))| std::iter::repeat_n((device, split), threads));
+        on_own_threads(workers, |(device, split)| work(device, split))?;
         ranks.sum(to.view_mut().into_host_slice()?);
         Ok(())
     }

@@ -12,4 +12,4 @@ mod voxel_driven;
 #[doc(hidden)]
 pub mod reference;
 
-pub use projector::{Projector, ProjectorBuilder};
+pub use projector::{MAX_SUPERSAMPLING, Projector, ProjectorBuilder};

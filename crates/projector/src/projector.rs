@@ -9,7 +9,8 @@ use crate::rays::Problem;
 use crate::voxel_driven::VoxelDriven;
 use crate::{cpu, cuda};
 
-const MAX_SUPERSAMPLING: usize = 8;
+/// The most that a pixel or a voxel is divided by along each side.
+pub const MAX_SUPERSAMPLING: usize = 8;
 
 /// The matrix A that takes a volume of attenuation to line integrals, by Joseph's method. A plan; clones share it.
 ///

@@ -3,7 +3,7 @@ mod row_window;
 mod stream;
 
 use std::fmt;
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
 use ndarray::{Array3, ArrayView3};
 use radonite_backprojector::{BackprojectionPlan, FREE_PER_BATCH, Sampling, slices_share_weights};
@@ -202,10 +202,7 @@ impl Fbp {
         let mut filtered = self.filtered.take(|| self.allocate())?;
         self.device.with_output(volume, Store::Set, |mut volume| {
             self.device.for_each_batch(projections, self.backprojection.batch(), |views, projections| {
-                let mut filtered = filtered.view_mut().part(0..views.len());
-                self.filter.apply(views.clone(), projections, filtered.view_mut())?;
-                let store = if views.start == 0 { Store::Set } else { Store::Add };
-                self.backprojection.apply_views(views.clone(), filtered.view(), volume.view_mut(), store)?;
+                self.add_batch(views.clone(), projections, filtered.view_mut(), volume.view_mut())?;
                 report(&mut watch, views.end, self.projection_shape[0])
             })?;
             self.backprojection.clear_outside(volume)
@@ -215,6 +212,20 @@ impl Fbp {
     #[doc(hidden)]
     pub fn kernel_name(&self) -> &str {
         self.backprojection.kernel_name()
+    }
+
+    /// Filters the views into `scratch` and adds them to `volume`; view 0 overwrites instead.
+    fn add_batch(
+        &self,
+        views: Range<usize>,
+        projections: ArrayRef<'_>,
+        scratch: ArrayMut<'_>,
+        volume: ArrayMut<'_>,
+    ) -> Result<()> {
+        let mut filtered = scratch.part(0..views.len());
+        self.filter.apply(views.clone(), projections, filtered.view_mut())?;
+        let store = if views.start == 0 { Store::Set } else { Store::Add };
+        self.backprojection.apply_views(views, filtered.view(), volume, store)
     }
 
     fn allocate(&self) -> Result<Array> {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use radonite_device::{ArrayMut, ArrayRef, Result, Store};
+use radonite_device::{ArrayMut, ArrayRef, Result};
 
 use super::Fbp;
 
@@ -20,10 +20,7 @@ impl Fbp {
         let mut filtered = self.filtered.take(|| self.allocate())?;
         self.device.for_each_batch(projections, self.backprojection.batch(), |part, projections| {
             let views = first_view + part.start..first_view + part.end;
-            let mut filtered = filtered.view_mut().part(0..views.len());
-            self.filter.apply(views.clone(), projections, filtered.view_mut())?;
-            let store = if views.start == 0 { Store::Set } else { Store::Add };
-            self.backprojection.apply_views(views, filtered.view(), volume.view_mut(), store)
+            self.add_batch(views, projections, filtered.view_mut(), volume.view_mut())
         })?;
         let is_last = first_view + projections.shape()[0] == self.projection_shape[0];
         if is_last { self.backprojection.clear_outside(volume) } else { Ok(()) }
