@@ -1,14 +1,7 @@
-// The passes of ring removal that touch every pixel. The host turns their small summary into a table of fixes.
-// In each, x runs along a row, y over a run of rows and z over the segments of the scan.
-
-constexpr int SEGMENTS = 16;
-
-struct Rings {
-    float* projections;  // [view][rows][columns], from the first row of the run
-    float* summary;      // [row][means, then activities][columns]
-    const float* fixes;  // [row][offsets, then the distances to the sound columns left and right][columns]
-    int views, rows, columns;
-};
+// Ring removal. Stripes are found in a small summary, so only two simple passes touch every pixel. In those, x runs
+// along a row, y over the rows and z over the segments of the scan.
+#include "ring_dead_columns.cuh"
+#include "ring_offsets.cuh"
 
 // One pixel through the views of one segment.
 struct Track {
@@ -25,8 +18,8 @@ struct Track {
 
     __device__ float& operator[](int view) const { return pixel[view * stride]; }
 
-    __device__ float fix(const Rings& job, int plane) const {
-        return __ldg(job.fixes + (blockIdx.y * (SEGMENTS + 2) + plane) * job.columns + column);
+    __device__ float* segments(const Rings& job, Table which) const {
+        return table(job, blockIdx.y, which) + column * SEGMENTS;
     }
 };
 
@@ -43,9 +36,15 @@ extern "C" __global__ void summarise(const Rings job) {
         old = value;
     }
     const int count = track.end_view - track.first_view;
-    float* mean = job.summary + (blockIdx.y * 2 * SEGMENTS + blockIdx.z) * job.columns + track.column;
-    mean[0] = sum / count;
-    mean[SEGMENTS * job.columns] = activity / (count - 2);
+    track.segments(job, MEANS)[blockIdx.z] = sum / count;
+    track.segments(job, ACTIVITIES)[blockIdx.z] = activity / (count - 2);
+}
+
+// A block takes a row.
+extern "C" __global__ void __launch_bounds__(1024) find_stripes(const Rings job) {
+    auto own = [&](Table which) { return table(job, blockIdx.x, which); };
+    DeadColumns{own(MEANS), own(ACTIVITIES), job.columns}.bridge(bridges(job, blockIdx.x), (int*)own(EDGES));
+    Stripes{own(MEANS), own(OFFSETS), own(ACTIVITIES), own(LASTING), own(EDGES), job.columns}.find(job.widest);
 }
 
 // The offsets hold in the middle of their segments, and are interpolated between.
@@ -53,8 +52,9 @@ extern "C" __global__ void subtract_offsets(const Rings job) {
     const Track track(job);
     if (track.column >= job.columns) return;
     const int segment = blockIdx.z;
-    const float own = track.fix(job, segment);
-    const float before = track.fix(job, max(segment - 1, 0)), after = track.fix(job, min(segment + 1, SEGMENTS - 1));
+    const float* offsets = track.segments(job, OFFSETS);
+    const float own = offsets[segment];
+    const float before = offsets[max(segment - 1, 0)], after = offsets[min(segment + 1, SEGMENTS - 1)];
     const float per_view = 1.f / (track.end_view - track.first_view);
 #pragma unroll 4
     for (int view = track.first_view; view < track.end_view; ++view) {
@@ -66,10 +66,10 @@ extern "C" __global__ void subtract_offsets(const Rings job) {
 extern "C" __global__ void bridge_dead_columns(const Rings job) {
     const Track track(job);
     if (track.column >= job.columns) return;
-    const float left = track.fix(job, SEGMENTS), right = track.fix(job, SEGMENTS + 1);
-    if (left == 0.f) return;
+    const auto [left, right] = bridges(job, blockIdx.y)[track.column];
+    if (left == 0) return;
     for (int view = track.first_view; view < track.end_view; ++view) {
         float* pixel = &track[view];
-        *pixel = (pixel[-(int)left] * right + pixel[(int)right] * left) / (left + right);
+        *pixel = (pixel[-left] * right + pixel[right] * left) / (left + right);
     }
 }

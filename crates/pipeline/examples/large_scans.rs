@@ -140,17 +140,11 @@ fn disk_to_disk(folder: &Path, side: usize, rows: Option<usize>) -> Result {
     let rows = rows.unwrap_or(side.min(room));
     let (input, devices, slices) = (write_scan(folder, [side, rows, side])?, [Device::cuda(0)?], folder.join("slices"));
     std::fs::create_dir(&slices)?;
-    let plain = seconds(|| read_and_write(&folder.join("scan.h5"), &slices, rows, 4 * side * side))?;
-    println!("{side} views of {rows} × {side}, 16-bit HDF5 to float TIFF; plain threaded read and write: {plain:.2} s");
+    let clear = || std::fs::read_dir(&slices)?.par_bridge().try_for_each(|entry| std::fs::remove_file(entry?.path()));
     let time = |corrections: Corrections| {
-        std::fs::read_dir(&slices)?.par_bridge().try_for_each(|entry| std::fs::remove_file(entry?.path()))?;
-        let job = Job::new(&devices, &input, Output::new(slices.join("z_####.tif"), IfExists::Refuse)?)
-            .corrections(corrections);
-        seconds(|| {
-            let plan = job.plan()?;
-            println!("  {plan}");
-            Ok(plan.run()?)
-        })
+        clear()?;
+        let output = Output::new(slices.join("z_####.tif"), IfExists::Refuse)?;
+        seconds(|| Ok(Job::new(&devices, &input, output).corrections(corrections).plan()?.run()?))
     };
     // It smooths over ℓ = 7 pixels.
     let paganin = Paganin::new().energy_kev(25.0).distance_m(0.06).delta_over_beta(200.0).length_unit_m(1e-6);
@@ -159,9 +153,19 @@ fn disk_to_disk(folder: &Path, side: usize, rows: Option<usize>) -> Result {
     let warm_up =
         Job::new(&devices, &input, Output::new(folder.join("warm.npy"), IfExists::Refuse)?).corrections(all.clone());
     warm_up.slices(..rows.min(64)).plan()?.run()?;
-    let flats = time(Corrections::new())?;
-    println!("  with flats: {flats:.2} s, {:.2} times the plain read and write", flats / plain);
-    let all = time(all)?;
-    println!("  with flats, rings and Paganin: {all:.2} s, {:.2} times that with flats", all / flats);
+    println!("{side} views of {rows} × {side}, 16-bit HDF5 to float TIFF");
+    let mut rounds = Vec::new();
+    for _ in 0..3 {
+        clear()?;
+        let plain = seconds(|| read_and_write(&folder.join("scan.h5"), &slices, rows, 4 * side * side))?;
+        rounds.push([plain, time(Corrections::new())?, time(all.clone())?]);
+    }
+    let [plain, flats, all] = [0, 1, 2].map(|job| {
+        rounds.sort_by(|one, other| one[job].total_cmp(&other[job]));
+        (rounds[1][job], format!("{:.2} s ({:.2} to {:.2})", rounds[1][job], rounds[0][job], rounds[2][job]))
+    });
+    println!("  plain threaded read and write: {}", plain.1);
+    println!("  with flats: {}, {:.2} times the plain read and write", flats.1, flats.0 / plain.0);
+    println!("  with flats, rings and Paganin: {}, {:.2} times that with flats", all.1, all.0 / flats.0);
     Ok(())
 }

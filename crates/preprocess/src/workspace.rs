@@ -4,7 +4,7 @@ use std::ops::DerefMut;
 
 use radonite_device::{Result, Scratch};
 
-/// Threads in a block, for every kernel of this crate.
+/// Threads in a block, for the kernels that run over pixels.
 pub(crate) const THREADS: usize = 256;
 
 /// A buffer that is remade whenever a window needs a larger one.

@@ -1,29 +1,37 @@
 use cust_core::DeviceCopy;
-use ndarray::{Array3, s};
-use radonite_device::cuda::{Gpu, Kernel, Launch, Pointer};
-use radonite_device::{Array, ArrayMut, ArrayRef, Result, host_array};
+use radonite_device::cuda::{Buffer, Gpu, Kernel, Launch, Pointer};
+use radonite_device::{ArrayMut, Error, Result};
 
-use super::{FIX_PLANES, ROWS_PER_PASS, RingStep, SEGMENTS, SUMMARY_PLANES};
+use super::{RingStep, SEGMENTS};
 use crate::workspace::{Growing, THREADS};
 
-/// `Rings` of `correct_rings.cu`.
+/// Stripes are found by a block for each row, so a pass needs about as many rows as a GPU has multiprocessors.
+const ROWS_PER_PASS: usize = 128;
+const THREADS_PER_ROW: usize = 1024;
+/// `TABLES` of `rings.cuh`.
+const TABLES: usize = 5;
+
+/// `Rings` of `rings.cuh`.
 #[derive(Clone, Copy, DeviceCopy)]
 #[repr(C)]
 struct Job {
     projections: Pointer<f32>,
-    summary: Pointer<f32>,
-    fixes: Pointer<f32>,
+    tables: Pointer<f32>,
+    bridges: Pointer<[u32; 2]>,
     shape: [u32; 3],
+    widest: u32,
 }
 
-/// A table on the GPU, and its copy on the host.
-type Table = (Array, Array3<f32>);
+pub(super) fn floats_per_column(rows: usize) -> usize {
+    rows.min(ROWS_PER_PASS) * (TABLES * SEGMENTS + 2)
+}
 
 pub(super) struct Plan {
     summarise: Kernel,
+    find_stripes: Kernel,
     subtract_offsets: Kernel,
     bridge_dead_columns: Kernel,
-    tables: Growing<[Table; 2]>,
+    tables: Growing<(Buffer<f32>, Buffer<[u32; 2]>)>,
 }
 
 impl Plan {
@@ -31,6 +39,7 @@ impl Plan {
         let kernel = |name| gpu.kernel(radonite_kernels::CORRECT_RINGS, name);
         Ok(Self {
             summarise: kernel("summarise")?,
+            find_stripes: kernel("find_stripes")?,
             subtract_offsets: kernel("subtract_offsets")?,
             bridge_dead_columns: kernel("bridge_dead_columns")?,
             tables: Growing::default(),
@@ -39,38 +48,30 @@ impl Plan {
 
     pub(super) fn apply(&self, step: &RingStep, rows: usize, projections: ArrayMut<'_>) -> Result<()> {
         let (device, columns, most) = (&step.device, step.columns, rows.min(ROWS_PER_PASS));
-        let table = |planes: usize| -> Result<Table> {
-            let (purpose, shape) = ("the tables of ring removal", [most, planes, columns]);
-            Ok((Array::zeros_for(device, purpose, shape)?, host_array(purpose, shape)?))
-        };
-        let passes = |[(summary, host_summary), (fixes, host_fixes)]: &mut [Table; 2]| {
+        let (gpu, purpose) = (device.gpu().ok_or(Error::WrongDevice)?, "the tables of ring removal");
+        let make =
+            || Ok((gpu.zeros(purpose, most * columns * TABLES * SEGMENTS)?, gpu.zeros(purpose, most * columns)?));
+        self.tables.with(most, make, |(tables, bridges)| {
             for first_row in (0..rows).step_by(most) {
                 let count = most.min(rows - first_row);
                 let job = Job {
                     projections: projections.view().gpu_pointer(device)?.offset(first_row * columns),
-                    summary: summary.view().gpu_pointer(device)?,
-                    fixes: fixes.view().gpu_pointer(device)?,
+                    tables: tables.pointer(),
+                    bridges: bridges.pointer(),
                     shape: [step.views, rows, columns].map(|count| count as u32),
+                    widest: step.widest as u32,
                 };
-                let shape = Launch::new([columns.div_ceil(THREADS), count, SEGMENTS], THREADS);
-                // SAFETY: the projections have `job.shape`, and the summary has room for `count` rows.
-                unsafe { self.summarise.launch(shape, job) }?;
-
-                let mut host_summary = ArrayMut::try_from(host_summary.slice_mut(s![..count, .., ..]))?;
-                device.copy(summary.view().part(0..count), host_summary.view_mut())?;
-                let found = ArrayMut::try_from(host_fixes.view_mut())?.into_host_slice()?;
-                let host_summary = host_summary.into_host_slice()?;
-                device.in_threads(|| step.find_fixes(host_summary, found))?;
-                device.copy(ArrayRef::try_from(host_fixes.view())?.part(0..count), fixes.view_mut().part(0..count))?;
-
-                // SAFETY: as above; and the fixes name only sound columns of the same row, which no thread writes.
+                let over_tracks = Launch::new([columns.div_ceil(THREADS), count, SEGMENTS], THREADS);
+                // SAFETY: the projections have `job.shape`, and the tables have room for `count` rows. A bridge names
+                // only sound columns of its own row, which no thread writes while it is laid.
                 unsafe {
-                    self.subtract_offsets.launch(shape, job)?;
-                    self.bridge_dead_columns.launch(shape, job)?;
+                    self.summarise.launch(over_tracks, job)?;
+                    self.find_stripes.launch(Launch::new([count, 1, 1], THREADS_PER_ROW), job)?;
+                    self.subtract_offsets.launch(over_tracks, job)?;
+                    self.bridge_dead_columns.launch(over_tracks, job)?;
                 }
             }
             Ok(())
-        };
-        self.tables.with(most, || Ok([table(SUMMARY_PLANES)?, table(FIX_PLANES)?]), passes)
+        })
     }
 }

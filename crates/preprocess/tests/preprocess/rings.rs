@@ -1,8 +1,8 @@
-use ndarray::{Array1, Array3, s};
+use ndarray::{Array1, Array2, Array3, s};
 use radonite_geometry::{Ellipsoid, Phantom};
 use radonite_preprocess::{Corrections, Rings};
 
-use crate::support::{correct, devices, half_turn, noise, rms, slice_of};
+use crate::support::{assert_close, correct, cpu, devices, half_turn, noise, rms, slice_of};
 
 fn ring_removal() -> Corrections {
     Corrections::new().rings(Rings::new())
@@ -66,5 +66,31 @@ fn full_partial_wide_stuck_and_flickering_stripes_are_removed() {
             assert!(found < share, "{found} of the {name} stripe is left on {device}");
         }
         assert!(left(&after, 340..400) < 0.5 * weak, "{} of {weak} is left on {device}", left(&after, 340..400));
+    }
+}
+
+/// Each row has its own faults, some of them side by side or at the detector's edge, and there are more rows than a pass.
+#[test]
+fn each_row_is_mended_as_it_is_alone_on_the_cpu() {
+    let (shape @ [_, rows, columns], mut random) = ([53, 131, 203], noise(6));
+    let mut striped = Phantom::shepp_logan(100.0).unwrap().project(&half_turn(shape)).unwrap() / 50.0;
+    striped += &Array2::from_shape_simple_fn((rows, columns), || 0.01 * random());
+    striped.mapv_inplace(|value| value + 0.004 * random());
+    for row in 0..rows {
+        let at = |step: usize| row * step % (columns - 9);
+        striped.slice_mut(s![.., row, at(7)..at(7) + 1 + row % 5]).fill(0.6);
+        striped.slice_mut(s![10..40, row, at(11)..at(11) + 6; 2]).mapv_inplace(|value| value + 0.4);
+        striped.slice_mut(s![.., row, at(13)..at(13) + 9]).mapv_inplace(|value| value + 0.3);
+        striped.slice_mut(s![.., row, columns - 1 - row % 4]).mapv_inplace(|value| value + 0.2 * random());
+    }
+    for widest in [1, 2, 3, 16, columns / 4] {
+        let removal = Corrections::new().rings(Rings::new().widest_columns(widest));
+        for device in devices() {
+            let together = correct(&device, &removal, striped.view()).0;
+            for row in (0..rows).map(|row| s![.., row..row + 1, ..]) {
+                let alone = correct(&cpu(), &removal, striped.slice(row).to_owned().view()).0;
+                assert_close(&together.slice(row).to_owned(), &alone, 5e-5, &device);
+            }
+        }
     }
 }
