@@ -38,7 +38,8 @@ def check_values(found: NDArray[Any], depth: str) -> None:
 def check_record(record: Any, depth: str) -> None:
     assert record["software"].startswith("Radonite ")
     assert record["options"] == OPTIONS
-    assert (record["voxel_size"], record["unit"]) == (VOXEL_SIZE, "mm")
+    assert (record["voxel_size"], record["length_unit"]) == (VOXEL_SIZE, "mm")
+    assert record["center_xyz"] == [1, 2, 3]
     assert record["range"] == (None if depth == "float" else [LOW, HIGH])
 
 
@@ -94,7 +95,7 @@ def check_hdf5(path: Path, depth: str) -> None:
         check_record(json.loads(file["radonite"][()]), depth)
         assert_array_equal(volume.attrs["voxel_size"], VOXEL_SIZE)
         assert_allclose(volume.attrs["element_size_um"], [20, 5, 2.5])
-        assert volume.attrs["unit"] == b"mm"
+        assert volume.attrs["length_unit"] == b"mm"
         if depth != "float":
             scale = [volume.attrs["add_offset"], volume.attrs["scale_factor"]]
             assert_allclose(scale, [LOW, step(depth)])
@@ -107,8 +108,9 @@ def check_zarr(path: Path, depth: str) -> None:
     assert image["version"] == "0.4"
     axes = [{"name": name, "type": "space", "unit": "millimeter"} for name in "zyx"]
     assert image["axes"] == axes
-    scale = {"type": "scale", "scale": VOXEL_SIZE}
-    assert level["coordinateTransformations"] == [scale]
+    scale, shift = level["coordinateTransformations"]
+    assert (scale, shift["type"]) == ({"type": "scale", "scale": VOXEL_SIZE}, "translation")
+    assert_allclose(shift["translation"], [2.97, 1.9875, 0.9925])
     check_values(np.asarray(zarr.open_array(path / level["path"], mode="r")), depth)
     check_record(attributes["radonite"], depth)
 

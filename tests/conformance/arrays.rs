@@ -43,7 +43,7 @@ fn awkward_arrays_are_refused() {
         let fbp = target.fbp(&scan, &scan.default_grid()).build().unwrap();
         let refusal = fbp.run(noise([11, 12, 24], 1).view()).unwrap_err().to_string();
         assert!(refusal.contains("[11, 12, 24]") && refusal.contains("[12, 12, 24]"), "{refusal}");
-        assert_eq!(fbp.run(noise([12, 12, 24], 1).view().permuted_axes([1, 0, 2])), Err(Error::NotContiguous));
+        assert!(matches!(fbp.run(noise([12, 12, 24], 1).view().permuted_axes([1, 0, 2])), Err(Error::NotContiguous)));
     }
 }
 
@@ -80,7 +80,7 @@ fn progress_reaches_the_end_and_can_cancel() {
         };
         let (result, seen) = run(ControlFlow::Continue(()));
         assert!(result.is_ok() && seen.len() > 1 && seen.is_sorted() && seen.last() == Some(&(1500, 1500)));
-        assert_eq!(run(ControlFlow::Break(())), (Err(Error::Cancelled), vec![seen[0]]));
+        assert!(matches!(run(ControlFlow::Break(())), (Err(Error::Cancelled), reports) if reports == [seen[0]]));
     }
 }
 

@@ -48,7 +48,7 @@ fn check_on(scan: &Scan, grid: &Grid, supersampling: usize, x: &Array3<f32>, cho
             }
         }
         let mut sums = Array3::from_elem(scan.shape(), f32::NAN);
-        projector.squared_weights_into(sums.view_mut().try_into().unwrap()).unwrap();
+        projector.squared_row_norms_into(sums.view_mut().try_into().unwrap()).unwrap();
         assert_close(&sums, &(&squares * SCALE), 1e-6, (target, "squared weights"));
     }
 }

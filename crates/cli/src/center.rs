@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use radonite::io::{CenterOrigin, Output};
 use radonite::ndarray::Axis;
-use radonite::pipeline::{find_center, sweep_centers};
+use radonite::pipeline::{place_axis, sweep_centers};
 
 use crate::device::DeviceFlags;
 use crate::scan_flags::{CenterFlag, ScanFlags};
@@ -50,14 +50,11 @@ impl Center {
         let mut facts = serde_json::Map::new();
         let mut middle = given.unwrap_or_default();
         if given.is_none() && self.trials.is_none() {
-            let found = find_center(&device, &input)?;
+            let found = place_axis(&device, &mut input)?;
             console::warn(found.doubt());
             middle = (2.0 * found.column()).round() / 2.0;
             facts.extend([("center", found.column()), ("error_columns", found.error_columns())].map(fact));
             facts.extend(found.detector_roll().map(|roll| fact(("detector_roll", roll.to_degrees()))));
-            // The volume is wider for an axis near the detector's edge.
-            input.set_center(found.column())?;
-            found.detector_roll().map(|roll| input.set_detector_roll(roll)).transpose()?;
         }
         if let Some(sheet) = sheet {
             let centers: Box<dyn Iterator<Item = f64>> = match self.trials {

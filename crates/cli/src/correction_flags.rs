@@ -19,9 +19,9 @@ pub struct CorrectionFlags {
     /// Repair pixels whose line integral stands out from their neighbours' by more than this.
     #[arg(long, value_name = "THRESHOLD")]
     zingers: Option<f32>,
-    /// Average blocks of N × N pixels, or of ROWS,COLUMNS.
-    #[arg(long, value_name = "N", value_parser = values::per_axis::<usize>)]
-    bin: Option<[usize; 2]>,
+    /// Average blocks of N × N pixels, or of ROWS,COLUMNS. On a single row, N alone averages columns.
+    #[arg(long, value_name = "N", value_parser = bin)]
+    bin: Option<Bin>,
     /// Remove the stripes of the sinograms, which become rings.
     #[arg(long)]
     rings: bool,
@@ -42,15 +42,29 @@ pub struct CorrectionFlags {
     beam_hardening: Option<Vec<f32>>,
 }
 
+#[derive(Clone, Copy)]
+enum Bin {
+    Square(usize),
+    PerAxis([usize; 2]),
+}
+
+fn bin(text: &str) -> Result<Bin> {
+    Ok(if text.contains(',') { Bin::PerAxis(values::per_axis(text)?) } else { Bin::Square(text.parse()?) })
+}
+
 impl CorrectionFlags {
     pub fn corrections(&self, input: &Input) -> Result<Corrections> {
         let [_, rows, columns] = input.shape();
-        let mut all = Corrections::new().crop(Part::of(self.crop_rows, rows), Part::of(self.crop_columns, columns));
+        let rows = Part::of(self.crop_rows, rows);
+        let mut all = Corrections::new().crop(rows.clone(), Part::of(self.crop_columns, columns));
         if let Some(threshold) = self.zingers {
             all = all.zingers(threshold);
         }
         if let Some(bin) = self.bin {
-            all = all.bin(bin);
+            all = all.bin(match bin {
+                Bin::Square(side) => [if rows.len() == 1 { 1 } else { side }, side],
+                Bin::PerAxis(sides) => sides,
+            });
         }
         if self.rings {
             all = all.rings(self.ring_width.map_or_else(Rings::new, |columns| Rings::new().widest_columns(columns)));
@@ -63,7 +77,7 @@ impl CorrectionFlags {
             let distance = distance.ok_or_else(|| lacks("the distance to the detector", "--propagation-distance"))?;
             let unit =
                 input.length_unit().ok_or_else(|| lacks("the pixel's real size", "--pixel-size and --length-unit"))?;
-            let paganin = Paganin::new().delta_over_beta(ratio).energy_kev(energy).distance_m(distance);
+            let paganin = Paganin::new().delta_over_beta(ratio).energy_kev(energy).propagation_distance_m(distance);
             all = all.paganin(paganin.length_unit_m(unit.metres()));
         }
         if let Some(terms) = &self.beam_hardening {

@@ -85,22 +85,22 @@ impl MethodFlags {
             let filter = Filter::new(self.filter.unwrap_or(Window::Ramp));
             filter.cutoff(self.cutoff.unwrap_or(1.0)).padding(self.padding.unwrap_or(Padding::Edge))
         });
-        let bounds =
-            self.min.or(self.max).map(|_| [self.min.unwrap_or(f32::NEG_INFINITY), self.max.unwrap_or(f32::INFINITY)]);
-        Ok(Method::new(self.algorithm)
-            .filter(filter)
-            .half_acquisition(self.half_acquisition)
-            .interpolation(self.interpolation)
-            .volume_of_interest(self.interest()?)
-            .row_center_shifts(self.row_center_shifts.clone())
-            .gridding(self.gridding())
-            .row_normalized(self.row_normalized)
-            .iterations(self.iterations)
-            .tolerance(self.tolerance)
-            .subsets(self.subsets)
-            .bounds(bounds)
-            .tv_strength(self.tv_strength)
-            .supersampling(self.supersampling))
+        let mut method = Method::new(self.algorithm).row_normalized(self.row_normalized);
+        method = filter.into_iter().fold(method, Method::filter);
+        method = self.half_acquisition.into_iter().fold(method, Method::half_acquisition);
+        method = self.interpolation.into_iter().fold(method, Method::interpolation);
+        method = self.interest()?.into_iter().fold(method, Method::volume_of_interest);
+        method = self.row_center_shifts.clone().into_iter().fold(method, Method::row_center_shifts);
+        method = self.gridding().into_iter().fold(method, Method::gridding);
+        method = self.iterations.into_iter().fold(method, Method::iterations);
+        method = self.tolerance.into_iter().fold(method, Method::tolerance);
+        method = self.subsets.into_iter().fold(method, Method::subsets);
+        method = self.tv_strength.into_iter().fold(method, Method::tv_strength);
+        method = self.supersampling.into_iter().fold(method, Method::detector_supersampling);
+        if self.min.or(self.max).is_some() {
+            method = method.bounds(self.min.unwrap_or(f32::NEG_INFINITY), self.max.unwrap_or(f32::INFINITY));
+        }
+        Ok(method)
     }
 
     fn interest(&self) -> Result<Option<VolumeOfInterest>> {

@@ -65,14 +65,14 @@ impl Reconstruct {
 
     fn job<'a>(&self, devices: &[Device], input: &'a Input, output: Output, ranks: Ranks) -> Result<Job<'a>> {
         let Part(first, end) = self.slices.unwrap_or(Part(0, None));
-        Ok(Job::new(devices, input, output)
+        let job = Job::new(devices, input, output)
             .method(self.method.method()?.precision(self.device.precision))
             .corrections(self.corrections.corrections(input)?)
             .interpolate_flats(self.corrections.interpolate_flats)
             .slices((Bound::Included(first), end.map_or(Bound::Unbounded, Bound::Excluded)))
-            .memory(self.memory)
             .resume(self.resume)
-            .ranks(ranks))
+            .ranks(ranks);
+        Ok(self.memory.into_iter().fold(job, Job::memory_budget))
     }
 
     fn run_as(&self, ranks: Ranks, mut options: Vec<(String, String)>) -> Result {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use radonite::io::{CenterOrigin, Input, LengthUnit};
-use radonite::pipeline::find_center;
+use radonite::pipeline::place_axis;
 use radonite::{Angle, Beam, Device};
 
 use crate::{Result, console, values};
@@ -49,7 +49,7 @@ impl ScanFlags {
     pub fn open(&self, path: &Path) -> Result<Input> {
         let mut input = Input::open(path)?;
         input.set_source_distances(self.source_to_axis, self.source_to_detector)?;
-        self.pixel_size.map(|size| input.set_pixel_size(size)).transpose()?;
+        self.pixel_size.map(|size| input.set_pixel_sizes(size)).transpose()?;
         self.central_row.map(|row| input.set_central_row(row)).transpose()?;
         self.detector_roll.map(|degrees| input.set_detector_roll(Angle::degrees(degrees))).transpose()?;
         self.length_unit.inspect(|&unit| self.rename_unit(&mut input, unit));
@@ -84,20 +84,17 @@ impl ScanFlags {
 
     /// Finds the axis, puts it in `input`, and returns what to tell the user.
     pub fn place_axis(&self, device: &Device, input: &mut Input) -> Result<String> {
+        let given = input.detector_roll().map(Angle::to_degrees);
         let found =
-            find_center(device, input).map_err(|cause| format!("cannot find the axis: {cause}; give --center"))?;
+            place_axis(device, input).map_err(|cause| format!("cannot find the axis: {cause}; give --center"))?;
         console::warn(found.doubt());
-        input.set_center(found.column())?;
         let mut report = format!("center: found at column {:.2} ± {:.2}", found.column(), found.error_columns());
-        if let Some(roll) = input.detector_roll().and_then(|given| found.roll_in_place_of(given, input.shape())) {
-            if self.detector_roll.is_none() {
-                input.set_detector_roll(roll)?;
-                report += &format!(", with the detector rolled by {:.2}°", roll.to_degrees());
-            } else {
-                console::warn([format!(
-                    "that centre goes with a roll of {:.2}°, not that of --detector-roll",
-                    roll.to_degrees()
-                )]);
+        match (input.detector_roll().map(Angle::to_degrees).filter(|&roll| Some(roll) != given), self.detector_roll) {
+            (None, _) => {}
+            (Some(roll), None) => report += &format!(", with the detector rolled by {roll:.2}°"),
+            (Some(roll), Some(typed)) => {
+                console::warn([format!("that centre goes with a roll of {roll:.2}°, not that of --detector-roll")]);
+                input.set_detector_roll(Angle::degrees(typed))?;
             }
         }
         Ok(report)

@@ -8,6 +8,14 @@ use crate::memory::element_count;
 use crate::{Device, Error, HostBuffer, Result, host_array};
 
 /// A 3D array of `f32` that lives on a device, last index fastest.
+///
+/// ```
+/// # use radonite_device::{Array, Device};
+/// let array = Array::from_host(&Device::auto()?, ndarray::array![[[1.0, 2.0, 2.0]]].view())?;
+/// assert_eq!(array.dot(&array)?, 9.0);
+/// assert_eq!(array.to_host()?.dim(), (1, 1, 3));
+/// # Ok::<(), radonite_device::Error>(())
+/// ```
 pub struct Array {
     shape: [usize; 3],
     storage: Storage,

@@ -10,6 +10,14 @@ use crate::timers::Timers;
 use crate::{Error, HostBuffer, Result};
 
 /// The CPU or one CUDA GPU, with its threads, streams and memory budget. Clones share them.
+///
+/// ```
+/// # use radonite_device::{Array, Device};
+/// let device = Device::builder().threads(2).memory_budget(1 << 20).cpu()?;
+/// assert!(Array::zeros(&device, [32; 3]).is_ok());
+/// assert!(Array::zeros(&device, [128; 3]).is_err());
+/// # Ok::<(), radonite_device::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Device(pub(crate) Arc<Shared>);
 

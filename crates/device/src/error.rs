@@ -4,7 +4,7 @@ use radonite_geometry::GeometryError;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a plan could not be built or run.
-#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each variant's message shows what its fields mean")]
 pub enum Error {
@@ -28,6 +28,9 @@ pub enum Error {
     /// A setting is out of range, or the method cannot handle this scan.
     #[error("{0}")]
     Invalid(String),
+    /// No ray passes through the volume.
+    #[error("the volume lies outside the beam; check central_row and the volume's position")]
+    OutsideBeam,
     /// The GPU is missing or has failed, or threads could not be started.
     #[error("{0}")]
     Device(String),

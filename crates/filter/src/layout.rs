@@ -142,12 +142,5 @@ fn seen_rows(scan: &Scan, grid: &Grid) -> Result<Range<usize>> {
         (low, high) = (low.min(row), high.max(row));
     }
     let seen = (low + ON_ROW).floor() as usize..all.end.min(((high - ON_ROW).ceil() + 1.0) as usize);
-    if seen.is_empty() {
-        return Err(Error::Invalid(format!(
-            "the volume lies outside the beam: it falls on rows {low:.1} to {high:.1} of a detector with {}; check \
-             central_row and the volume's position",
-            all.end
-        )));
-    }
-    Ok(seen)
+    if seen.is_empty() { Err(Error::OutsideBeam) } else { Ok(seen) }
 }

@@ -166,7 +166,7 @@ mod tests {
             let response = Filter::new(window).cutoff(0.5).response(256).unwrap();
             assert!((response[32] / ramp[32] - gain).abs() < 1e-6, "{window:?}");
             assert!(response[65..].iter().all(|&gain| gain == 0.0));
-            assert_eq!(window.name().parse(), Ok(window));
+            assert_eq!(window.name().parse().ok(), Some(window));
         }
     }
 

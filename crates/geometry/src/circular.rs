@@ -4,7 +4,7 @@ use crate::angle::doubt_unit;
 use crate::detector::middle;
 use crate::error::{self, GeometryError, Result};
 use crate::scan::collect_views;
-use crate::{Angle, Beam, Detector, Scan, Vector, View};
+use crate::{Angle, Beam, Detector, Scan, Vector, View, Warning};
 
 /// Builds a scan that turns about the z axis: a circle, a helix or a laminography.
 ///
@@ -128,6 +128,7 @@ impl CircularScan {
         let mut scan = Scan::from_views(self.beam, self.detector.shape, views, "center, central_row or pixel_size")?;
         // A helix may well span hundreds of radians.
         scan.warnings.extend(doubt_unit(&self.angles).filter(|_| self.rise_per_turn == 0.0));
+        scan.warnings.extend(Warning::axis_off_detector(&scan));
         Ok(scan)
     }
 

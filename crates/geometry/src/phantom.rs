@@ -52,6 +52,14 @@ impl Ellipsoid {
 }
 
 /// A sum of ellipsoids, whose projections are known exactly for any scan.
+///
+/// ```
+/// # use radonite_geometry::{Angle, Detector, Ellipsoid, Phantom, Scan};
+/// let scan = Scan::parallel(Detector::new(1, 33), [Angle::degrees(0.0)]).build()?;
+/// let projections = Phantom::new([Ellipsoid::ball([0.0; 3], 10.0, 0.5)?]).project(&scan)?;
+/// assert!((projections[[0, 0, 16]] - 10.0).abs() < 1e-5);
+/// # Ok::<(), radonite_geometry::GeometryError>(())
+/// ```
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Phantom {
     ellipsoids: Vec<Ellipsoid>,

@@ -1,5 +1,7 @@
 use std::fmt;
 
+use crate::{Grid, Scan, VoxelMap};
+
 /// Something about a scan that allows a reconstruction but may spoil it.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
@@ -11,6 +13,9 @@ pub enum Warning {
     /// Angles given in degrees span as many degrees as a scan usually spans radians.
     #[non_exhaustive]
     AnglesLookLikeRadians { span_degrees: f64 },
+    /// The axis of rotation falls beside the detector in every view.
+    #[non_exhaustive]
+    AxisOffDetector { columns: usize },
     /// The views cover less than half a turn plus the fan angle.
     #[non_exhaustive]
     ShortArc { covered_degrees: f64, needed_degrees: f64 },
@@ -33,6 +38,11 @@ impl fmt::Display for Warning {
             Self::AnglesLookLikeRadians { span_degrees } => {
                 write!(f, "the angles are given in degrees and span only {span_degrees:.2}; are they radians?")
             }
+            Self::AxisOffDetector { columns } => write!(
+                f,
+                "the axis of rotation (center) is off the detector's {columns} columns, so no ray passes through the \
+                 middle of the object"
+            ),
             Self::ShortArc { covered_degrees, needed_degrees } => write!(
                 f,
                 "the arc is short: the views cover {covered_degrees:.1}° and this scan needs {needed_degrees:.1}°, \
@@ -52,6 +62,13 @@ impl fmt::Display for Warning {
 
 #[doc(hidden)]
 impl Warning {
+    /// For a scan about the z axis.
+    pub fn axis_off_detector(scan: &Scan) -> Option<Self> {
+        let (columns, origin) = (scan.shape()[2], Grid::new([1; 3], [1.0; 3]).ok()?);
+        let is_seen = |map: &VoxelMap| (-0.5..=columns as f64 - 0.5).contains(&map.project([0.0; 3])[0]);
+        (!scan.voxel_maps(&origin).iter().any(is_seen)).then_some(Self::AxisOffDetector { columns })
+    }
+
     /// Both arguments are in radians, as is that of each constructor below.
     pub fn short_arc(covered: f64, needed: f64) -> Self {
         Self::ShortArc { covered_degrees: covered.to_degrees(), needed_degrees: needed.to_degrees() }

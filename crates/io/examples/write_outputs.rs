@@ -4,6 +4,7 @@ use std::error::Error;
 use std::path::PathBuf;
 
 use ndarray::{Array3, s};
+use radonite_geometry::Grid;
 use radonite_io::{IfExists, LengthUnit, Output};
 
 const VOXEL_SIZE: [f64; 3] = [0.02, 0.005, 0.0025];
@@ -12,9 +13,10 @@ const OPTIONS: [(&str, &str); 2] = [("filter", "hann"), ("input", "C:\\a \"b\"\n
 fn main() -> Result<(), Box<dyn Error>> {
     let folder = PathBuf::from(std::env::args_os().nth(1).ok_or("usage: write_outputs FOLDER")?);
     std::fs::create_dir_all(&folder)?;
+    let grid = Grid::new([4, 6, 7], VOXEL_SIZE)?.with_center_xyz([1.0, 2.0, 3.0])?;
     let output = |name: &str| {
         Output::new(folder.join(name), IfExists::Overwrite)
-            .map(|output| output.length_unit(LengthUnit::Millimetre).options(OPTIONS))
+            .map(|output| output.length_unit(LengthUnit::Millimetre).placed_as(&grid).options(OPTIONS))
     };
     let volume = Array3::from_shape_fn((4, 6, 7), |(z, y, x)| (z * 42 + y * 7 + x) as f32 / 8.0 - 2.0);
     for ending in [".npy", ".tif", ".h5", ".zarr", "/z_###.tif"] {

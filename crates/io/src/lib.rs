@@ -21,13 +21,14 @@ mod setup;
 mod stack;
 mod text;
 mod units;
+mod volume;
 mod warning;
 
 pub use error::Error;
 pub use input::{CenterOrigin, Input};
 pub use output::{IfExists, Output};
-pub use stack::read_array;
-pub use units::LengthUnit;
+pub use units::{LengthUnit, UnknownUnit};
+pub use volume::read_array;
 pub use warning::Warning;
 
 #[doc(hidden)]

@@ -7,25 +7,11 @@ use rayon::prelude::*;
 
 use crate::error::{Result, refuse};
 use crate::formats::samples::Pixel;
-use crate::formats::{self, ending};
-use crate::memory;
 use crate::part::{Part, cut};
-use crate::pattern::split_dataset;
+use crate::{formats, memory};
 
 /// The values held at once while frames are averaged, unless the file's blocks are larger.
 const VALUES_PER_SUM: usize = 1 << 22;
-
-/// Reads a `.npy`, TIFF, EDF or PNG file, or `file.h5:/dataset`, as `[z, y, x]`. A single image is one slice.
-///
-/// An HDF5 file alone stands for its `/volume`, where [`Output`](crate::Output) puts one.
-pub fn read_array(path: impl AsRef<Path>) -> Result<Array3<f32>> {
-    let (path, dataset) = split_dataset(path.as_ref());
-    let array = formats::open(path, dataset.or(matches!(&*ending(path), "h5" | "hdf5").then_some("/volume")))?;
-    if array.rank < 2 {
-        refuse!(path, "holds a {}D array, but a volume has two or three axes", array.rank);
-    }
-    Stack::new(path, vec![Part::new(array)])?.read_all()
-}
 
 /// Opens files in parallel. Of several faults the earliest is reported.
 pub(crate) fn open_parts(paths: &[PathBuf], dataset: Option<&str>, transpose: bool) -> Result<Vec<Part>> {
@@ -127,7 +113,7 @@ impl Stack {
         earliest_fault(pieces.into_par_iter().map(|(part, frame, row, out)| part.read(frame, row, out)))
     }
 
-    fn read_all(&self) -> Result<Array3<f32>> {
+    pub(crate) fn read_all(&self) -> Result<Array3<f32>> {
         let mut frames = memory::filled(&self.label, self.shape, 0.0)?;
         self.read(0, 0, frames.view_mut())?;
         Ok(frames)

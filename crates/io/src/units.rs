@@ -2,11 +2,10 @@ use std::fmt;
 use std::str::FromStr;
 
 use radonite_geometry::Angle;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 /// The unit of a scan's lengths, and so of its voxel size. Reconstructed values are attenuation per this unit.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the names say it all")]
 pub enum LengthUnit {
@@ -58,23 +57,25 @@ impl fmt::Display for LengthUnit {
 
 /// Takes a symbol or a name, in either spelling.
 impl FromStr for LengthUnit {
-    type Err = String;
+    type Err = UnknownUnit;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, UnknownUnit> {
         let name = text.trim().to_lowercase().replace(['µ', 'μ'], "u").replace("metre", "meter");
         let name = name.replace("micron", "micrometer").replace("meters", "meter");
         let units = [Self::Nanometre, Self::Micrometre, Self::Millimetre, Self::Centimetre, Self::Metre];
         let unit = units.into_iter().find(|unit| name == unit.facts().1 || name == unit.facts().2);
-        unit.ok_or_else(|| format!("{text:?} is not one of the units nm, um, mm, cm and m"))
+        unit.ok_or_else(|| UnknownUnit(text.into()))
     }
 }
 
-impl TryFrom<String> for LengthUnit {
-    type Error = String;
+/// The text names no [`LengthUnit`].
+#[derive(Debug, thiserror::Error)]
+#[error("{0:?} is not one of the units nm, um, mm, cm and m")]
+pub struct UnknownUnit(String);
 
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
-    }
+/// Reads a scan file's key, without making serde a part of the unit's interface.
+pub(crate) fn length_unit<'de, D: Deserializer<'de>>(text: D) -> Result<Option<LengthUnit>, D::Error> {
+    String::deserialize(text)?.parse().map(Some).map_err(serde::de::Error::custom)
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]

@@ -147,7 +147,8 @@ fn disk_to_disk(folder: &Path, side: usize, rows: Option<usize>) -> Result {
         seconds(|| Ok(Job::new(&devices, &input, output).corrections(corrections).plan()?.run()?))
     };
     // It smooths over ℓ = 7 pixels.
-    let paganin = Paganin::new().energy_kev(25.0).distance_m(0.06).delta_over_beta(200.0).length_unit_m(1e-6);
+    let paganin =
+        Paganin::new().energy_kev(25.0).propagation_distance_m(0.06).delta_over_beta(200.0).length_unit_m(1e-6);
     let all = Corrections::new().rings(Rings::new()).paganin(paganin);
     // The driver compiles each kernel the first time that a machine runs it.
     let warm_up =

@@ -5,6 +5,7 @@ use std::ops::Range;
 use ndarray::{Array3, Axis};
 use radonite_algorithms::Fbp;
 use radonite_device::{Device, Precision, host_array};
+use radonite_geometry::Angle;
 use radonite_io::{Frames, Input};
 use radonite_preprocess::{Center, Corrections, Sweep, bytes_to_find_center, find_center_by_blocks};
 
@@ -14,13 +15,23 @@ use crate::shadows::Shadows;
 use crate::source::Source;
 use crate::{Result, machine};
 
-/// Finds the axis from a few of the views. It uses as many threads as `device` has, but always on the CPU, so that every
-/// rank of a job and every resumed run finds the same column.
-pub fn find_center(device: &Device, input: &Input) -> Result<Center> {
+/// Finds the axis from a few of the views, and puts it in `input`. The detector's roll goes with it, where that is found
+/// and moves a pixel by half of its width or more.
+///
+/// It uses as many threads as `device` has, but always on the CPU, so that every rank of a job finds the same column.
+pub fn place_axis(device: &Device, input: &mut Input) -> Result<Center> {
+    let Some(given) = input.detector_roll() else {
+        refuse!("vectors or matrices place the detector in each view, so this scan has no one centre");
+    };
     let found = search(device, input);
     // A job that follows counts on the whole of its budget.
     machine::return_freed_memory();
-    found
+    let (found, [_, rows, columns]) = (found?, input.shape());
+    input.set_center(found.column())?;
+    // A smaller change gains nothing, and may cost the quickest kernels.
+    let matters = |roll: &Angle| (roll.to_radians() - given.to_radians()).abs() * rows.max(columns) as f64 > 1.0;
+    found.detector_roll().filter(matters).map(|roll| input.set_detector_roll(roll)).transpose()?;
+    Ok(found)
 }
 
 fn search(device: &Device, input: &Input) -> Result<Center> {
@@ -39,7 +50,7 @@ fn window(frames: &Frames, [_, rows, columns]: [usize; 3]) -> [usize; 2] {
     [views, (VALUES / (views * columns)).max(16).next_multiple_of(block_rows).min(rows)]
 }
 
-/// The host memory that [`find_center`] takes.
+/// The host memory that [`place_axis`] takes.
 pub(crate) fn bytes_to_find_axis(input: &Input) -> Result<usize> {
     // The flat, the dark and the floor, and the plan's two planes with a third on its way.
     const REFERENCE_PLANES: usize = 6;

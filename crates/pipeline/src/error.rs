@@ -1,3 +1,5 @@
+use std::path::PathBuf;
+
 use radonite_geometry::GeometryError;
 
 /// The result of a job.
@@ -15,9 +17,9 @@ pub enum Error {
     #[error(transparent)]
     Compute(#[from] radonite_device::Error),
     /// The output's disk is too full for the job to start.
-    #[error("not enough disk in {folder}: the job needs {}, and {} is free", size(*.needed), size(*.free))]
+    #[error("not enough disk in {}: the job needs {}, and {} is free", folder.display(), size(*.needed), size(*.free))]
     #[non_exhaustive]
-    DiskFull { folder: String, needed: usize, free: usize },
+    DiskFull { folder: PathBuf, needed: usize, free: usize },
     /// The job stopped part of the way, and can be resumed.
     #[error("{cause}; {finished} of {slices} slices are kept, and --resume goes on from them")]
     #[non_exhaustive]

@@ -13,7 +13,7 @@ use crate::error::refuse;
 use crate::plan::{Work, shadows};
 use crate::source::Source;
 use crate::split::{Bytes, shortfall};
-use crate::{Error, Method, Plan, Ranks, Result, machine};
+use crate::{Error, Method, Plan, Ranks, Result, Warning, machine};
 
 /// A reconstruction from disk to disk.
 ///
@@ -27,7 +27,7 @@ use crate::{Error, Method, Plan, Ranks, Result, machine};
 /// # std::fs::write(&scan_file, format!("{data}\n[geometry]\nbeam = 'parallel'\nangles = {{ start = 0, step = 2 }}"))?;
 /// let (input, output) = (Input::open(&scan_file)?, Output::new(&volume, IfExists::Refuse)?);
 /// let job = Job::new(&[Device::auto()?], &input, output).method(Method::new(Algorithm::Cgls).iterations(5));
-/// job.slices(2..6).memory(1 << 30).plan()?.run()?;
+/// job.slices(2..6).memory_budget(1 << 30).plan()?.run()?;
 /// assert_eq!(read_array(&volume)?.dim(), (4, 32, 32));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
@@ -74,7 +74,7 @@ impl<'a> Job<'a> {
         Self { method, ..self }
     }
 
-    /// What to do to the frames. The input's own flats and darks are added.
+    /// What to do to the frames. The input's own flats and darks are added, and if it has some, a flat here is an error.
     pub fn corrections(self, corrections: Corrections) -> Self {
         Self { corrections, ..self }
     }
@@ -92,8 +92,8 @@ impl<'a> Job<'a> {
     /// The bytes of host memory that the job may use, beyond 64 MiB for the program.
     ///
     /// Default: four fifths of what the machine and its control group have free, shared among the machine's ranks.
-    pub fn memory(self, bytes: impl Into<Option<usize>>) -> Self {
-        Self { memory: bytes.into(), ..self }
+    pub fn memory_budget(self, bytes: usize) -> Self {
+        Self { memory: Some(bytes), ..self }
     }
 
     /// Goes on from the slabs that an earlier run finished, if any. It is an error if that was another job.
@@ -144,40 +144,46 @@ impl<'a> Job<'a> {
     }
 
     /// Reads the flats and divides the work. A job that cannot fit is refused here, with the figures.
+    ///
+    /// So is one whose input leaves the axis open; [`place_axis`](crate::place_axis) finds it.
     pub fn plan(&self) -> Result<Plan> {
+        if self.input.center_origin() == CenterOrigin::Unknown {
+            let path = self.input.path().display();
+            refuse!("{path} does not say where the axis is; call `place_axis` or `Input::set_center` first");
+        }
         let (input, (device, geometry, grid, slices)) = (self.input, self.outline()?);
-        let shape = grid.slices(slices.clone())?.shape();
+        let written = grid.slices(slices.clone())?;
         let (shadows, is_separable) = device.in_threads(|| shadows(&self.method, geometry.scan(), &grid));
         let iterates = self.method.algorithm.is_iterative();
         let rows =
             shadows.rows(&if iterates { self.method.solved(&slices, &grid, is_separable) } else { slices.clone() });
-        let unseen_axis =
-            (input.center_origin() != CenterOrigin::PerView && misses_origin(geometry.scan())).then(|| {
-                format!("the axis of rotation (center) is off the detector's {} columns", geometry.scan().shape()[2])
-            });
+        // Cropping may have taken the axis off the detector.
+        let is_circular = input.center_origin() != CenterOrigin::PerView;
+        let unseen_axis = radonite_geometry::Warning::axis_off_detector(geometry.scan()).filter(|_| is_circular);
         if let Some(problem) = unseen_axis.as_ref().filter(|_| !iterates) {
-            refuse!("{problem}, so no ray passes through the middle of the object");
+            refuse!("{problem}");
         } else if rows.is_empty() {
-            refuse!("the volume lies outside the beam; check central_row and the volume's position");
+            return Err(radonite_device::Error::OutsideBeam.into());
         }
         let rows = geometry.input_rows(rows)?;
         let memory = self.budget();
         let source = Source::open(input, &self.corrections, self.interpolate_flats, rows, (device, memory))?;
         let mut work = Work::new(&self.method, source, &self.devices, memory, (grid, slices.clone()), self.ranks)?;
+        let unseen_axis = unseen_axis.map(Warning::Scan).filter(|warning| !work.warnings.contains(warning));
         work.warnings.extend(unseen_axis);
 
-        let with_unit = |output: &Output| {
-            input.length_unit().map_or_else(|| output.clone(), |unit| output.clone().length_unit(unit))
+        let described = |output: &Output| {
+            input.length_unit().into_iter().fold(output.clone().placed_as(&written), Output::length_unit)
         };
-        let outputs: Vec<_> = self.outputs.iter().map(with_unit).collect();
+        let outputs: Vec<_> = self.outputs.iter().map(described).collect();
         let partial = outputs[0].partial_folder();
         let folder =
             partial.parent().filter(|folder| *folder != Path::new("")).map_or_else(|| PathBuf::from("."), Into::into);
-        let disk_bytes = outputs[0].disk_bytes(shape)? as usize + work.spool_bytes().unwrap_or(0);
+        let disk_bytes = outputs[0].disk_bytes(written.shape())? as usize + work.spool_bytes().unwrap_or(0);
         // What an earlier run left is either kept or removed, and so counts as free.
         let free = machine::free_disk(&folder).map(|free| free.saturating_add(machine::disk_used(&partial)));
         if let Some(free) = free.filter(|&free| free < disk_bytes) {
-            return Err(Error::DiskFull { folder: folder.display().to_string(), needed: disk_bytes, free });
+            return Err(Error::DiskFull { folder, needed: disk_bytes, free });
         }
         // A large mask is abridged when it is printed.
         let interest = BuildHasherDefault::<DefaultHasher>::default().hash_one(&self.method.volume_of_interest);
@@ -185,13 +191,6 @@ impl<'a> Job<'a> {
         let identity = format!("{:?}", (input.fingerprint()?, settings));
         Ok(Plan { work, outputs, identity, resume: self.resume, folder, disk_bytes })
     }
-}
-
-/// Whether the axis lies beside the detector in every view.
-fn misses_origin(scan: &Scan) -> bool {
-    let Ok(origin) = Grid::new([1; 3], [1.0; 3]) else { return false };
-    let columns = -0.5..=scan.shape()[2] as f64 - 0.5;
-    !scan.voxel_maps(&origin).iter().any(|map| columns.contains(&map.project([0.0; 3])[0]))
 }
 
 /// The grid after the detector has been cropped and binned. The default grid follows the detector; one that the input

@@ -21,8 +21,9 @@ mod solve;
 mod source;
 mod split;
 mod split_projector;
+mod warning;
 
-pub use axis::{find_center, sweep_centers};
+pub use axis::{place_axis, sweep_centers};
 pub use error::{Error, Result};
 pub use job::Job;
 pub use method::{Algorithm, Method};
@@ -30,6 +31,7 @@ pub use plan::{Plan, Summary};
 pub use ranks::Ranks;
 pub use source::{LineIntegrals, read_line_integrals};
 pub use split_projector::{SplitProjector, SplitProjectorBuilder};
+pub use warning::Warning;
 
 #[doc(hidden)]
 pub use machine::free_disk;

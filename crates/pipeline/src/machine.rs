@@ -48,6 +48,7 @@ fn field(path: &Path, key: &str) -> Option<usize> {
 
 /// The bytes that may still be written in a folder, if the system says.
 #[cfg(unix)]
+#[doc(hidden)]
 pub fn free_disk(folder: &Path) -> Option<usize> {
     let name = std::ffi::CString::new(folder.as_os_str().as_encoded_bytes()).ok()?;
     let mut facts = std::mem::MaybeUninit::<libc::statvfs>::uninit();
@@ -58,6 +59,7 @@ pub fn free_disk(folder: &Path) -> Option<usize> {
 }
 
 #[cfg(not(unix))]
+#[doc(hidden)]
 pub fn free_disk(_: &Path) -> Option<usize> {
     None
 }

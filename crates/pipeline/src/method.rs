@@ -6,7 +6,7 @@ use radonite_algorithms::{Interpolation, VolumeOfInterest};
 use radonite_device::{ArrayRef, Device, Precision, named_variants};
 use radonite_filter::{Filter, HalfAcquisition};
 use radonite_fourier::Gridding;
-use radonite_geometry::{Beam, Grid, Scan};
+use radonite_geometry::{Beam, Grid, MAX_SIDE, Scan};
 use radonite_projector::MAX_SUPERSAMPLING;
 
 use crate::crew::Shift;
@@ -47,6 +47,18 @@ impl Algorithm {
 }
 
 /// An [`Algorithm`] and its settings. A setting that the algorithm does not use is an error when it is planned.
+///
+/// ```
+/// # use {radonite_device::Device, radonite_filter::Window, radonite_pipeline::{Algorithm, Method}};
+/// # use radonite_geometry::{Angle, Detector, Ellipsoid, Phantom, Scan};
+/// let scan = Scan::parallel(Detector::new(3, 64), Angle::evenly(90, Angle::degrees(180.0))).build()?;
+/// let projections = Phantom::new([Ellipsoid::ball([0.0; 3], 20.0, 0.5)?]).project(&scan)?;
+/// let (grid, mut volume) = (scan.default_grid(), ndarray::Array3::zeros([3, 64, 64]));
+/// let method = Method::new(Algorithm::Fbp).filter(Window::Hann);
+/// method.run_into(&[Device::auto()?], &scan, &grid, projections.view(), volume.view_mut())?;
+/// assert!((volume[[1, 32, 32]] - 0.5).abs() < 0.005);
+/// # Ok::<(), radonite_pipeline::Error>(())
+/// ```
 #[derive(Debug, Clone, Default)]
 #[must_use]
 pub struct Method {
@@ -64,14 +76,14 @@ pub struct Method {
     pub(crate) subsets: Option<usize>,
     pub(crate) bounds: Option<[f32; 2]>,
     pub(crate) tv_strength: Option<f32>,
-    pub(crate) supersampling: Option<usize>,
+    pub(crate) detector_supersampling: Option<usize>,
 }
 
 macro_rules! optional_settings {
     ($($(#[$doc:meta])* $name:ident: $type:ty),* $(,)?) => {$(
         $(#[$doc])*
-        pub fn $name(self, $name: impl Into<Option<$type>>) -> Self {
-            Self { $name: $name.into(), ..self }
+        pub fn $name(self, $name: $type) -> Self {
+            Self { $name: Some($name), ..self }
         }
     )*};
 }
@@ -92,32 +104,44 @@ impl Method {
         Self { row_normalized, ..self }
     }
 
+    /// For the direct methods: a [`Filter`], or just a window. Default: the ramp with edge padding.
+    pub fn filter(self, filter: impl Into<Filter>) -> Self {
+        Self { filter: Some(filter.into()), ..self }
+    }
+
+    /// For the direct methods on a parallel beam: for each corrected row, the columns by which its axis lies past the
+    /// scan's own.
+    pub fn row_center_shifts(self, columns: impl IntoIterator<Item = f64>) -> Self {
+        Self { row_center_shifts: Some(columns.into_iter().take(MAX_SIDE + 1).collect()), ..self }
+    }
+
+    /// For Fourier inversion: a [`Gridding`], or just a kernel. Default: Kaiser-Bessel.
+    pub fn gridding(self, gridding: impl Into<Gridding>) -> Self {
+        Self { gridding: Some(gridding.into()), ..self }
+    }
+
+    /// The least and the greatest value of a voxel, for every solver but CGLS. Either may be infinite.
+    pub fn bounds(self, low: f32, high: f32) -> Self {
+        Self { bounds: Some([low, high]), ..self }
+    }
+
     optional_settings! {
-        /// For the direct methods. Default: the ramp with edge padding.
-        filter: Filter,
         /// For the direct methods: whether to blend the overlap of an offset detector. Default: by the geometry.
         half_acquisition: HalfAcquisition,
         /// For FBP. Default: linear.
         interpolation: Interpolation,
         /// For FBP: the part of the whole grid to compute. The rest is zero.
         volume_of_interest: VolumeOfInterest,
-        /// For the direct methods on a parallel beam: for each corrected row, the columns by which its axis lies past
-        /// the scan's own.
-        row_center_shifts: Vec<f64>,
-        /// For Fourier inversion. Default: Kaiser-Bessel.
-        gridding: Gridding,
         /// A solver's most passes. Default: 100 for SIRT and TV, 50 for MLEM, 20 for CGLS, 10 for OS-SART.
         iterations: usize,
         /// Stops a solver once its relative residual is below this.
         tolerance: f64,
         /// The subsets of views. Default: 10 for OS-SART, or as many as there are views; 1 for MLEM.
         subsets: usize,
-        /// The least and the greatest value of a voxel, for every solver but CGLS. Either may be infinite.
-        bounds: [f32; 2],
         /// The weight of the total variation, as a multiple of the default that follows the data's scale.
         tv_strength: f32,
         /// A solver's rays along each side of a pixel. Default: 1.
-        supersampling: usize,
+        detector_supersampling: usize,
     }
 
     /// Reconstructs line integrals in host memory, in pieces that fit the memory budgets of the devices.
@@ -162,7 +186,7 @@ impl Method {
             ("--row-normalized", self.row_normalized, algorithm == OsSart),
             ("--iterations", self.iterations.is_some(), iterates),
             ("--tolerance", self.tolerance.is_some(), iterates),
-            ("--supersampling", self.supersampling.is_some(), iterates),
+            ("--supersampling", self.detector_supersampling.is_some(), iterates),
             ("--subsets", self.subsets.is_some(), matches!(algorithm, OsSart | Mlem)),
             ("bounds (--min, --max)", self.bounds.is_some(), iterates && algorithm != Cgls),
             ("--tv-strength", self.tv_strength.is_some(), algorithm == Tv),
@@ -185,7 +209,7 @@ impl Method {
             refuse!("--tv-strength must be finite and not negative, but is {factor}");
         } else if let Some(count) = self.subsets.filter(|count| !(1..=scan.shape()[0]).contains(count)) {
             refuse!("--subsets must be 1 to the number of views, {}, but is {count}", scan.shape()[0]);
-        } else if let Some(rays) = self.supersampling.filter(|rays| !(1..=MAX_SUPERSAMPLING).contains(rays)) {
+        } else if let Some(rays) = self.detector_supersampling.filter(|rays| !(1..=MAX_SUPERSAMPLING).contains(rays)) {
             refuse!("--supersampling must be 1 to {MAX_SUPERSAMPLING}, but is {rays}");
         }
         self.gridding.map(|gridding| gridding.checked_oversampling()).transpose()?;

@@ -13,7 +13,7 @@ use crate::shadows::Shadows;
 use crate::sink::Sink;
 use crate::source::{Source, most_input_rows};
 use crate::split::{Bytes, Split, share};
-use crate::{Algorithm, Error, Method, Ranks, Result};
+use crate::{Algorithm, Error, Method, Ranks, Result, Warning};
 
 /// How the work is divided. Slabs come with one split for each worker.
 pub(crate) enum Mode {
@@ -41,7 +41,7 @@ pub(crate) struct Work<'a> {
     mode: Mode,
     needs: Vec<Bytes>,
     overhead: usize,
-    pub(crate) warnings: Vec<String>,
+    pub(crate) warnings: Vec<Warning>,
 }
 
 /// Where the slices fall, and whether a solver can take them apart.
@@ -68,12 +68,12 @@ impl<'a> Work<'a> {
         let mut doubts = source.measured.warnings().to_vec();
         if !method.algorithm.is_iterative() {
             method.volume_of_interest.iter().try_for_each(|interest| interest.check(&grid))?;
-            doubts.extend(method.warnings(device, scan, &grid.slices(slices.clone())?)?);
+            let of_method = method.warnings(device, scan, &grid.slices(slices.clone())?)?;
+            doubts.extend(of_method.into_iter().filter(|doubt| !source.measured.warnings().contains(doubt)));
         } else if shadows.rows(&slices).is_empty() {
-            refuse!("the volume lies outside the beam; check central_row and the volume's position");
+            return Err(radonite_device::Error::OutsideBeam.into());
         }
-        let mut warnings: Vec<_> = doubts.iter().map(ToString::to_string).collect();
-        warnings.dedup();
+        let warnings = doubts.into_iter().map(Warning::Scan).collect();
         let (method, mode, needs) = (method.clone(), Mode::Whole, Vec::new());
         let mut work = Self {
             method,
@@ -96,11 +96,7 @@ impl<'a> Work<'a> {
             (Mode::DirectSlabs(splits), needs)
         };
         if matches!(work.mode, Mode::SolvedSlabs(_)) && !work.method.treats_slices_apart() {
-            work.warnings.push(format!(
-                "the scan does not fit in memory, so {} takes its steps on each slab by itself; until it has converged, \
-                 the result differs a little from that of one run",
-                work.method.algorithm
-            ));
+            work.warnings.push(Warning::SolvedInSlabs(work.method.algorithm));
         }
         Ok(work)
     }
@@ -210,7 +206,7 @@ impl Plan {
     }
 
     /// What may spoil the result.
-    pub fn warnings(&self) -> &[String] {
+    pub fn warnings(&self) -> &[Warning] {
         &self.work.warnings
     }
 

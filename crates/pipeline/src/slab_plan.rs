@@ -49,7 +49,7 @@ impl SlabPlan {
         };
         match plan {
             // The rows have a margin, so a slab may be given some and yet fall on none.
-            Err(Error::Invalid(cause)) if cause.contains("outside the beam") => Ok(None),
+            Err(Error::OutsideBeam) => Ok(None),
             other => other.map(Some),
         }
     }

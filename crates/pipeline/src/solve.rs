@@ -53,7 +53,8 @@ impl Method {
     /// The row of each slice, if the volume can be solved in slabs.
     pub(crate) fn own_rows(&self, scan: &Scan, grid: &Grid) -> Option<Shadows> {
         let is_in_beam = |shadows: &Shadows| shadows.rows(&(0..grid.shape()[0])).len() == grid.shape()[0];
-        Shadows::one_to_one(scan, grid).filter(|shadows| self.supersampling.unwrap_or(1) == 1 && is_in_beam(shadows))
+        Shadows::one_to_one(scan, grid)
+            .filter(|shadows| self.detector_supersampling.unwrap_or(1) == 1 && is_in_beam(shadows))
     }
 
     /// The slices that must be solved to get these. Unless they are `separable`, rays tie them to all the others.
@@ -186,7 +187,7 @@ impl Work<'_> {
 
     fn projector(&self, device: &Device, scan: &Scan, grid: &Grid) -> Result<Projector> {
         let builder = Projector::builder(device, scan, grid).precision(self.method.precision);
-        Ok(builder.detector_supersampling(self.method.supersampling.unwrap_or(1)).build()?)
+        Ok(builder.detector_supersampling(self.method.detector_supersampling.unwrap_or(1)).build()?)
     }
 
     pub(crate) fn solve_slabs(&self, splits: &[Split], shift: &Shift<'_>) -> Result<()> {
@@ -236,7 +237,7 @@ impl Work<'_> {
         let devices: Vec<_> = self.workers.iter().map(device).collect::<Result<_, _>>()?;
         let projector = |grid: &Grid| {
             let builder = SplitProjector::builder(&devices, &scan, grid).precision(self.method.precision);
-            builder.detector_supersampling(self.method.supersampling.unwrap_or(1))
+            builder.detector_supersampling(self.method.detector_supersampling.unwrap_or(1))
         };
         let Some(own) = self.own_slab() else {
             return self.solve(&projector(&grid).ranks(self.ranks).build()?, measured, (solved, wanted), None, shift);

@@ -71,6 +71,9 @@ impl<'a> Source<'a> {
         };
         let (mut corrections, mut floor, mut flats) = (corrections.clone(), None, 0);
         if let Some([flat, dark]) = decoders.in_threads(|| input.mean_flat_and_dark(rows.clone()))? {
+            if corrections.has_flat() {
+                refuse!("{} has its own flats, so the corrections cannot have one too", input.path().display());
+            }
             let own = Zip::from(&flat).and(&dark).map_collect(|&flat, &dark| if flat > dark { dark } else { f32::NAN });
             // The highest dark stands in for the rows whose darks are not read.
             let highest = own.fold(f32::NAN, |highest, &dark| highest.max(dark));

@@ -197,7 +197,7 @@ impl SplitProjector {
             }
             match way {
                 Way::Project => projector.project_into(slab.view(), rays.view_mut().try_into()?, Store::Set)?,
-                Way::SquaredWeights => projector.squared_weights_into(rays.view_mut().try_into()?)?,
+                Way::SquaredWeights => projector.squared_row_norms_into(rays.view_mut().try_into()?)?,
                 Way::Transpose => projector.adjoint_into(rays.view().try_into()?, slab.view_mut(), Store::Add)?,
                 Way::Backproject => projector.backproject_into(rays.view().try_into()?, slab.view_mut(), Store::Add)?,
             }

@@ -26,7 +26,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         Array2::from_shape_fn((SIDE, SIDE), |(row, column)| if hash(row * SIDE + column) < 1e-3 { 0.0 } else { 4e4 });
     let groups = [(0.0, flat.clone()), (views as f64, flat * 1.02)];
     let flats = Corrections::new().flat_groups(groups, Array2::from_elem((SIDE, SIDE), 100.0));
-    let paganin = Paganin::new().energy_kev(25.0).distance_m(0.1).delta_over_beta(200.0).length_unit_m(1.3e-6);
+    let paganin =
+        Paganin::new().energy_kev(25.0).propagation_distance_m(0.1).delta_over_beta(200.0).length_unit_m(1.3e-6);
 
     println!("{device}: {views} views × {slab} rows × {SIDE} columns a slab. Every line includes any upload.");
     println!(

@@ -93,6 +93,11 @@ impl Corrections {
         Self { beam_hardening: Some(coefficients.into_iter().collect()), ..self }
     }
 
+    #[doc(hidden)]
+    pub fn has_flat(&self) -> bool {
+        self.flats.is_some()
+    }
+
     /// Checks the settings against the scan that the frames belong to, and plans the work on a device.
     pub fn plan(&self, device: &Device, scan: &Scan) -> Result<CorrectionPlan> {
         CorrectionPlan::new(device, scan, self)

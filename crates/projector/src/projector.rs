@@ -228,7 +228,7 @@ impl Projector {
     }
 
     /// The diagonal of A Aᵀ, which ASTRA calls SumSqW: for each pixel, the sum of the squares of its weights.
-    pub fn squared_weights_into(&self, sums: ArrayMut<'_>) -> Result<()> {
+    pub fn squared_row_norms_into(&self, sums: ArrayMut<'_>) -> Result<()> {
         sums.view().expect_shape("sums of squared weights", self.scan().shape())?;
         let (device, problem) = (self.device(), &self.0.problem);
         device.with_output(sums, Store::Set, |sums| match device.gpu() {

@@ -30,3 +30,6 @@ __all__ = [
     "from_astra",
     "solve",
 ]
+
+# Pickles name a class by its module, and the private ones may be renamed.
+Center.__module__ = Corrected.__module__ = Paganin.__module__ = __name__

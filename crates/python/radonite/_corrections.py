@@ -14,17 +14,17 @@ from radonite._plan import as_device
 class Paganin:
     """Phase retrieval for a sample of one material.
 
-    `distance_m` is from the sample to the detector. `length_unit_m` is the unit of the scan's lengths: 1e-3 for
-    millimetres, or the pixel's size if the scan has pixels of size 1.
+    `propagation_distance_m` is from the sample to the detector. `length_unit_m` is the unit of the scan's lengths: 1e-3
+    for millimetres, or the pixel's size if the scan has pixels of size 1.
     """
 
     energy_kev: float
-    distance_m: float
+    propagation_distance_m: float
     delta_over_beta: float
     length_unit_m: float
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Corrected:
     """Line integrals, their geometry after binning, and how many pixels were invalid or zingers."""
 
@@ -33,7 +33,7 @@ class Corrected:
     repaired: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Center:
     """The axis's column in the central row, its standard error, and the detector's roll where the rows fix it."""
 
@@ -48,8 +48,8 @@ def correct(
     *,
     flat: ArrayLike | None = None,
     dark: ArrayLike | None = None,
-    zinger_threshold: float | None = None,
-    bin: tuple[int, int] | None = None,
+    zingers: float | None = None,
+    bin: int | tuple[int, int] | None = None,
     rings: bool = False,
     paganin: Paganin | None = None,
     beam_hardening: Sequence[float] | None = None,
@@ -62,8 +62,8 @@ def correct(
     Args:
         flat: One frame, a stack to average, or a number. Without it the frames are taken to be line integrals.
         dark: The same forms. Default: 0.
-        zinger_threshold: Repairs a pixel whose line integral is this far from three quarters of its neighbours.
-        bin: Averages blocks of (rows, columns).
+        zingers: Repairs a pixel whose line integral is this far from three quarters of its neighbours.
+        bin: Averages blocks of (rows, columns), or of N × N pixels. On a single row, N alone averages columns.
         rings: Removes the stripes of the sinograms.
         paganin: Retrieves the phase.
         beam_hardening: Coefficients c that replace each line integral p by c[0] p + c[1] p² + …
@@ -73,13 +73,14 @@ def correct(
     references = {"flat": flat, "dark": 0 if dark is None else dark}
     settings: dict[str, object] = {
         "flat_and_dark": None if flat is None else [_mean_frame(*item, scan.shape[1:]) for item in references.items()],
-        "zinger_threshold": zinger_threshold,
-        "bin": bin,
+        "zingers": zingers,
+        "bin": (1 if scan.shape[1] == 1 else bin, bin) if isinstance(bin, int | np.integer) else bin,
         "rings": rings,
         "paganin": None if paganin is None else astuple(paganin),
         "beam_hardening": beam_hardening,
     }
-    return Corrected(*_native.correct(as_device(device), lend("frames", frames), scan, settings))
+    projections, binned, repaired = _native.correct(as_device(device), lend("frames", frames), scan, settings)
+    return Corrected(projections=projections, scan=binned, repaired=repaired)
 
 
 def find_center(projections: Exporter, scan: Scan, *, device: Device | str = "cpu") -> Center:
@@ -87,7 +88,8 @@ def find_center(projections: Exporter, scan: Scan, *, device: Device | str = "cp
 
     The centre that `scan` has is not used. A doubtful result comes with a warning.
     """
-    return Center(*_native.find_center(as_device(device), lend("projections", projections), scan))
+    column, error, roll = _native.find_center(as_device(device), lend("projections", projections), scan)
+    return Center(column=column, error_columns=error, detector_roll_degrees=roll)
 
 
 def _mean_frame(name: str, given: ArrayLike | None, shape: tuple[int, int]) -> NDArray[np.float32]:

@@ -14,7 +14,7 @@ def solve(
     *,
     iterations: int,
     tolerance: float = 0.0,
-    bounds: tuple[float, float] | None = None,
+    bounds: tuple[float | None, float | None] | None = None,
     mask: Exporter | None = None,
     weights: Exporter | None = None,
     start: Exporter | None = None,
@@ -31,7 +31,7 @@ def solve(
     Args:
         iterations: The most passes over the data.
         tolerance: Stops sooner, once the relative residual is below this.
-        bounds: The least and the greatest value of a voxel; either may be infinite. Not for CGLS.
+        bounds: The least and the greatest value of a voxel; either may be None or infinite. Not for CGLS.
         mask: A volume of ones and zeros. Voxels at its zeros stay zero.
         weights: How much each ray counts, such as its inverse variance.
         start: The volume to start from. It may be `out`.

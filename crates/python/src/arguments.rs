@@ -19,3 +19,19 @@ pub fn beam(name: &str) -> Result<Beam> {
 pub fn sizes<const AXES: usize>(given: &Bound<'_, PyAny>) -> PyResult<[f64; AXES]> {
     if given.len().is_ok() { given.extract() } else { given.extract().map(|size| [size; AXES]) }
 }
+
+/// A dictionary of a function's arguments, as a struct whose fields have their names. An error names the argument.
+pub fn named_settings<'py, T>(settings: &Bound<'py, PyAny>) -> PyResult<T>
+where
+    T: for<'a> FromPyObject<'a, 'py, Error = PyErr>,
+{
+    let py = settings.py();
+    settings.extract().map_err(|error: PyErr| {
+        let Some(cause) = error.cause(py) else { return error };
+        let field = error.value(py).to_string();
+        PyErr::from_type(
+            cause.get_type(py),
+            format!("{}: {}", field.rsplit('.').next().unwrap_or(&field), cause.value(py)),
+        )
+    })
+}

@@ -4,6 +4,7 @@ use radonite::Error;
 use radonite::ndarray::{Array2, s};
 use radonite::preprocess::{self, Corrections, Paganin, Rings};
 
+use crate::arguments::named_settings;
 use crate::device::Device;
 use crate::error::{Result, warn};
 use crate::interrupt::watched;
@@ -14,7 +15,7 @@ use crate::scan::Scan;
 #[pyo3(from_item_all)]
 pub struct Settings<'py> {
     flat_and_dark: Option<[PyReadonlyArray2<'py, f32>; 2]>,
-    zinger_threshold: Option<f32>,
+    zingers: Option<f32>,
     bin: Option<[usize; 2]>,
     rings: bool,
     /// In the order of the fields of Python's `Paganin`.
@@ -28,12 +29,16 @@ impl Settings<'_> {
             |frame: PyReadonlyArray2<'_, f32>| -> Array2<f32> { frame.as_array().as_standard_layout().to_owned() };
         let mut all = Corrections::new();
         all = self.flat_and_dark.into_iter().fold(all, |all, [flat, dark]| all.flat(owned(flat), owned(dark)));
-        all = self.zinger_threshold.into_iter().fold(all, Corrections::zingers);
+        all = self.zingers.into_iter().fold(all, Corrections::zingers);
         all = self.bin.into_iter().fold(all, Corrections::bin);
         all = self.rings.then(Rings::new).into_iter().fold(all, Corrections::rings);
         all = self.paganin.into_iter().fold(all, |all, [energy, distance, ratio, unit]| {
             all.paganin(
-                Paganin::new().energy_kev(energy).distance_m(distance).delta_over_beta(ratio).length_unit_m(unit),
+                Paganin::new()
+                    .energy_kev(energy)
+                    .propagation_distance_m(distance)
+                    .delta_over_beta(ratio)
+                    .length_unit_m(unit),
             )
         });
         self.beam_hardening.into_iter().fold(all, Corrections::beam_hardening)
@@ -46,7 +51,7 @@ pub fn correct<'py>(
     device: &Device,
     frames: &Loan,
     scan: &Scan,
-    settings: Settings<'py>,
+    #[pyo3(from_py_with = named_settings)] settings: Settings<'py>,
 ) -> Result<(Bound<'py, PyArray3<f32>>, Scan, usize)> {
     frames.expect_shape(scan.0.shape())?;
     let (device, frames, corrections) = (device.get()?, frames.frames()?, settings.corrections());

@@ -39,6 +39,10 @@ impl Grid {
         self.0.center_xyz().into()
     }
 
+    fn __hash__(&self) -> usize {
+        self.0.shape().iter().product()
+    }
+
     fn __getnewargs__(&self) -> ([usize; 3], [f64; 3], [f64; 3]) {
         (self.0.shape(), self.0.voxel_size(), self.0.center_xyz())
     }

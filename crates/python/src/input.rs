@@ -2,7 +2,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use numpy::{IntoPyArray, PyArray3};
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
+use pyo3::types::PyBool;
 use radonite::{Angle, Device, io, pipeline};
 
 use crate::arguments::choice;
@@ -31,6 +33,9 @@ impl Input {
         let word = center.and_then(|center| center.extract::<String>().ok());
         let must_find =
             word.map_or(Ok(false), |word| choice("a center that is no number", &word, &[("auto", true)]))?;
+        if center.is_some_and(|center| center.is_instance_of::<PyBool>()) {
+            Err(PyTypeError::new_err("center must be a column or 'auto', but is a bool"))?;
+        }
         let column = center.filter(|_| !must_find).map(|center| center.extract()).transpose()?;
         let (input, doubt) = abandonable(py, move || {
             let cpu = Device::cpu()?;
@@ -40,16 +45,16 @@ impl Input {
                 return Err(invalid("vectors or matrices place this scan's detector, so it takes no center or roll"));
             }
             column.map(|column| input.set_center(column)).transpose()?;
-            detector_roll_degrees.map(|roll| input.set_detector_roll(Angle::degrees(roll))).transpose()?;
+            let keep_given_roll = |input: &mut io::Input| {
+                detector_roll_degrees.map_or(Ok(()), |roll| input.set_detector_roll(Angle::degrees(roll)))
+            };
+            keep_given_roll(&mut input)?;
             let is_readable = input.has_data() && !input.warnings().contains(&io::Warning::NoFlats);
             if !(must_find || is_readable && input.center_origin() == io::CenterOrigin::Unknown) {
                 return Ok((input, None));
             }
-            let found = pipeline::find_center(&cpu, &input)?;
-            input.set_center(found.column())?;
-            let roll = found.roll_in_place_of(input.detector_roll().unwrap_or_default(), input.shape());
-            let roll = roll.filter(|_| detector_roll_degrees.is_none());
-            roll.map(|roll| input.set_detector_roll(roll)).transpose()?;
+            let found = pipeline::place_axis(&cpu, &mut input)?;
+            keep_given_roll(&mut input)?;
             Ok((input, found.doubt()))
         })?;
         warn(py, 1, input.warnings())?;
@@ -74,6 +79,24 @@ impl Input {
     #[getter]
     fn center(&self) -> Option<f64> {
         self.0.center()
+    }
+
+    /// The energy of the beam, if the file states it.
+    #[getter]
+    fn energy_kev(&self) -> Option<f64> {
+        self.0.energy_kev()
+    }
+
+    /// The distance from the sample to the detector, if the file states it.
+    #[getter]
+    fn propagation_distance_m(&self) -> Option<f64> {
+        self.0.propagation_distance_m()
+    }
+
+    /// The unit of the geometry's lengths, if the file states it: 1e-3 for millimetres.
+    #[getter]
+    fn length_unit_m(&self) -> Option<f64> {
+        self.0.length_unit().map(io::LengthUnit::metres)
     }
 
     /// Reads all projections as line integrals, corrected with the mean flat and the mean dark.

@@ -102,14 +102,25 @@ impl Scan {
     }
 
     /// The scan made of these views, in this order.
-    fn select(&self, views: Vec<usize>) -> Result<Self> {
-        Ok(Self(self.0.select(views)?))
+    fn select(&self, views: Vec<Bound<'_, PyAny>>) -> Result<Self> {
+        if views.iter().any(|view| view.extract::<bool>().is_ok()) {
+            Err(PyTypeError::new_err("select takes the numbers of views, not a mask; use numpy.flatnonzero"))?;
+        }
+        Ok(Self(self.0.select(views.iter().map(|view| view.extract()).collect::<PyResult<Vec<usize>>>()?)?))
     }
 
     /// (rows, columns, columns) voxels about the origin, each the size of a pixel seen there. It is wider for an offset
     /// detector, and taller for a helix.
     fn default_grid(&self) -> Grid {
         Grid(self.0.default_grid())
+    }
+
+    fn __eq__(&self, other: &Self) -> bool {
+        (self.0.beam(), self.0.shape()) == (other.0.beam(), other.0.shape()) && self.0.vectors().eq(other.0.vectors())
+    }
+
+    fn __hash__(&self) -> usize {
+        self.0.shape().iter().product()
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<impl IntoPyObject<'py>> {

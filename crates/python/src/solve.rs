@@ -1,7 +1,7 @@
 use pyo3::prelude::*;
 use radonite::{Cgls, Driver, Mlem, OsSart, Problem, Sirt, Solver, Stop, Tv};
 
-use crate::arguments::choice;
+use crate::arguments::{choice, named_settings};
 use crate::error::{Result, invalid};
 use crate::interrupt::watched;
 use crate::loan::{Loan, in_stream_order};
@@ -22,7 +22,7 @@ pub struct Settings {
     algorithm: String,
     iterations: usize,
     tolerance: f64,
-    bounds: Option<[f32; 2]>,
+    bounds: Option<[Option<f32>; 2]>,
     subsets: Option<usize>,
     relaxation: Option<f32>,
     tv_strength: Option<f32>,
@@ -33,7 +33,13 @@ pub struct Settings {
 }
 
 #[pyfunction]
-pub fn solve(py: Python<'_>, projector: &Projector, settings: Settings, projections: &Loan, out: &Loan) -> Result<()> {
+pub fn solve(
+    py: Python<'_>,
+    projector: &Projector,
+    #[pyo3(from_py_with = named_settings)] settings: Settings,
+    projections: &Loan,
+    out: &Loan,
+) -> Result<()> {
     let (algorithm, device, projector) = (settings.checked()?, projector.device.get()?, &projector.whole);
     projections.expect_shape(projector.scan().shape())?;
     out.expect_shape(projector.grid().shape())?;
@@ -44,7 +50,9 @@ pub fn solve(py: Python<'_>, projector: &Projector, settings: Settings, projecti
         let (mask, weights, start) = (copy(&settings.mask)?, copy(&settings.weights)?, copy(&settings.start)?);
         let measured = projections.copy_to(device)?;
         let mut problem = Problem::new(projector, &measured);
-        problem = settings.bounds.iter().fold(problem, |problem, &[low, high]| problem.bounds(low, high));
+        problem = settings.bounds.iter().fold(problem, |problem, &[low, high]| {
+            problem.bounds(low.unwrap_or(f32::NEG_INFINITY), high.unwrap_or(f32::INFINITY))
+        });
         problem = mask.iter().fold(problem, Problem::mask);
         problem = weights.iter().fold(problem, Problem::weights);
         problem = start.iter().fold(problem, Problem::start);

@@ -1,3 +1,4 @@
+import pickle
 from typing import Any
 
 import numpy as np
@@ -26,18 +27,20 @@ def test_binning_changes_the_scan_too(device: Device) -> None:
     binned = CLEAN.reshape(120, 28, 2, 24, 4).mean((2, 4))
     assert error(corrected.projections, binned + 0.5 * binned**2) < 1e-5
     assert_allclose(corrected.scan.vectors()[0, 6:], [2, 0, 0, 0, 0, 1])
+    assert correct(CLEAN, SCAN, bin=2, device=device).scan.shape == (120, 28, 48)
 
 
 def test_zingers_and_stripes_are_removed(device: Device) -> None:
     spoiled = CLEAN.copy()
     spoiled[7, 30, 40] -= 2
-    assert error(correct(spoiled, SCAN, zinger_threshold=0.5, device=device).projections, CLEAN) < 1e-3
+    assert error(correct(spoiled, SCAN, zingers=0.5, device=device).projections, CLEAN) < 1e-3
     spoiled = CLEAN + np.float32(0.1) * (np.arange(96) == 20).astype(np.float32)
     assert error(correct(spoiled, SCAN, rings=True, device=device).projections, CLEAN) < 0.2 * error(spoiled, CLEAN)
 
 
 def test_paganin_undoes_propagation(device: Device) -> None:
-    paganin = Paganin(energy_kev=20, distance_m=0.01, delta_over_beta=100, length_unit_m=1e-6)
+    paganin = Paganin(energy_kev=20, propagation_distance_m=0.01, delta_over_beta=100, length_unit_m=1e-6)
+    assert b"_corrections" not in pickle.dumps(paganin)
     squared_pixels = 1.23984198e-9 / 20 * 0.01 * 100 / (4 * np.pi) / 0.5e-6**2
     padded = np.pad(np.exp(-CLEAN.astype(float)), [(0, 0), (1, 1), (1, 1)], "edge")
     laplacian = np.diff(padded, 2, 1)[:, :, 1:-1] + np.diff(padded, 2, 2)[:, 1:-1]
@@ -58,6 +61,8 @@ def test_the_axis_is_found(beam: str) -> None:
     [
         (CLEAN.astype(np.int32), {}, TypeError, "frames must be float32 or uint16, but is int32"),
         (CLEAN[1:], {}, ValueError, "shape of frames"),
+        (CLEAN, {"bin": -1}, OverflowError, "^bin: "),
+        (CLEAN, {"zingers": "yes"}, TypeError, "^zingers: "),
         (CLEAN, {"dark": 1}, ValueError, "a dark has no use without a flat"),
         (CLEAN, {"flat": np.ones(96)}, ValueError, "flat must be a number, or one or more frames"),
         (CLEAN, {"flat": 1, "dark": 2}, ValueError, "not brighter than the dark"),

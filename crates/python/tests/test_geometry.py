@@ -60,6 +60,23 @@ def test_the_phantom_has_one_mass_in_its_voxels_and_in_each_view() -> None:
         head.sample(Grid((32768,) * 3))
 
 
+def test_an_axis_off_the_detector_is_doubted() -> None:
+    with pytest.warns(UserWarning, match="off the detector's 8 columns"):
+        Scan("parallel", (1, 8), degrees=DEGREES, center=100)
+
+
+def test_scans_and_grids_compare_by_value() -> None:
+    scan = Scan("parallel", (2, 8), degrees=DEGREES)
+    assert {scan, scan.default_grid()} == pickle.loads(pickle.dumps({scan, scan.default_grid()}))
+    assert scan != Scan("parallel", (2, 8), degrees=DEGREES, center=3)
+
+
+@pytest.mark.parametrize("mask", [[True, False], np.array([True, False])])
+def test_a_mask_is_not_taken_for_numbers_of_views(mask: Any) -> None:
+    with pytest.raises(TypeError, match="not a mask"):
+        Scan("parallel", (2, 8), degrees=[0, 90]).select(mask)
+
+
 def test_angles_in_the_wrong_unit_are_doubted() -> None:
     with pytest.warns(UserWarning, match="are they degrees"):
         Scan("parallel", (1, 8), radians=DEGREES)

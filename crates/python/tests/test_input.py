@@ -21,6 +21,7 @@ def scan_file(tmp_path: Path) -> Path:
         volume = { shape = [44, 64, 60] }
         [geometry]
         beam = "cone"
+        length_unit = "um"
         angles = { start = 0, step = 3 }
         pixel_size = 0.75
         source_to_axis = 100
@@ -32,6 +33,7 @@ def scan_file(tmp_path: Path) -> Path:
 def test_a_scan_file_gives_its_geometry_and_data(scan_file: Path) -> None:
     opened = Input(scan_file, center=49)
     assert_allclose(opened.scan.vectors(), SCAN.vectors(), atol=1e-12)
+    assert (opened.length_unit_m, opened.energy_kev, opened.propagation_distance_m) == (1e-6, None, 50e-6)
     assert "120 views of 56 rows" in str(opened)
     assert error(opened.read(), LINE_INTEGRALS) < 1e-5
     assert error(Fbp(opened.scan, opened.grid).run(opened.read()), truth.volume()) < 0.02
@@ -48,6 +50,8 @@ def test_faults_name_their_cause(scan_file: Path) -> None:
         Input(scan_file.with_name("absent.toml"))
     with pytest.raises(ValueError, match="'auto', but is 'middle'"):
         Input(scan_file, center="middle")  # type: ignore[arg-type]
+    with pytest.raises(TypeError, match="is a bool"):
+        Input(scan_file, center=True)
     scan_file.write_text(scan_file.read_text() + "colour = 1")
     with pytest.raises(ValueError, match="colour"):
         Input(scan_file)

@@ -34,11 +34,13 @@ impl Gradient {
     }
 
     /// A bound on ‖∇‖², for step sizes.
+    #[doc(hidden)]
     pub fn squared_norm_bound(&self) -> f32 {
         self.gains.iter().zip(self.shape).filter(|(_, side)| *side > 1).map(|(gain, _)| 4.0 * gain * gain).sum()
     }
 
     /// Shortens each voxel's vector of three slopes to at most `radius`: the dual step of total variation.
+    #[doc(hidden)]
     pub fn limit_lengths(&self, field: &mut Array, radius: f32) -> Result<()> {
         field.view().expect_shape("field of slopes", self.range())?;
         if radius.is_nan() || radius < 0.0 {

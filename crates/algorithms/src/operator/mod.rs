@@ -20,6 +20,18 @@ pub(crate) use subset::gather_views;
 /// A matrix A that is never stored, from arrays of shape `domain` to arrays of shape `range`.
 ///
 /// Solvers see nothing else of a scan, so one that is implemented elsewhere works with all of them.
+///
+/// ```
+/// # use {radonite_algorithms::LinearOperator, radonite_device::{Array, Device, Store}, radonite_projector::Projector};
+/// # use radonite_geometry::{Angle, Detector, Scan};
+/// let (device, scan) = (Device::auto()?, Scan::parallel(Detector::new(1, 16), [Angle::degrees(0.0)]).build()?);
+/// let projector = Projector::new(&device, &scan, &scan.default_grid())?;
+/// let (mut x, mut y) = (Array::zeros(&device, projector.domain())?, Array::zeros(&device, projector.range())?);
+/// x.fill(1.0)?;
+/// projector.apply(&x, &mut y, Store::Set)?;
+/// assert!((y.to_host()?[[0, 0, 8]] - 16.0).abs() < 0.01);
+/// # Ok::<(), radonite_device::Error>(())
+/// ```
 pub trait LinearOperator: Send + Sync {
     /// Where its arrays live.
     fn device(&self) -> &Device;
@@ -88,7 +100,7 @@ impl LinearOperator for Projector {
     }
 
     fn squared_row_norms(&self, norms: &mut Array) -> Result<()> {
-        self.squared_weights_into(norms.view_mut())
+        self.squared_row_norms_into(norms.view_mut())
     }
 }
 

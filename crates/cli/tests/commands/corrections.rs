@@ -56,7 +56,7 @@ fn interpolated_flats_follow_a_fading_beam() {
 fn integers_span_the_range_and_the_options_are_recorded() {
     let workspace = Workspace::new();
     workspace.run("reconstruct scan.toml -o a.tif --bits 8 --range -0.05:0.15 --filter hann --rings --memory 1GiB");
-    assert!((workspace.load("a.tif")[[3, 20, 22]] - 127.5).abs() < 2.0);
+    assert!((workspace.load("a.tif")[[3, 20, 22]] - ATTENUATION).abs() < 2.0 * 0.2 / 255.0);
     let text = String::from_utf8_lossy(&std::fs::read(workspace.path("a.tif")).unwrap()).into_owned();
     assert!(
         [r#"["filter","hann"]"#, r#"["rings","true"]"#, r#"["input","scan.toml"]"#]
@@ -121,4 +121,13 @@ fn impossible_corrections_name_their_cause() {
     workspace.refuse("center scan.toml --sweep a.png --trials 1:9:0", "STEP");
     workspace.write("scan.toml", &SCAN_FILE.replace("1100", "90"));
     workspace.refuse("reconstruct scan.toml -o a.npy", "not brighter than the dark");
+}
+
+#[test]
+fn one_number_bins_only_the_columns_of_a_single_row() {
+    let workspace = Workspace::new();
+    workspace.refuse("reconstruct scan.toml -o a.npy --crop-rows 3:4 --bin 2,2", "binning of the rows");
+    workspace.run("reconstruct scan.toml -o a.npy --crop-rows 3:4 --bin 2");
+    workspace.run("reconstruct scan.toml -o b.npy --crop-rows 3:4 --bin 1,2");
+    assert_eq!(workspace.load("a.npy"), workspace.load("b.npy"));
 }

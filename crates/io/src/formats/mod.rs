@@ -6,7 +6,7 @@ pub(crate) mod npy;
 pub(crate) mod plain;
 mod png;
 pub(crate) mod samples;
-mod tiff;
+pub(crate) mod tiff;
 mod tiff_zstandard;
 
 use std::fs::File;

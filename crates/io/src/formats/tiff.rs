@@ -54,6 +54,11 @@ pub(super) fn open(path: &Path) -> Result<StoredArray> {
     Ok(StoredArray { block: [1, chunk_rows, columns], ..array })
 }
 
+/// The `ImageDescription` of the first page.
+pub(crate) fn description(path: &Path) -> Result<Option<String>> {
+    Ok(PageReader::open(path)?.description())
+}
+
 /// Pages that are compressed or tiled.
 #[derive(Default)]
 pub(super) struct CodedPages {
@@ -111,9 +116,12 @@ impl PageReader {
         Ok(Self { length, decoder: Decoder::new(file).map_err(damaged(path))?.with_limits(limits) })
     }
 
+    fn description(&mut self) -> Option<String> {
+        self.decoder.get_tag_ascii_string(Tag::ImageDescription).ok()
+    }
+
     fn imagej_pages(&mut self) -> Option<usize> {
-        let description = self.decoder.get_tag_ascii_string(Tag::ImageDescription).ok()?;
-        description.strip_prefix("ImageJ=")?.lines().find_map(|line| line.strip_prefix("images=")?.parse().ok())
+        self.description()?.strip_prefix("ImageJ=")?.lines().find_map(|line| line.strip_prefix("images=")?.parse().ok())
     }
 
     fn page_like(&mut self, path: &Path, index: usize, [rows, columns]: [usize; 2], sample: Sample) -> Result<Page> {

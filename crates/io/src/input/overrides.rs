@@ -28,7 +28,7 @@ impl Input {
     }
 
     /// Sets the `[row, column]` size of a detector pixel, in the input's [unit](Self::length_unit).
-    pub fn set_pixel_size(&mut self, size: [f64; 2]) -> Result<()> {
+    pub fn set_pixel_sizes(&mut self, size: [f64; 2]) -> Result<()> {
         self.change("--pixel-size", |circle| circle.pixel_size = size)?;
         self.contents.warnings.retain(|warning| !matches!(warning, Warning::VoxelSizesDiffer { .. }));
         Ok(())

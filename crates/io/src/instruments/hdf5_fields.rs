@@ -30,7 +30,9 @@ impl OptionalFields<'_> {
     }
 
     pub(super) fn length(&mut self, names: &[&str]) -> Option<(f64, LengthUnit)> {
-        self.first(names, |value, units| Ok((positive(value)?, units.parse()?)))
+        self.first(names, |value, units| {
+            Ok((positive(value)?, units.parse::<LengthUnit>().map_err(|error| error.to_string())?))
+        })
     }
 
     pub(super) fn metres(&mut self, names: &[&str]) -> Option<f64> {

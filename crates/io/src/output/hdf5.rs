@@ -47,7 +47,7 @@ fn metadata(record: &Record, first_voxel: u64) -> Vec<u8> {
     let size = record.shape[0] as u64 * record.slice_bytes();
     let mut volume = dataset(&record.shape, number_type(record.encoding.size()), first_voxel, size);
     volume.push(numbers_attribute("voxel_size", &[3], &record.voxel_size));
-    volume.extend(record.unit.map(|unit| text_attribute("unit", &unit.to_string())));
+    volume.extend(record.unit.map(|unit| text_attribute("length_unit", &unit.to_string())));
     volume.extend(
         record.voxel_size_in(LengthUnit::Micrometre).map(|size| numbers_attribute("element_size_um", &[3], &size)),
     );

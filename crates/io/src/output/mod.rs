@@ -22,6 +22,7 @@ use crate::pattern::{self, folder_of};
 use layout::Layout;
 pub use partial::PartialOutput;
 pub(crate) use publish::publish_file;
+pub(crate) use record::scale_in_record;
 use record::{Encoding, Record};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -73,6 +74,17 @@ pub enum IfExists {
 }
 
 /// A place to write a volume, checked before the work that makes the volume.
+///
+/// ```
+/// # use radonite_io::{IfExists, LengthUnit, Output, read_array};
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("volume.tif");
+/// let output = Output::new(&path, IfExists::Refuse)?.length_unit(LengthUnit::Millimetre);
+/// let volume = ndarray::Array3::from_elem((4, 8, 8), 0.02);
+/// output.write(volume.view(), [0.1; 3])?;
+/// assert_eq!(read_array(&path)?, volume);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug, Clone)]
 pub struct Output {
     /// The file or the folder that appears when the volume is whole.
@@ -80,6 +92,7 @@ pub struct Output {
     format: Format,
     overwrite: bool,
     encoding: Encoding,
+    center_xyz: Option<[f64; 3]>,
     unit: Option<LengthUnit>,
     options: Vec<(String, String)>,
 }
@@ -115,7 +128,15 @@ impl Output {
         }
         // Only an attempt shows whether a folder can be written to.
         tempfile::tempfile_in(folder).map_err(Error::writing(given))?;
-        let output = Self { path, format, overwrite, encoding: Encoding::Float, unit: None, options: Vec::new() };
+        let output = Self {
+            path,
+            format,
+            overwrite,
+            encoding: Encoding::Float,
+            center_xyz: None,
+            unit: None,
+            options: Vec::new(),
+        };
         match output.partial_folder().symlink_metadata() {
             Err(cause) if cause.kind() != ErrorKind::NotFound => Err(Error::writing(given)(cause)),
             _ => output.check_vacant().map(|()| output),
@@ -126,6 +147,13 @@ impl Output {
     #[must_use]
     pub fn length_unit(self, unit: LengthUnit) -> Self {
         Self { unit: Some(unit), ..self }
+    }
+
+    /// Records where the middle of this grid lies.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn placed_as(self, grid: &Grid) -> Self {
+        Self { center_xyz: Some(grid.center_xyz()), ..self }
     }
 
     /// Records the names and values of the options that made the volume, in this order.
@@ -178,7 +206,14 @@ impl Output {
         if shape[0] > radonite_geometry::MAX_VIEWS {
             refuse!(&self.path, "{} slices are past the limit of {}", shape[0], radonite_geometry::MAX_VIEWS);
         }
-        Ok(Record { shape, voxel_size, unit: self.unit, encoding: self.encoding, options: self.options.clone() })
+        Ok(Record {
+            shape,
+            voxel_size,
+            center_xyz: self.center_xyz,
+            unit: self.unit,
+            encoding: self.encoding,
+            options: self.options.clone(),
+        })
     }
 
     /// The output's name with more on its end.

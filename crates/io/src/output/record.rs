@@ -52,11 +52,19 @@ impl Encoding {
     }
 }
 
+/// The `[offset, step]` of an output's integers of this many bits, if `text` is its record.
+pub(crate) fn scale_in_record(text: &str, bits: u32) -> Option<[f64; 2]> {
+    let record: Value = serde_json::from_str(text).ok()?;
+    record["software"].as_str()?.strip_prefix("Radonite ")?;
+    Encoding::Integers { bits, low: record["range"][0].as_f64()?, high: record["range"][1].as_f64()? }.scale()
+}
+
 pub(super) const SOFTWARE: &str = concat!("Radonite ", env!("CARGO_PKG_VERSION"));
 
 pub(super) struct Record {
     pub(super) shape: [usize; 3],
     pub(super) voxel_size: [f64; 3],
+    pub(super) center_xyz: Option<[f64; 3]>,
     pub(super) unit: Option<LengthUnit>,
     pub(super) encoding: Encoding,
     pub(super) options: Vec<(String, String)>,
@@ -80,7 +88,8 @@ impl Record {
             "software": SOFTWARE,
             "shape": self.shape,
             "voxel_size": self.voxel_size,
-            "unit": self.unit.map(|unit| unit.to_string()),
+            "center_xyz": self.center_xyz,
+            "length_unit": self.unit.map(|unit| unit.to_string()),
             "range": range,
             "options": self.options,
         })

@@ -130,7 +130,14 @@ mod tests {
     #[test]
     fn big_tiff_starts_before_offsets_overflow() {
         let is_big = |shape| {
-            let record = Record { shape, voxel_size: [1.0; 3], unit: None, encoding: Encoding::Float, options: vec![] };
+            let record = Record {
+                shape,
+                voxel_size: [1.0; 3],
+                center_xyz: None,
+                unit: None,
+                encoding: Encoding::Float,
+                options: vec![],
+            };
             header(&record, false).starts_with(b"II+")
         };
         assert!(!is_big([1023, 1024, 1024]));

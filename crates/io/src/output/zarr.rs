@@ -16,7 +16,12 @@ pub(super) fn metadata(record: &Record) -> Vec<(PathBuf, String)> {
         Some(unit) => json!({ "name": name, "type": "space", "unit": unit.american_name() }),
         None => json!({ "name": name, "type": "space" }),
     });
-    let level = json!({ "path": "0", "coordinateTransformations": [{ "type": "scale", "scale": record.voxel_size }] });
+    let mut to_world = vec![json!({ "type": "scale", "scale": record.voxel_size })];
+    to_world.extend(record.center_xyz.map(|center| {
+        let first = |axis: usize| center[2 - axis] - (record.shape[axis] - 1) as f64 / 2.0 * record.voxel_size[axis];
+        json!({ "type": "translation", "translation": ([0, 1, 2].map(first)) })
+    }));
+    let level = json!({ "path": "0", "coordinateTransformations": to_world });
     let attributes = json!({
         "multiscales": [{ "version": "0.4", "name": "volume", "axes": axes, "datasets": [level] }],
         "radonite": record.json(),

@@ -153,10 +153,10 @@ fn overrides_replace_the_file_and_a_refused_one_changes_nothing() {
     input.set_center(1.5).unwrap();
     input.set_central_row(0.25).unwrap();
     input.set_detector_roll(Angle::degrees(2.0)).unwrap();
-    input.set_pixel_size([0.3, 0.2]).unwrap();
+    input.set_pixel_sizes([0.3, 0.2]).unwrap();
     input.set_source_distances(Some(300.0), Some(400.0)).unwrap();
     assert_refused(input.set_source_distances(None, Some(100.0)), &["source_to_detector"]);
-    assert_refused(input.set_pixel_size([0.0, 1.0]), &["pixel_size"]);
+    assert_refused(input.set_pixel_sizes([0.0, 1.0]), &["pixel_size"]);
     let truth = Folder::new().open(
         "version = 1\n[geometry]\nbeam = 'cone'\ndetector_shape = [3, 5]\nangles = { start = 0, step = 15, count = 12 }\n\
          center = 1.5\ncentral_row = 0.25\ndetector_roll = 2\npixel_size = [0.3, 0.2]\nsource_to_axis = 300\n\

@@ -104,3 +104,20 @@ fn bad_destinations_and_volumes_are_refused() {
     assert_refused(output.write(counts().view(), [1.0, f64::NAN, 1.0]), &["voxel_size"]);
     assert!(folder.names().is_empty());
 }
+
+#[test]
+fn integers_are_read_back_as_the_values_that_they_stand_for() {
+    let (folder, volume) =
+        (Folder::new(), Array3::from_shape_fn((2, 3, 4), |(z, y, x)| (z + y * x) as f32 / 100.0 - 0.01));
+    for (name, bits, slices) in [("a.tif", 8, 2), ("a.tif", 16, 1), ("a.h5", 8, 1), ("a.h5", 16, 2)] {
+        let output =
+            Output::new(folder.path(name), IfExists::Overwrite).unwrap().integers(bits, [-0.02, 0.08]).unwrap();
+        let volume = volume.slice(s![..slices, .., ..]);
+        output.write(volume, [1.0; 3]).unwrap();
+        let half_a_step = 0.0501 / f32::from(u16::MAX >> (16 - bits));
+        assert!(
+            (read_array(folder.path(name)).unwrap() - volume).iter().all(|error| error.abs() < half_a_step + 1e-8),
+            "{name}"
+        );
+    }
+}

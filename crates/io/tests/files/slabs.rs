@@ -116,7 +116,7 @@ fn integers_round_and_clip_to_the_stated_range() {
     let folder = Folder::new();
     let volume = array![[[-9.0, -1.0, 0.0, 3.0, 9.0, f32::NAN]]];
     for (name, bits, quarter, top) in
-        [("a.tif", 16, 16384.0, 65535.0), ("a.h5", 8, 64.0, 255.0), ("a.png", 8, 64.0, 255.0)]
+        [("a.npy", 16, 16384.0, 65535.0), ("b.npy", 8, 64.0, 255.0), ("a.png", 8, 64.0, 255.0)]
     {
         let output = Output::new(folder.path(name), IfExists::Refuse).unwrap().integers(bits, [-1.0, 3.0]).unwrap();
         output.write(volume.view(), VOXEL).unwrap();

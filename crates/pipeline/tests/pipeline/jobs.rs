@@ -7,7 +7,7 @@ use radonite_algorithms::Progress;
 use radonite_device::{Device, Precision};
 use radonite_geometry::Scan;
 use radonite_io::{IfExists, Input, Output, read_array};
-use radonite_pipeline::{Algorithm, Error, Job, Method, read_line_integrals};
+use radonite_pipeline::{Algorithm, Error, Job, Method, place_axis, read_line_integrals};
 use radonite_preprocess::{Corrections, Paganin, Rings};
 
 use crate::support::{assert_same, cone, cpu, crews, parallel, phantom};
@@ -74,13 +74,14 @@ fn a_volume_larger_than_the_memory_streams_from_disk_to_disk() {
     let disk = OnDisk::new(&cone(360, 128, 360.0).build().unwrap(), geometry, "views/p_###.tif");
     let truth = disk.unsplit(Corrections::new());
     assert!((truth[[64, 64, 64]] - 0.05).abs() < 5e-4);
-    assert_same(disk.run(&disk.job(&[cpu()], Method::default()).memory(6 << 20)).view(), &truth, 5e-5, "6 MiB");
+    assert_same(disk.run(&disk.job(&[cpu()], Method::default()).memory_budget(6 << 20)).view(), &truth, 5e-5, "6 MiB");
 }
 
 #[test]
 fn corrections_do_not_depend_on_the_split() {
     let disk = OnDisk::parallel();
-    let paganin = Paganin::new().energy_kev(20.0).distance_m(0.1).delta_over_beta(100.0).length_unit_m(1e-4);
+    let paganin =
+        Paganin::new().energy_kev(20.0).propagation_distance_m(0.1).delta_over_beta(100.0).length_unit_m(1e-4);
     let corrections =
         Corrections::new().zingers(0.5).bin([2, 1]).rings(Rings::new()).paganin(paganin).beam_hardening([1.0, 0.2]);
     let truth = disk.unsplit(corrections.clone());
@@ -129,7 +130,7 @@ fn a_file_chunked_by_views_is_decoded_once() {
     let disk = OnDisk::describe(folder, counts, "scan.h5:/data", PARALLEL);
     let job = disk.job(&[cpu()], Method::default());
     assert!(!job.plan().unwrap().to_string().contains("decoded copy"));
-    let job = job.memory(300 << 10);
+    let job = job.memory_budget(300 << 10);
     assert!(job.plan().unwrap().to_string().contains("120.0 KiB of it for a decoded copy"));
     assert_same(disk.run(&job).view(), &disk.unsplit(Corrections::new()), 5e-5, "spooled");
     // Decoding may take long, so it can be cancelled before any view has been reconstructed.
@@ -156,7 +157,7 @@ fn solvers_go_slab_by_slab_on_a_parallel_beam() {
         (Algorithm::Tv, 1e-2),
     ] {
         let job = disk.job(&[cpu()], Method::new(algorithm).iterations(20));
-        let small = job.clone().memory(if algorithm == Algorithm::Tv { 6 << 20 } else { 3 << 20 });
+        let small = job.clone().memory_budget(if algorithm == Algorithm::Tv { 6 << 20 } else { 3 << 20 });
         let plan = small.plan().unwrap();
         assert!(plan.to_string().contains("in slabs of") && !plan.to_string().contains("of 64 slices"), "{plan}");
         assert_eq!(plan.warnings().len(), usize::from(tolerance > 5e-5));
@@ -167,7 +168,7 @@ fn solvers_go_slab_by_slab_on_a_parallel_beam() {
 #[test]
 fn a_cancelled_job_resumes_unless_it_has_changed() {
     let disk = OnDisk::parallel();
-    let job = disk.job(&[cpu()], Method::default()).memory(300 << 10).resume(true);
+    let job = disk.job(&[cpu()], Method::default()).memory_budget(300 << 10).resume(true);
     let halfway = |status: Progress| {
         if 2 * status.done > status.total { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     };
@@ -177,7 +178,7 @@ fn a_cancelled_job_resumes_unless_it_has_changed() {
     assert!(!disk.path("volume.npy").exists());
     let other = job.clone().corrections(Corrections::new().zingers(1.0));
     assert!(other.plan().unwrap().run_watched(halfway).unwrap_err().to_string().contains("cannot be resumed"));
-    let summary = job.memory(None).plan().unwrap().run().unwrap();
+    let summary = job.memory_budget(1 << 30).plan().unwrap().run().unwrap();
     assert_eq!(summary.resumed_slices, finished);
     assert_same(
         read_array(disk.path("volume.npy")).unwrap().view(),
@@ -197,7 +198,7 @@ fn only_a_view_that_is_blank_in_every_row_is_refused() {
     counts.slice_mut(s![7, ..25, ..]).fill(0.0);
     save(&counts, folder.path().join("counts.npy"));
     let mut disk = OnDisk::describe(folder, counts, "counts.npy", PARALLEL);
-    let summary = disk.job(&[cpu()], Method::default()).memory(300 << 10).plan().unwrap().run();
+    let summary = disk.job(&[cpu()], Method::default()).memory_budget(300 << 10).plan().unwrap().run();
     assert_eq!(summary.unwrap().repaired, 25 * 32);
     assert_eq!(disk.run(&disk.job(&[cpu()], Method::default()).slices(5..6)).dim().0, 1);
     disk.counts.slice_mut(s![7, .., ..]).fill(100.0);
@@ -209,12 +210,39 @@ fn only_a_view_that_is_blank_in_every_row_is_refused() {
 #[test]
 fn a_job_that_is_planned_has_room_for_its_corrections() {
     let disk = OnDisk::new(&parallel(240, 32).build().unwrap(), &PARALLEL.replace('3', "0.75"), "counts.npy");
-    let paganin = Paganin::new().energy_kev(20.0).distance_m(0.1).delta_over_beta(100.0).length_unit_m(2e-5);
+    let paganin =
+        Paganin::new().energy_kev(20.0).propagation_distance_m(0.1).delta_over_beta(100.0).length_unit_m(2e-5);
     // Each thread has working memory of its own.
     let device = Device::builder().threads(2).cpu().unwrap();
     let job =
         disk.job(&[device], Method::default()).corrections(Corrections::new().rings(Rings::new()).paganin(paganin));
-    let plans = (20..36).filter_map(|steps| job.clone().slices(14..18).memory(steps * (100 << 10)).plan().ok());
+    let plans = (20..36).filter_map(|steps| job.clone().slices(14..18).memory_budget(steps * (100 << 10)).plan().ok());
     let outcomes: Vec<_> = plans.map(|plan| plan.run()).collect();
     assert!(outcomes.len() > 8 && outcomes.iter().all(Result::is_ok), "{outcomes:?}");
+}
+
+#[test]
+fn an_axis_that_the_file_leaves_open_must_be_placed_and_its_flats_stay_the_only_ones() {
+    let mut disk = OnDisk::new(&parallel(60, 32).center(17.0).build().unwrap(), PARALLEL, "counts.npy");
+    let file = rust_hdf5::H5File::create(disk.path("scan.h5")).unwrap();
+    let group = file.create_group("exchange").unwrap();
+    let (flat, degrees) = (vec![60100.0; 32 * 32], (0..60).map(|view| 3.0 * view as f32).collect::<Vec<_>>());
+    for (name, shape, values) in [
+        ("data", &[60, 32, 32][..], disk.counts.as_slice().unwrap()),
+        ("data_white", &[1, 32, 32], &flat),
+        ("theta", &[60], &degrees),
+    ] {
+        group.new_dataset::<f32>().shape(shape).create(name).unwrap().write_raw(values).unwrap();
+    }
+    drop(group);
+    file.close().unwrap();
+    disk.input = Input::open(disk.path("scan.h5")).unwrap();
+    assert!(disk.job(&[cpu()], Method::default()).plan().unwrap_err().to_string().contains("call `place_axis`"));
+
+    place_axis(&cpu(), &mut disk.input).unwrap();
+    assert!((disk.input.center().unwrap() - 17.0).abs() < 0.2);
+    let job = disk.job(&[cpu()], Method::default());
+    assert!(job.plan().unwrap().warnings().is_empty());
+    let job = job.corrections(Corrections::new().flat(Array2::ones((32, 32)), Array2::zeros((32, 32))));
+    assert!(job.plan().unwrap_err().to_string().contains("scan.h5 has its own flats"));
 }

@@ -43,10 +43,13 @@ pub struct Center {
 #[allow(missing_docs, reason = "each variant's message shows what its field means")]
 pub enum Doubt {
     /// Opposite rays agree poorly even at the best centre.
+    #[non_exhaustive]
     PoorMatch { correlation: f64 },
     /// Another centre fits almost as well.
+    #[non_exhaustive]
     Rival { column: f64 },
     /// Parts of the data disagree about the centre.
+    #[non_exhaustive]
     Imprecise { error_columns: f64 },
 }
 
@@ -64,14 +67,6 @@ impl Center {
     /// The detector's whole roll, where the rows fix it. Otherwise the column was found with the scan's own roll.
     pub fn detector_roll(&self) -> Option<Angle> {
         self.detector_roll
-    }
-
-    /// The roll, if it moves a pixel of this scan by half of its width from where the `given` one puts it. A smaller
-    /// change gains nothing, and costs the quickest kernels.
-    #[doc(hidden)]
-    pub fn roll_in_place_of(&self, given: Angle, [_, rows, columns]: [usize; 3]) -> Option<Angle> {
-        self.detector_roll
-            .filter(|roll| (roll.to_radians() - given.to_radians()).abs() * rows.max(columns) as f64 > 1.0)
     }
 
     /// How well the slopes of opposite rays agree: 1 is perfectly, and 0 is not at all.
@@ -105,6 +100,16 @@ impl fmt::Display for Doubt {
 ///
 /// `read(view, rows)` gives those rows of one view as line integrals. It is asked for at most 360 views, in rising
 /// order, and about 128 MiB at most is kept of them. A noisy half turn of fewer than 16 rows is read a second time.
+///
+/// ```
+/// # use {ndarray::s, radonite_device::{Device, Error}, radonite_preprocess::find_center};
+/// # use radonite_geometry::{Angle, Detector, Phantom, Scan};
+/// let circle = Scan::parallel(Detector::new(1, 128), Angle::evenly(180, Angle::degrees(360.0)));
+/// let measured = Phantom::shepp_logan(50.0)?.project(&circle.clone().center(66.25).build()?)?;
+/// let read = |view, rows| Ok::<_, Error>(measured.slice(s![view, rows, ..]).to_owned());
+/// assert!((find_center(&Device::cpu()?, &circle.build()?, read)?.column() - 66.25).abs() < 0.1);
+/// # Ok::<(), Error>(())
+/// ```
 pub fn find_center<E: From<Error>>(
     device: &Device,
     scan: &Scan,

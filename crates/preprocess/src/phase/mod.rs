@@ -29,7 +29,7 @@ const LARGEST_LINE_INTEGRAL: f32 = 20.0;
 #[must_use]
 pub struct Paganin {
     energy_kev: Option<f64>,
-    distance_m: Option<f64>,
+    propagation_distance_m: Option<f64>,
     delta_over_beta: Option<f64>,
     length_unit_m: Option<f64>,
 }
@@ -46,8 +46,8 @@ impl Paganin {
     }
 
     /// The distance from the sample to the detector. A cone's magnification is taken from the scan.
-    pub fn distance_m(self, distance: f64) -> Self {
-        Self { distance_m: Some(distance), ..self }
+    pub fn propagation_distance_m(self, distance: f64) -> Self {
+        Self { propagation_distance_m: Some(distance), ..self }
     }
 
     /// δ/β of the sample's refractive index, 1 − δ + iβ.
@@ -68,8 +68,10 @@ impl Paganin {
             None => refuse!("phase retrieval needs {name}"),
         };
         let wavelength = HC_KEV_M / positive("energy_kev", self.energy_kev)?;
-        let (distance, ratio) =
-            (positive("distance_m", self.distance_m)?, positive("delta_over_beta", self.delta_over_beta)?);
+        let (distance, ratio) = (
+            positive("propagation_distance_m", self.propagation_distance_m)?,
+            positive("delta_over_beta", self.delta_over_beta)?,
+        );
         let (unit, view) = (positive("length_unit_m", self.length_unit_m)?, &scan.views()[0]);
         // A cone acts like a parallel beam with both the distance and the pixels divided by the magnification.
         let shrink = scan.scale_at(view, Vector::zeros());

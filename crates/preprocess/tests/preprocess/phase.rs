@@ -10,7 +10,7 @@ use crate::support::{assert_close, correct, devices, noise};
 const HALVED_PERIOD_UM: f64 = 56.05;
 
 pub fn paganin() -> Paganin {
-    Paganin::new().energy_kev(12.398).distance_m(0.1).delta_over_beta(100.0).length_unit_m(1e-6)
+    Paganin::new().energy_kev(12.398).propagation_distance_m(0.1).delta_over_beta(100.0).length_unit_m(1e-6)
 }
 
 #[test]
@@ -22,7 +22,8 @@ fn a_ripple_of_56_micrometres_is_halved_and_the_mean_kept() {
     // Four times magnified, 0.4 m acts as 0.1 m.
     let cone = Scan::cone(detector(4.0), [Angle::default()]).source_to_axis(4e5 / 3.0).source_to_detector(16e5 / 3.0);
     for device in devices() {
-        for (scan, paganin) in [(&parallel, paganin()), (&cone.build().unwrap(), paganin().distance_m(0.4))] {
+        for (scan, paganin) in [(&parallel, paganin()), (&cone.build().unwrap(), paganin().propagation_distance_m(0.4))]
+        {
             for (row_step, column_step) in [(row_um, 0.0), (0.0, column_um)] {
                 let rippled = |depth: f64| {
                     Array3::from_shape_fn(scan.shape(), |(_, row, column)| {

@@ -26,7 +26,7 @@ fn bad_settings_are_named() {
         (new().rings(Rings::new().widest_columns(9)), "1 to 8 columns"),
         (new().bin([1, 4]).rings(Rings::new()), "has 60 of 8"),
         (new().paganin(Paganin::new()), "needs energy_kev"),
-        (new().paganin(paganin().distance_m(-1.0)), "positive distance_m"),
+        (new().paganin(paganin().propagation_distance_m(-1.0)), "positive propagation_distance_m"),
         (new().paganin(paganin().length_unit_m(1.0)), "check length_unit_m"),
         (new().beam_hardening([]), "1 to 8"),
         (new().beam_hardening([1.0, f32::INFINITY]), "finite"),
