@@ -7,7 +7,6 @@ pub(crate) mod plain;
 mod png;
 pub(crate) mod samples;
 pub(crate) mod tiff;
-mod tiff_zstandard;
 
 use std::fs::File;
 use std::io::BufReader;

@@ -235,9 +235,13 @@ fn zstandard_tiff_with_each_predictor() {
     // 1 is 3f800000 and −2 is c0000000.
     let row = [0x3f, 0x81, 0xc0, 0x80, 0, 0, 0, 0];
     assert_eq!(read([50000, 32, 3, 3], &row.repeat(2)).unwrap(), array![[[1.0, -2.0], [1.0, -2.0]]]);
+    assert_eq!(
+        read([50000, 12, 1, 1], &[0x12, 0x34, 0x56, 0xff, 0xf0, 0x01]).unwrap(),
+        array![[[291.0, 1110.0], [4095.0, 1.0]]]
+    );
     assert_refused(read([50000, 16, 1, 1], &[0; 6]), &["a.tif", "too few pixels"]);
     assert_refused(read([50000, 16, 1, 1], &[0; 99]), &["a.tif", "damaged"]);
-    assert_refused(read([34925, 16, 1, 1], &[0; 8]), &["a.tif", "compression 34925"]);
+    assert_refused(read([34887, 16, 1, 1], &[0; 8]), &["a.tif", "compression 34887"]);
 }
 
 #[test]

@@ -1,5 +1,8 @@
 //! TIFF files of grey pages that share a shape and a type.
 
+mod chunks;
+mod codec;
+
 use std::fs::File;
 use std::io::BufReader;
 use std::path::Path;
@@ -11,14 +14,12 @@ use tiff::decoder::{ChunkType, Decoder, DecodingResult, Limits};
 use tiff::tags::{ByteOrder, Tag};
 use tiff::{ColorType, TiffError};
 
+use self::chunks::{Chunk, Chunks};
+use self::codec::{Codec, Compression};
 use super::plain::{Placement, PlainFile, Run};
 use super::samples::{Kind, Pixel, Sample};
-use super::{Storage, StoredArray, check_claimed_size, open_file, tiff_zstandard};
+use super::{Storage, StoredArray, check_claimed_size, open_file};
 use crate::error::{Error, Result, refuse};
-use crate::memory;
-
-/// None, LZW, JPEG, Deflate under both of its numbers, PackBits and Zstandard.
-const COMPRESSIONS: [u16; 7] = [1, 5, 7, 8, 32946, 32773, tiff_zstandard::COMPRESSION];
 
 pub(super) fn open(path: &Path) -> Result<StoredArray> {
     let mut reader = PageReader::open(path)?;
@@ -99,7 +100,8 @@ struct Page {
     white_is_zero: bool,
     /// Where the rows are, if they are stored as they are.
     runs: Option<Vec<Run>>,
-    zstandard: Option<tiff_zstandard::Chunks>,
+    compression: Compression,
+    chunks: Chunks,
 }
 
 struct PageReader {
@@ -144,10 +146,10 @@ impl PageReader {
         let Ok(ColorType::Gray(bits)) = self.decoder.colortype() else {
             refuse!(path, "is a colour, palette or multi-channel image; only grey images hold measurements");
         };
-        let (compression, predictor) = (self.tag(path, Tag::Compression, 1)?, self.tag(path, Tag::Predictor, 1)?);
-        if !COMPRESSIONS.contains(&compression) {
-            refuse!(path, "has compression {compression}, which is not read; convert it, as with `tiffcp -c zip`");
-        }
+        let (number, predictor) = (self.tag(path, Tag::Compression, 1)?, self.tag(path, Tag::Predictor, 1)?);
+        let Some(compression) = Compression::of_tag(number) else {
+            refuse!(path, "has compression {number}, which is not read; convert it, as with `tiffcp -c zip`");
+        };
         let kind = match self.tag(path, Tag::SampleFormat, 1)? {
             1 => Some(Kind::Unsigned),
             2 => Some(Kind::Signed),
@@ -183,22 +185,13 @@ impl PageReader {
         }
 
         let white_is_zero = self.tag(path, Tag::PhotometricInterpretation, 1)? == 0;
-        let is_plain = has_strips && compression == 1 && predictor == 1;
-        if !is_plain && ((9..16).contains(&bits) || white_is_zero && kind != Some(Kind::Unsigned)) {
-            refuse!(
-                path,
-                "has packed {bits}-bit or white-is-zero signed pixels, which are read only from uncompressed strips"
-            );
-        }
+        let is_plain = has_strips && matches!(compression, Compression::Bytes(Codec::Stored)) && predictor == 1;
         let runs = is_plain.then(|| runs(path, &spans, shape[0], chunk[0], sample.bytes(shape[1]))).transpose()?;
-        let mut zstandard = None;
-        if compression == tiff_zstandard::COMPRESSION {
-            // A tile is stored whole, even where it hangs over the page.
-            let shape = [if has_strips { chunk[0] } else { chunk_rows as usize }, chunk[1]];
-            check_claimed_size(path, shape, sample, self.length)?;
-            zstandard = Some(tiff_zstandard::Chunks { spans, shape, predictor, sample, big_endian });
-        }
-        Ok(Page { shape, chunk, sample, white_is_zero, runs, zstandard })
+        // A tile is stored whole, even where it hangs over the page.
+        let stored = [if has_strips { chunk[0] } else { chunk_rows as usize }, chunk[1]];
+        check_claimed_size(path, stored, sample, self.length)?;
+        let chunks = Chunks { spans, shape: stored, predictor, sample, big_endian };
+        Ok(Page { shape, chunk, sample, white_is_zero, runs, compression, chunks })
     }
 
     /// Decodes only the strips or tiles that the window at `start` touches.
@@ -214,13 +207,12 @@ impl PageReader {
         for place in touched(0).flat_map(|down| touched(1).map(move |across| [down, across])) {
             let index = place[0] * page.shape[1].div_ceil(page.chunk[1]) + place[1];
             let corner = [0, 1].map(|axis| place[axis] * page.chunk[axis]);
-            let (bytes, sample) = match &page.zstandard {
-                Some(chunks) => {
-                    let (file, used_rows) =
-                        (self.decoder.inner().get_ref(), page.chunk[0].min(page.shape[0] - corner[0]));
-                    (chunks.decode((path, file), index, used_rows)?, page.sample)
-                }
-                None => (self.chunk(path, page, index, corner[1])?, page.sample.in_native_order()),
+            let used_rows = page.chunk[0].min(page.shape[0] - corner[0]);
+            let chunk = Chunk { path, file: self.decoder.inner().get_ref(), index, used_rows };
+            let (bytes, sample) = match page.compression {
+                Compression::Bytes(codec) => page.chunks.decode(chunk, codec)?,
+                Compression::Jpeg2000 => page.chunks.decode_jpeg_2000(chunk)?,
+                Compression::Jpeg => (self.decode_jpeg(path, page, index)?, page.sample.in_native_order()),
             };
             let [top, left] = [0, 1].map(|axis| corner[axis].max(start[axis]));
             let [bottom, right] = [0, 1].map(|axis| (corner[axis] + page.chunk[axis]).min(end[axis]));
@@ -230,19 +222,13 @@ impl PageReader {
         Ok(())
     }
 
-    /// The pixels of the strip or tile that begins at column `left`, in the machine's byte order.
-    fn chunk(&mut self, path: &Path, page: &Page, index: usize, left: usize) -> Result<Vec<u8>> {
-        let row_bytes = page.sample.bytes(page.chunk[1]);
-        let bytes = if left + page.chunk[1] > page.shape[1] {
-            // Asked for less than its whole width, the library reads a tile row by row, which can fail with LZW.
-            let mut tile = DecodingResult::U8(Vec::new());
-            let read = self.decoder.read_chunk_to_buffer(&mut tile, index as u32, row_bytes);
-            read.map(|()| tile.as_buffer(0).as_bytes().to_owned())
-        } else {
-            let mut bytes = memory::bytes(path, page.chunk[0] * row_bytes)?;
-            self.decoder.read_chunk_bytes(index as u32, &mut bytes).map(|()| bytes)
-        };
-        let mut bytes = bytes.map_err(damaged(path))?;
+    fn decode_jpeg(&mut self, path: &Path, page: &Page, index: usize) -> Result<Vec<u8>> {
+        if page.sample.bytes(8) != 8 {
+            refuse!(path, "has JPEG, which is read only with pixels of 8 bits");
+        }
+        let mut pixels = DecodingResult::U8(Vec::new());
+        self.decoder.read_chunk_to_buffer(&mut pixels, index as u32, page.chunk[1]).map_err(damaged(path))?;
+        let mut bytes = pixels.as_buffer(0).as_bytes().to_owned();
         if page.white_is_zero {
             // The decoder inverts such pages for display, but the stored numbers are the counts.
             bytes.iter_mut().for_each(|byte| *byte = !*byte);
