@@ -11,7 +11,7 @@ use crate::device::DeviceFlags;
 use crate::method_flags::MethodFlags;
 use crate::scan_flags::ScanFlags;
 use crate::values::{self, Part};
-use crate::{Result, console, interrupt};
+use crate::{Result, console, interrupt, record};
 
 #[derive(clap::Args)]
 pub struct Reconstruct {
@@ -86,12 +86,15 @@ impl Reconstruct {
         let preview = preview.map(|path| Output::new(path, values::if_exists(self.overwrite))).transpose()?;
         let devices = self.device.open_all(ranks)?;
         if self.scan.wants_axis(&input) {
-            self.job(&devices, &input, output.clone(), ranks)?.check_before_finding_axis()?;
-            let report = self.scan.place_axis(&devices[0], &mut input)?;
-            speaks.then(|| console::note(report));
-            let roll = input.detector_roll().map(|roll| roll.to_degrees()).filter(|&roll| roll != 0.0);
-            let found = [("center-found", input.center()), ("detector-roll-used", roll)];
-            options.extend(found.into_iter().filter_map(|(name, value)| Some((name.into(), value?.to_string()))));
+            let earlier = if self.resume { output.partial_options()? } else { Vec::new() };
+            let mut axis = record::restore_axis(&earlier, &mut input)?;
+            if axis.is_empty() {
+                self.job(&devices, &input, output.clone(), ranks)?.check_before_finding_axis()?;
+                let report = self.scan.place_axis(&devices[0], &mut input)?;
+                speaks.then(|| console::note(report));
+                axis = record::axis(&input);
+            }
+            options.extend(axis);
         }
 
         let job = self.job(&devices, &input, output.options(options.clone()), ranks)?;

@@ -3,6 +3,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use radonite_device::{Error, Result, named_variants};
+use radonite_geometry::Fingerprint;
 use realfft::RealFftPlanner;
 
 /// A window on the ramp. Later ones in the list trade more sharpness for less noise.
@@ -89,6 +90,18 @@ impl Filter {
     /// How rows are continued beyond the detector.
     pub fn padding(self, padding: Padding) -> Self {
         Self { padding, ..self }
+    }
+
+    /// A function is known by its values.
+    #[doc(hidden)]
+    pub fn fingerprint(&self) -> Fingerprint {
+        const SAMPLES: u32 = 1024;
+        let Self { shape, shapes_the_ramp, cutoff, padding } = self;
+        let step = if *shapes_the_ramp { 1.0 } else { 0.5 } / f64::from(SAMPLES);
+        Fingerprint::of((0..SAMPLES).map(|sample| shape((f64::from(sample) + 0.5) * step) as f32))
+            .with("shapes_the_ramp", shapes_the_ramp)
+            .with("cutoff", cutoff)
+            .with("padding", padding)
     }
 
     /// The gain at each frequency of a real transform of `length`, for pixels of size 1.

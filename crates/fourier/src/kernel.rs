@@ -1,6 +1,7 @@
 use std::f64::consts::{PI, TAU};
 
 use radonite_device::{Error, Precision, Result};
+use radonite_geometry::Fingerprint;
 
 /// What spreads a polar sample over the Cartesian grid.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -46,21 +47,39 @@ impl Gridding {
         Self { table_length: Some(entries), ..self }
     }
 
+    #[doc(hidden)]
+    pub fn fingerprint(&self) -> Fingerprint {
+        let Self { kernel, oversampling, width, table_length } = *self;
+        Fingerprint::default()
+            .with("kernel", kernel)
+            .with_any("oversampling", oversampling)
+            .with_any("width", width)
+            .with_any("table_length", table_length)
+    }
+
     /// Checks the settings, and returns the oversampling.
     #[doc(hidden)]
     pub fn checked_oversampling(&self) -> Result<f64> {
-        self.tabulate(Precision::Fast).map(|table| table.oversampling)
+        self.checked(Precision::Fast).map(|(oversampling, ..)| oversampling)
     }
 
-    pub(crate) fn tabulate(&self, precision: Precision) -> Result<Table> {
+    /// The oversampling, the width and the table's length.
+    fn checked(&self, precision: Precision) -> Result<(f64, usize, usize)> {
         let (oversampling, width) = match (self.kernel, precision) {
             (GriddingKernel::HammingSinc, _) => (2.0, 9),
             (_, Precision::Exact) => (1.5, 8),
             _ => (1.5, 6),
         };
-        let oversampling = within("oversampling", self.oversampling.unwrap_or(oversampling), 1.125, 4.0)?;
-        let width = within("the kernel's width", self.width.unwrap_or(width), 3, 16)?;
-        let last = within("the table's length", self.table_length.unwrap_or(2047), 16, 65536)? - 1;
+        Ok((
+            within("oversampling", self.oversampling.unwrap_or(oversampling), 1.125, 4.0)?,
+            within("the kernel's width", self.width.unwrap_or(width), 3, 16)?,
+            within("the table's length", self.table_length.unwrap_or(2047), 16, 65536)?,
+        ))
+    }
+
+    pub(crate) fn tabulate(&self, precision: Precision) -> Result<Table> {
+        let (oversampling, width, length) = self.checked(precision)?;
+        let last = length - 1;
         let reach = width as f64 / 2.0;
         // Beatty, Nishimura and Pauly's choice, which puts the first side lobe just past the nearest alias.
         let beta = PI * ((width as f64 * (1.0 - 0.5 / oversampling)).powi(2) - 0.8).sqrt();

@@ -7,6 +7,7 @@ mod angle;
 mod circular;
 mod detector;
 mod error;
+mod fingerprint;
 mod grid;
 mod matrices;
 mod orbit;
@@ -28,6 +29,7 @@ pub use warning::Warning;
 
 #[doc(hidden)]
 pub use {
+    fingerprint::Fingerprint,
     orbit::{Coverage, Orbit, Overlap},
     view::{Vector, View, VoxelMap},
 };

@@ -29,7 +29,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     output("one.tif")?.write(volume.slice(s![..1, .., ..]), VOXEL_SIZE)?;
 
     // Past 4 GiB. It stays partial, with only its last slice written, so that it takes almost no disk.
-    let big = output("big.tif")?.create_partial([1100, 1024, 1024], VOXEL_SIZE, "")?;
+    let big = output("big.tif")?.create_partial([1100, 1024, 1024], VOXEL_SIZE, &[])?;
     big.write(1099, Array3::from_elem((1, 1024, 1024), 1.5).view())?;
     Ok(())
 }

@@ -105,7 +105,7 @@ fn past_32_bits(side: usize) -> Result {
 /// Writes 16-bit counts as HDF5, with a scan file.
 fn write_scan(folder: &Path, shape @ [views, rows, columns]: [usize; 3]) -> Result<Input> {
     let output = Output::new(folder.join("scan.h5"), IfExists::Refuse)?.integers(16, [0.0, 65535.0])?;
-    let partial = output.create_partial(shape, [1.0; 3], "")?;
+    let partial = output.create_partial(shape, [1.0; 3], &[])?;
     let frames = Array3::from_shape_fn((1, rows + 64, columns), |index| 2e4 + 2e3 * noise(index));
     let frame = |view: usize| frames.slice(s![0, view % 64..view % 64 + rows, ..]).insert_axis(Axis(0));
     (0..views).into_par_iter().try_for_each(|view| partial.write(view, frame(view)))?;

@@ -1,4 +1,3 @@
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::{Bound, Range, RangeBounds};
 use std::path::{Path, PathBuf};
 
@@ -185,10 +184,12 @@ impl<'a> Job<'a> {
         if let Some(free) = free.filter(|&free| free < disk_bytes) {
             return Err(Error::DiskFull { folder, needed: disk_bytes, free });
         }
-        // A large mask is abridged when it is printed.
-        let interest = BuildHasherDefault::<DefaultHasher>::default().hash_one(&self.method.volume_of_interest);
-        let settings = (&self.method, interest, &self.corrections, self.interpolate_flats, slices);
-        let identity = format!("{:?}", (input.fingerprint()?, settings));
+        let (mut identity, corrections) = (input.identity()?, self.corrections.fingerprint());
+        identity.extend([
+            ("method", self.method.fingerprint().to_string()),
+            ("corrections", corrections.with("interpolate_flats", self.interpolate_flats).to_string()),
+            ("slices", format!("{}:{}", slices.start, slices.end)),
+        ]);
         Ok(Plan { work, outputs, identity, resume: self.resume, folder, disk_bytes })
     }
 }

@@ -6,7 +6,7 @@ use radonite_algorithms::{Interpolation, VolumeOfInterest};
 use radonite_device::{ArrayRef, Device, Precision, named_variants};
 use radonite_filter::{Filter, HalfAcquisition};
 use radonite_fourier::Gridding;
-use radonite_geometry::{Beam, Grid, MAX_SIDE, Scan};
+use radonite_geometry::{Beam, Fingerprint, Grid, MAX_SIDE, Scan};
 use radonite_projector::MAX_SUPERSAMPLING;
 
 use crate::crew::Shift;
@@ -162,6 +162,43 @@ impl Method {
         let shift = Shift::new([slices].into(), Sink::Memory(Mutex::new(volume)), &|_| ControlFlow::Continue(()));
         work.run(&shift)?;
         Ok(Summary { resumed_slices: 0, repaired: shift.repaired(), repaired_is_upper_bound: work.rereads() })
+    }
+
+    pub(crate) fn fingerprint(&self) -> Fingerprint {
+        // Taken apart, so that a new setting cannot be forgotten.
+        let Self {
+            algorithm,
+            precision,
+            filter,
+            half_acquisition,
+            interpolation,
+            volume_of_interest,
+            row_center_shifts,
+            gridding,
+            row_normalized,
+            iterations,
+            tolerance,
+            subsets,
+            bounds,
+            tv_strength,
+            detector_supersampling,
+        } = self;
+        Fingerprint::default()
+            .with("algorithm", algorithm)
+            .with("precision", precision)
+            .with_any("filter", filter.as_ref().map(Filter::fingerprint))
+            .with_any("half_acquisition", *half_acquisition)
+            .with_any("interpolation", *interpolation)
+            .with_any("volume_of_interest", volume_of_interest.as_ref().map(VolumeOfInterest::fingerprint))
+            .with_any("row_center_shifts", row_center_shifts.clone().map(Fingerprint::of))
+            .with_any("gridding", gridding.as_ref().map(Gridding::fingerprint))
+            .with("row_normalized", row_normalized)
+            .with_any("iterations", *iterations)
+            .with_any("tolerance", *tolerance)
+            .with_any("subsets", *subsets)
+            .with_any("bounds", bounds.map(Fingerprint::of))
+            .with_any("tv_strength", *tv_strength)
+            .with_any("detector_supersampling", *detector_supersampling)
     }
 
     /// The solvers check their settings too, but only once the scan has been read.

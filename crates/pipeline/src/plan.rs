@@ -180,7 +180,7 @@ pub struct Plan {
     pub(crate) work: Work<'static>,
     pub(crate) outputs: Vec<Output>,
     /// What a partial output must have been made from, to be resumed.
-    pub(crate) identity: String,
+    pub(crate) identity: Vec<(&'static str, String)>,
     pub(crate) resume: bool,
     pub(crate) folder: PathBuf,
     pub(crate) disk_bytes: usize,

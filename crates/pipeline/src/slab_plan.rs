@@ -3,6 +3,8 @@
 use std::ops::Range;
 
 use radonite_algorithms::{Fbp, FbpBuilder, Fourier, FourierBuilder, VolumeOfInterest};
+use radonite_backprojector::FREE_PER_BATCH;
+use radonite_backprojector::strip::GAP;
 use radonite_device::{ArrayMut, ArrayRef, Device, Error, Result};
 use radonite_geometry::{Grid, Scan, Warning};
 
@@ -15,7 +17,7 @@ pub(crate) const MOST_VIEWS: usize = 256;
 /// FBP sizes its own batches to this share of the memory that it finds free. A GPU's are fed from the device, with no
 /// staging, and need to be large: each costs a pass over the slab.
 fn free_per_batch(device: &Device) -> usize {
-    if device.is_gpu() { 4 } else { 16 }
+    if device.is_gpu() { 4 } else { FREE_PER_BATCH }
 }
 
 pub(crate) enum SlabPlan {
@@ -115,6 +117,6 @@ impl Method {
         // Filtered and packed copies of a batch; and at least one view, padded.
         4 * columns * (free_per_batch(device) * views * rows.max(slices) + 4 * (rows + slices + 64))
             + mask
-            + 4 * (rows + 80) * (columns + 80)
+            + 4 * (rows + GAP) * (columns + GAP)
     }
 }

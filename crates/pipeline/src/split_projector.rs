@@ -4,6 +4,7 @@ use std::sync::{Mutex, PoisonError};
 
 use ndarray::{Array3, Axis, Zip, s};
 use radonite_algorithms::LinearOperator;
+use radonite_backprojector::strip::GAP;
 use radonite_device::{Array, Device, Error, Precision, Result, Store, host_array};
 use radonite_geometry::{Beam, Grid, Scan};
 use radonite_projector::Projector;
@@ -49,11 +50,11 @@ enum Way {
 pub(crate) fn projector_bytes(scan: &Scan, [slices, height, width]: [usize; 3], rows: usize) -> usize {
     let packed_slices = if scan.beam() == Beam::Parallel { slices.next_multiple_of(64) } else { slices };
     let volume = (packed_slices + slices + 8) * (height + 16) * (width + 16);
-    // On a CPU each line of voxels has 80 zeros before it. Lines run along z only in a thick slab.
+    // On a CPU each line of voxels has a gap of zeros before it. Lines run along z only in a thick slab.
     let [padded_slices, padded_height, padded_width] = [slices, height, width].map(|side| side + 4);
     let most_lines =
         if slices < 16 { 0 } else { padded_height * padded_width }.max(padded_slices * padded_height.max(padded_width));
-    let volume = volume.max(padded_slices * padded_height * padded_width + 80 * most_lines);
+    let volume = volume.max(padded_slices * padded_height * padded_width + GAP * most_lines);
     // Batches of views size themselves to what is free, so room for a few is enough.
     4 * (volume + 32 * (rows.max(slices) + 4) * scan.shape()[2]) + 512 * scan.shape()[0]
 }

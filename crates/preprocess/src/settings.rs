@@ -2,7 +2,7 @@ use std::ops::Range;
 
 use ndarray::Array2;
 use radonite_device::{Device, Result};
-use radonite_geometry::Scan;
+use radonite_geometry::{Fingerprint, Scan};
 
 use crate::{CorrectionPlan, Paganin, Rings};
 
@@ -43,6 +43,15 @@ pub(crate) struct Flats {
     /// Each with its place among the views.
     pub(crate) groups: Vec<(f64, Array2<f32>)>,
     pub(crate) dark: Array2<f32>,
+}
+
+impl Flats {
+    fn fingerprint(&self) -> Fingerprint {
+        let of_frame = |frame: &Array2<f32>| Fingerprint::of(frame.iter().copied());
+        let with_group =
+            |sum: Fingerprint, (view, flat): &(f64, _)| sum.with("view", view).with("flat", of_frame(flat));
+        self.groups.iter().fold(of_frame(&self.dark), with_group)
+    }
 }
 
 impl Corrections {
@@ -96,6 +105,19 @@ impl Corrections {
     #[doc(hidden)]
     pub fn has_flat(&self) -> bool {
         self.flats.is_some()
+    }
+
+    #[doc(hidden)]
+    pub fn fingerprint(&self) -> Fingerprint {
+        let Self { crop, flats, zinger_threshold, bin, rings, paganin, beam_hardening } = self;
+        Fingerprint::default()
+            .with_any("crop", crop.as_ref().map(Fingerprint::of_ranges))
+            .with_any("flats", flats.as_ref().map(Flats::fingerprint))
+            .with_any("zingers", *zinger_threshold)
+            .with_any("bin", bin.map(Fingerprint::of_counts))
+            .with_any("rings", rings.map(Rings::fingerprint))
+            .with_any("paganin", paganin.map(Paganin::fingerprint))
+            .with_any("beam_hardening", beam_hardening.clone().map(Fingerprint::of))
     }
 
     /// Checks the settings against the scan that the frames belong to, and plans the work on a device.

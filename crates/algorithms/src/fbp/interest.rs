@@ -3,7 +3,7 @@ use std::ops::Range;
 use ndarray::{Array3, Zip, s};
 use radonite_backprojector::Region;
 use radonite_device::{Error, Result};
-use radonite_geometry::{Beam, Grid, Orbit, Scan, Vector};
+use radonite_geometry::{Beam, Fingerprint, Grid, Orbit, Scan, Vector};
 
 /// The part of the grid that is wanted. The rest comes out as zero, and blocks wholly outside cost no time.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -30,6 +30,15 @@ impl VolumeOfInterest {
             Self::Mask(mask) if mask.dim().0 > 1 => Some(Self::Mask(mask.slice(s![slices.clone(), .., ..]).to_owned())),
             _ => Some(self.clone()),
         })
+    }
+
+    #[doc(hidden)]
+    pub fn fingerprint(&self) -> Fingerprint {
+        match self {
+            Self::Box(ranges) => Fingerprint::of_ranges(ranges).with("kind", "box"),
+            Self::FieldOfView => Fingerprint::default().with("kind", "field of view"),
+            Self::Mask(mask) => Fingerprint::of(mask.iter().copied()).with("kind", "mask"),
+        }
     }
 
     /// Whether it fits the grid.

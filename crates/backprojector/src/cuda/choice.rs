@@ -178,7 +178,7 @@ impl Choice {
             max_views: 128,
             shared_bytes: count * window_bytes,
             windows: [pitch, rows, count],
-            least_depth: footprint.depths[0] as f32,
+            least_depth: 1.0,
             packing: Some(PackedLayout::texels(problem, halves)),
         })
     }

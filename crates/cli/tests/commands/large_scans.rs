@@ -13,7 +13,7 @@ fn with_scan(shape @ [views, rows, columns]: [usize; 3]) -> Workspace {
         .unwrap()
         .integers(16, [0.0, 65535.0])
         .unwrap();
-    let partial = output.create_partial(shape, [1.0; 3], "").unwrap();
+    let partial = output.create_partial(shape, [1.0; 3], &[]).unwrap();
     for view in 0..views {
         let count =
             |(_, row, column): (usize, usize, usize)| (500 + (view * 7 + row * 13 + column * column) % 400) as f32;

@@ -7,5 +7,7 @@ mod large_scans;
 mod ranks;
 mod real_scans;
 mod reconstruct;
+#[cfg(unix)]
+mod resuming;
 mod solvers;
 mod workspace;

@@ -1,6 +1,7 @@
 //! A scan on disk, whatever its format.
 
 mod description;
+mod identity;
 mod overrides;
 mod streaming;
 

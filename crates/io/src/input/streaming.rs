@@ -1,12 +1,10 @@
-use std::collections::BTreeSet;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 use std::path::Path;
 
 use ndarray::Array2;
 
 use super::Input;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::frames::{Frames, check_range};
 use crate::measurement::{FlatGroup, Reference, Values};
 
@@ -42,41 +40,6 @@ impl Input {
             Some(Values::Intensities { flats, .. }) => flats.groups().into_iter().filter_map(|group| group.0).collect(),
             _ => Vec::new(),
         }
-    }
-
-    /// Changes with the geometry, the volume, the choice of frames, and the name, size or time of any file of frames.
-    ///
-    /// It reads no file, and does not depend on the working folder. Only fingerprints from one build compare.
-    pub fn fingerprint(&self) -> Result<u64> {
-        let mut hasher = DefaultHasher::new();
-        let scan = self.scan()?;
-        scan.vectors().flatten().for_each(|number| number.to_bits().hash(&mut hasher));
-        let physics = (self.length_unit(), self.energy_kev(), self.propagation_distance_m());
-        format!("{:?}", (scan.beam(), self.shape, self.grid()?, physics)).hash(&mut hasher);
-
-        let measurement = self.measurement()?;
-        let mut stacks = vec![("projections", &measurement.projections)];
-        for (role, reference) in
-            ["flats", "darks"].into_iter().zip(measurement.references(&self.path)?.into_iter().flatten())
-        {
-            match reference {
-                Reference::Constant(value) => (role, value.to_bits()).hash(&mut hasher),
-                Reference::Frames(stack) => stacks.push((role, stack)),
-            }
-        }
-        let mut seen = BTreeSet::new();
-        for (role, part) in stacks.iter().flat_map(|(role, stack)| stack.parts().iter().map(move |part| (role, part))) {
-            let array = &part.array;
-            (role, &array.dataset, &part.frames, part.position.map(f64::to_bits), measurement.transposed)
-                .hash(&mut hasher);
-            array.path.file_name().hash(&mut hasher);
-            for path in [&array.path].into_iter().chain(&array.linked_files).filter(|path| seen.insert(*path)) {
-                let facts =
-                    path.metadata().and_then(|facts| Ok((path.canonicalize()?, facts.len(), facts.modified()?)));
-                facts.map_err(Error::reading(path))?.hash(&mut hasher);
-            }
-        }
-        Ok(hasher.finish())
     }
 
     /// The file that was opened, and those that hold its frames.

@@ -2,6 +2,7 @@
 
 mod hdf5;
 mod layout;
+mod manifest;
 mod partial;
 mod preview;
 mod publish;
@@ -182,7 +183,7 @@ impl Output {
         if volume.is_empty() {
             refuse!(&self.path, "there is nothing to write: the volume has shape {:?}", volume.shape());
         }
-        let partial = self.create_partial(volume.dim().into(), voxel_size, "")?;
+        let partial = self.create_partial(volume.dim().into(), voxel_size, &[])?;
         let outcome = partial.write(0, volume).and_then(|()| partial.publish());
         let removal = partial.discard();
         outcome.and(removal)

@@ -8,16 +8,15 @@ use std::sync::{Mutex, PoisonError};
 
 use ndarray::{ArrayView2, ArrayView3, Axis};
 use rayon::prelude::*;
-use serde_json::{Value, json};
 
 use super::layout::{Layout, RESULT, Slices};
+use super::manifest::{MANIFEST, Manifest};
 use super::publish::names;
 use super::{Output, preview};
 use crate::error::{Error, Result, refuse};
 use crate::pattern::folder_of;
 use crate::positioned;
 
-const MANIFEST: &str = "radonite-job.txt";
 const FINISHED: &str = "finished";
 /// The values that a thread converts and writes at once, which bounds its scratch memory.
 const VALUES_PER_WRITE: usize = 1 << 20;
@@ -32,14 +31,19 @@ impl Output {
 
     /// Starts the output afresh, in place of any partial one that no process holds.
     ///
-    /// `job` is any text that identifies what is being computed, such as the input's fingerprint.
-    pub fn create_partial(&self, shape: [usize; 3], voxel_size: [f64; 3], job: &str) -> Result<PartialOutput> {
+    /// `job` has named texts that identify what is being computed, such as the input's fingerprints.
+    pub fn create_partial(
+        &self,
+        shape: [usize; 3],
+        voxel_size: [f64; 3],
+        job: &[(&str, String)],
+    ) -> Result<PartialOutput> {
         let (layout, manifest) = self.plan(shape, voxel_size, job)?;
         let folder = self.partial_folder();
         remove_abandoned(&folder)?;
         fs::create_dir(&folder).map_err(Error::writing(&folder))?;
         let created = lay_out(&folder, &layout, &manifest).map_err(Error::writing(&self.path));
-        created.and_then(|held| PartialOutput::open(self, layout, held)).inspect_err(|_| {
+        created.and_then(|held| PartialOutput::open(self, layout, manifest.first_byte, held)).inspect_err(|_| {
             // The first failure is the one to report.
             let _ = fs::remove_dir_all(&folder);
         })
@@ -47,45 +51,44 @@ impl Output {
 
     /// Opens the partial output that an earlier run left, or that another process has created; `None` if there is none.
     ///
-    /// It is an error if the job, the options, the volume or the version differ from those that it was made with.
-    pub fn reopen_partial(&self, shape: [usize; 3], voxel_size: [f64; 3], job: &str) -> Result<Option<PartialOutput>> {
+    /// It is an error if the job, the options or the volume differ from those that it was made with.
+    pub fn reopen_partial(
+        &self,
+        shape: [usize; 3],
+        voxel_size: [f64; 3],
+        job: &[(&str, String)],
+    ) -> Result<Option<PartialOutput>> {
         let (layout, manifest) = self.plan(shape, voxel_size, job)?;
+        let Some((earlier, held)) = self.earlier_manifest()? else { return Ok(None) };
+        if let Some(name) = manifest.change_from(&earlier) {
+            refuse!(
+                &self.partial_folder(),
+                "cannot be resumed, because its {name} changed; start again without --resume"
+            );
+        }
+        PartialOutput::open(self, layout, earlier.first_byte, held).map(Some)
+    }
+
+    /// The options that an earlier run recorded in its partial output; none if there is no such output.
+    pub fn partial_options(&self) -> Result<Vec<(String, String)>> {
+        Ok(self.earlier_manifest()?.map_or_else(Vec::new, |(manifest, _)| manifest.options))
+    }
+
+    fn earlier_manifest(&self) -> Result<Option<(Manifest, File)>> {
         let folder = self.partial_folder();
         if !folder.join(FINISHED).is_dir() {
             return Ok(None);
         }
         let path = folder.join(MANIFEST);
         let held = File::open(&path).map_err(Error::reading(&path))?;
-        let found = io::read_to_string(&held).map_err(Error::reading(&path))?;
-        if let Some(((name, _), _)) = manifest
-            .iter()
-            .zip(found.lines().chain(std::iter::repeat("")))
-            .find(|((name, value), line)| *line != manifest_line(name, value))
-        {
-            refuse!(&folder, "cannot be resumed, because its {name} changed; start again without --resume");
-        }
-        PartialOutput::open(self, layout, held).map(Some)
+        Ok(Some((Manifest::read(&path, &held)?, held)))
     }
 
-    fn plan(&self, shape: [usize; 3], voxel_size: [f64; 3], job: &str) -> Result<(Layout, Manifest)> {
-        let record = self.record(shape, voxel_size)?;
-        let json = record.json();
-        let manifest = vec![
-            ("version", json["software"].clone()),
-            ("input or job", json!(job)),
-            ("options", json["options"].clone()),
-            ("volume", json!([json["shape"], json["voxel_size"], json["unit"]])),
-            ("format", json!(format!("{:?}", (&self.format, self.encoding)))),
-        ];
-        Ok((Layout::new(&self.format, record).map_err(Error::writing(&self.path))?, manifest))
+    fn plan(&self, shape: [usize; 3], voxel_size: [f64; 3], job: &[(&str, String)]) -> Result<(Layout, Manifest)> {
+        let layout = Layout::new(&self.format, self.record(shape, voxel_size)?).map_err(Error::writing(&self.path))?;
+        let manifest = Manifest::new(&self.format, &layout, job);
+        Ok((layout, manifest))
     }
-}
-
-/// What a run must share with a partial output to continue it.
-type Manifest = Vec<(&'static str, Value)>;
-
-fn manifest_line(name: &str, value: &Value) -> String {
-    format!("{name}: {value}")
 }
 
 /// File systems without locks go unguarded.
@@ -114,9 +117,8 @@ fn remove(folder: &Path) -> io::Result<()> {
 
 /// Returns the open manifest.
 fn lay_out(folder: &Path, layout: &Layout, manifest: &Manifest) -> io::Result<File> {
-    let mut held = File::create_new(folder.join(MANIFEST))?;
-    manifest.iter().try_for_each(|(name, value)| writeln!(held, "{}", manifest_line(name, value)))?;
-    held.sync_all()?;
+    let held = File::create_new(folder.join(MANIFEST))?;
+    manifest.write(&held)?;
     // Taken now because laying out may be slow; a refusal is reported when the output is opened.
     let _ = held.try_lock_shared();
     for (name, text) in &layout.side_files {
@@ -124,7 +126,7 @@ fn lay_out(folder: &Path, layout: &Layout, manifest: &Manifest) -> io::Result<Fi
     }
     if let Slices::Packed(header) = &layout.slices {
         let file = create_with(&folder.join(RESULT), header)?;
-        file.set_len(packed_length(layout))?;
+        file.set_len(manifest.first_byte + packed_bytes(layout))?;
         file.sync_all()?;
     }
     // Last, since it marks the folder as ready.
@@ -132,8 +134,8 @@ fn lay_out(folder: &Path, layout: &Layout, manifest: &Manifest) -> io::Result<Fi
     Ok(held)
 }
 
-fn packed_length(layout: &Layout) -> u64 {
-    layout.header().len() as u64 + layout.record.shape[0] as u64 * layout.record.slice_bytes()
+fn packed_bytes(layout: &Layout) -> u64 {
+    layout.record.shape[0] as u64 * layout.record.slice_bytes()
 }
 
 fn create_with(path: &Path, start: &[u8]) -> io::Result<File> {
@@ -152,24 +154,26 @@ pub struct PartialOutput {
     layout: Layout,
     /// The file that holds all slices, in the formats that have one.
     packed: Option<File>,
+    /// Where they begin in it.
+    first_byte: u64,
     unsynced: Mutex<Vec<Range<usize>>>,
     /// Its shared lock keeps another run from starting afresh here.
     manifest: File,
 }
 
 impl PartialOutput {
-    fn open(output: &Output, layout: Layout, manifest: File) -> Result<Self> {
+    fn open(output: &Output, layout: Layout, first_byte: u64, manifest: File) -> Result<Self> {
         let path = output.partial_folder().join(RESULT);
         if is_held_by_others(manifest.try_lock_shared()) {
             refuse!(&output.partial_folder(), "is being removed by another run");
         }
         let packed = matches!(layout.slices, Slices::Packed(_)).then(|| File::options().write(true).open(&path));
         let packed = packed.transpose().map_err(Error::writing(&path))?;
-        if packed.as_ref().is_some_and(|file| file.metadata().is_ok_and(|facts| facts.len() != packed_length(&layout)))
-        {
+        let length = first_byte.saturating_add(packed_bytes(&layout));
+        if packed.as_ref().is_some_and(|file| file.metadata().is_ok_and(|facts| facts.len() != length)) {
             refuse!(&path, "has been cut short or added to, so it cannot be resumed; start again without --resume");
         }
-        Ok(Self { output: output.clone(), layout, packed, unsynced: Mutex::default(), manifest })
+        Ok(Self { output: output.clone(), layout, packed, first_byte, unsynced: Mutex::default(), manifest })
     }
 
     /// Writes the `[z, y, x]` slab that begins at this slice, on the threads of the current rayon pool.
@@ -256,7 +260,7 @@ impl PartialOutput {
         let (record, header) = (&self.layout.record, self.layout.header());
         let own = self.own_file(index).map(|path| create_with(&path, header)).transpose()?;
         let (file, start) = match (&self.packed, &own) {
-            (Some(file), _) => (file, header.len() as u64 + index as u64 * record.slice_bytes()),
+            (Some(file), _) => (file, self.first_byte + index as u64 * record.slice_bytes()),
             (None, Some(file)) if matches!(self.layout.slices, Slices::Preview) => {
                 return preview::write(file, slice, record);
             }

@@ -29,6 +29,10 @@ impl Encoding {
         }
     }
 
+    pub(super) fn range(self) -> Option<[f64; 2]> {
+        if let Self::Integers { low, high, .. } = self { Some([low, high]) } else { None }
+    }
+
     /// The `[offset, step]` that turn a stored integer back into a value.
     pub(super) fn scale(self) -> Option<[f64; 2]> {
         let Self::Integers { bits, low, high } = self else { return None };
@@ -80,17 +84,13 @@ impl Record {
     }
 
     pub(super) fn json(&self) -> Value {
-        let range = match self.encoding {
-            Encoding::Float => None,
-            Encoding::Integers { low, high, .. } => Some([low, high]),
-        };
         json!({
             "software": SOFTWARE,
             "shape": self.shape,
             "voxel_size": self.voxel_size,
             "center_xyz": self.center_xyz,
             "length_unit": self.unit.map(|unit| unit.to_string()),
-            "range": range,
+            "range": self.encoding.range(),
             "options": self.options,
         })
     }

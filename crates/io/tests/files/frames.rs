@@ -130,11 +130,11 @@ fn the_fingerprint_follows_the_files_the_settings_and_the_overrides() {
     let path = folder.npy("p.npy", counts().into_dyn().view());
     let open = |more: &str| folder.open_data(&format!("projections = 'p.npy'\n{more}")).unwrap();
     let mut input = open("flats = 900");
-    let first = input.fingerprint().unwrap();
-    assert_eq!(open("flats = 900.0 # the same").fingerprint().unwrap(), first);
-    assert_ne!(open("flats = 901").fingerprint().unwrap(), first);
+    let first = input.identity().unwrap();
+    assert_eq!(open("flats = 900.0 # the same").identity().unwrap(), first);
+    assert_ne!(open("flats = 901").identity().unwrap(), first);
     input.set_center(2.01).unwrap();
-    assert_ne!(input.fingerprint().unwrap(), first);
+    assert_ne!(input.identity().unwrap(), first);
     File::options().write(true).open(path).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
-    assert_ne!(open("flats = 900").fingerprint().unwrap(), first);
+    assert_ne!(open("flats = 900").identity().unwrap(), first);
 }

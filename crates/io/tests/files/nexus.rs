@@ -93,14 +93,14 @@ fn keys_sort_the_frames_and_units_are_converted() {
     assert_eq!(input.flat_positions(), [-0.5, 11.5]);
     assert_round_trip(&input);
 
-    let before = input.fingerprint().unwrap();
+    let before = input.identity().unwrap();
     fs::File::options()
         .write(true)
         .open(folder.path("frames.h5"))
         .unwrap()
         .set_modified(std::time::UNIX_EPOCH)
         .unwrap();
-    assert_ne!(input.fingerprint().unwrap(), before, "the linked file counts");
+    assert_ne!(input.identity().unwrap(), before, "the linked file counts");
     drop(input);
     fs::remove_file(folder.path("frames.h5")).unwrap();
     assert_refused(Input::open(folder.path("scan.nx")), &["scan.nx", "frames.h5, which is missing"]);

@@ -39,7 +39,7 @@ fn an_edf_series_with_flats_over_the_scan() {
     assert_eq!((degrees(&input)[1], input.flat_positions()), (-15.0, vec![0.0, 12.0]));
     assert_round_trip(&input);
     let saved = format!("\u{feff}{}", PAR.replace("\nNUM_", "\n  num_").replace('\n', " \r\n\r\n"));
-    assert_eq!(Input::open(folder.write("b.par", saved)).unwrap().fingerprint().unwrap(), input.fingerprint().unwrap());
+    assert_eq!(Input::open(folder.write("b.par", saved)).unwrap().identity().unwrap(), input.identity().unwrap());
 
     fs::remove_file(folder.path("tomo_0007.edf")).unwrap();
     assert_refused(open(&folder, ""), &["tomo_0007.edf"]);

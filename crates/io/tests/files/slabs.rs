@@ -13,6 +13,10 @@ const NAMES: [&str; 7] = ["a.npy", "a.tif", "a.h5", "a.zarr", "a.vol", "a.png", 
 const SHAPE: [usize; 3] = [12, 3, 5];
 const VOXEL: [f64; 3] = [2.0, 0.5, 0.25];
 
+fn job(text: &str) -> [(&'static str, String); 1] {
+    [("input", text.into())]
+}
+
 fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let mut files = BTreeMap::new();
     for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
@@ -32,10 +36,10 @@ fn slabs_in_any_order_from_two_handles_and_after_a_break_equal_one_write() {
         let (whole, parts, volume) = (Folder::new(), Folder::new(), counts());
         Output::new(whole.path(name), IfExists::Refuse).unwrap().write(volume.view(), VOXEL).unwrap();
         let output = Output::new(parts.path(name), IfExists::Refuse).unwrap();
-        let reopen = || output.reopen_partial(SHAPE, VOXEL, "job").unwrap();
+        let reopen = || output.reopen_partial(SHAPE, VOXEL, &job("job")).unwrap();
         assert!(reopen().is_none());
 
-        let handles = [output.create_partial(SHAPE, VOXEL, "job").unwrap(), reopen().unwrap()];
+        let handles = [output.create_partial(SHAPE, VOXEL, &job("job")).unwrap(), reopen().unwrap()];
         std::thread::scope(|scope| {
             for (partial, first) in [(&handles[0], 9), (&handles[0], 2), (&handles[1], 0)] {
                 scope.spawn(move || partial.write(first, counts().slice(s![first..first + 3, .., ..])).unwrap());
@@ -62,20 +66,20 @@ fn slabs_in_any_order_from_two_handles_and_after_a_break_equal_one_write() {
 fn a_partial_output_is_guarded_against_other_jobs() {
     let folder = Folder::new();
     let output = Output::new(folder.path("a.h5"), IfExists::Refuse).unwrap();
-    let partial = output.create_partial(SHAPE, VOXEL, "job").unwrap();
+    let partial = output.create_partial(SHAPE, VOXEL, &job("job")).unwrap();
     assert_refused(output.write(counts().view(), VOXEL), &["a.h5.partial", "another run"]);
     assert_refused(partial.write(1, counts().view()), &["does not fit"]);
     partial.write(0, counts().view()).and_then(|()| partial.sync()).unwrap();
     drop(partial);
-    let refused = |output: &Output, voxel, job, cause| {
-        assert_refused(output.reopen_partial(SHAPE, voxel, job).map(drop), &[cause])
+    let refused = |output: &Output, voxel, text, cause| {
+        assert_refused(output.reopen_partial(SHAPE, voxel, &job(text)).map(drop), &[cause])
     };
-    refused(&output, VOXEL, "other", "input or job changed");
+    refused(&output, VOXEL, "other", "input changed");
     refused(&output, [1.0; 3], "job", "volume changed");
     refused(&output.clone().options([("filter", "hann")]), VOXEL, "job", "options changed");
     refused(&output.clone().integers(8, [0.0, 1.0]).unwrap(), VOXEL, "job", "format changed");
 
-    let afresh = output.create_partial(SHAPE, VOXEL, "job").unwrap();
+    let afresh = output.create_partial(SHAPE, VOXEL, &job("job")).unwrap();
     assert_eq!(afresh.missing().unwrap()[0], 0..12);
     afresh.discard().unwrap();
     assert!(folder.names().is_empty());

@@ -5,6 +5,7 @@ use ndarray::{Array2, Array3, s};
 use radonite_algorithms::Fbp;
 use radonite_algorithms::Progress;
 use radonite_device::{Device, Precision};
+use radonite_filter::Window;
 use radonite_geometry::Scan;
 use radonite_io::{IfExists, Input, Output, read_array};
 use radonite_pipeline::{Algorithm, Error, Job, Method, place_axis, read_line_integrals};
@@ -176,8 +177,12 @@ fn a_cancelled_job_resumes_unless_it_has_changed() {
         panic!("it was not cancelled")
     };
     assert!(!disk.path("volume.npy").exists());
-    let other = job.clone().corrections(Corrections::new().zingers(1.0));
-    assert!(other.plan().unwrap().run_watched(halfway).unwrap_err().to_string().contains("cannot be resumed"));
+    for (other, change) in [
+        (job.clone().corrections(Corrections::new().zingers(1.0)), "corrections changed"),
+        (job.clone().method(Method::default().precision(Precision::Exact).filter(Window::Hann)), "method changed"),
+    ] {
+        assert!(other.plan().unwrap().run_watched(halfway).unwrap_err().to_string().contains(change));
+    }
     let summary = job.memory_budget(1 << 30).plan().unwrap().run().unwrap();
     assert_eq!(summary.resumed_slices, finished);
     assert_same(

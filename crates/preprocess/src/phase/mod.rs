@@ -11,7 +11,7 @@ use std::ops::Range;
 
 use cust_core::DeviceCopy;
 use radonite_device::{ArrayMut, ArrayRef, Device, Result};
-use radonite_geometry::{Scan, Vector};
+use radonite_geometry::{Fingerprint, Scan, Vector};
 
 use crate::error::refuse;
 
@@ -58,6 +58,15 @@ impl Paganin {
     /// The unit of the scan's lengths: 1e-3 for millimetres, or the pixel's size if the scan has pixels of size 1.
     pub fn length_unit_m(self, unit: f64) -> Self {
         Self { length_unit_m: Some(unit), ..self }
+    }
+
+    pub(crate) fn fingerprint(self) -> Fingerprint {
+        let Self { energy_kev, propagation_distance_m, delta_over_beta, length_unit_m } = self;
+        Fingerprint::default()
+            .with_any("energy_kev", energy_kev)
+            .with_any("propagation_distance_m", propagation_distance_m)
+            .with_any("delta_over_beta", delta_over_beta)
+            .with_any("length_unit_m", length_unit_m)
     }
 
     /// ℓ in rows and in columns.

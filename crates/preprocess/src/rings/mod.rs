@@ -5,6 +5,7 @@ mod cpu;
 mod cuda;
 
 use radonite_device::{ArrayMut, Device, Result};
+use radonite_geometry::Fingerprint;
 
 use crate::error::refuse;
 
@@ -26,6 +27,11 @@ impl Rings {
     /// The widest stripe to remove, in columns after binning. Default: a 64th of the detector, from 4 to 16.
     pub fn widest_columns(self, columns: usize) -> Self {
         Self { widest_columns: Some(columns) }
+    }
+
+    pub(crate) fn fingerprint(self) -> Fingerprint {
+        let Self { widest_columns } = self;
+        Fingerprint::default().with_any("widest_columns", widest_columns)
     }
 }
 
