@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::ahead::Ahead;
 use super::tile::{Along, SIDE, Target, Tile, TileMap, VECTORS, for_each_tile};
 use crate::plan::Problem;
-use crate::{Sampling, row_taps};
+use crate::{Sampling, row_taps, with_vectors};
 
 /// Zero bins at each end of a view, so that clamping an index stands in for a bounds check.
 const BORDER: usize = 2;
@@ -101,12 +101,7 @@ struct Slices<'a> {
 impl SimdKernel for Slices<'_> {
     #[inline(always)]
     fn run<F: Floats>(self) {
-        match self.tile.vectors {
-            1 => self.sum::<F, 1>(),
-            2 => self.sum::<F, 2>(),
-            3 => self.sum::<F, 3>(),
-            _ => self.sum::<F, VECTORS>(),
-        }
+        with_vectors!(self.tile.vectors, self.sum::<F>())
     }
 }
 

@@ -6,6 +6,19 @@ use radonite_device::simd::{Floats, MAX_LANES};
 /// The vectors in a full run of samples; their sums stay in registers.
 pub const VECTORS: usize = 4;
 
+/// Calls a method whose last constant is this count of vectors, from 1 to [`VECTORS`], so that its loops unroll.
+#[macro_export]
+macro_rules! with_vectors {
+    ($count:expr, $kernel:ident.$method:ident::<$floats:ty>()) => {
+        match $count {
+            1 => $kernel.$method::<$floats, 1>(),
+            2 => $kernel.$method::<$floats, 2>(),
+            3 => $kernel.$method::<$floats, 3>(),
+            _ => $kernel.$method::<$floats, { $crate::strip::VECTORS }>(),
+        }
+    };
+}
+
 /// Zeros before each line, which also follow the line before. They hold all that a run reads at once.
 pub const GAP: usize = (VECTORS + 1) * MAX_LANES;
 

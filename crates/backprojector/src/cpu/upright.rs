@@ -6,7 +6,8 @@ use radonite_geometry::VoxelMap;
 use super::ahead::Ahead;
 use super::lines::{BORDER, GAP, Lines, LinesLayout};
 use super::strip::Strip;
-use super::tile::{SIDE, Tile, TileMap, VECTORS};
+use super::tile::{SIDE, Tile, TileMap};
+use crate::with_vectors;
 
 /// Views that are summed before the sums leave the registers.
 const GROUP: usize = 4;
@@ -29,12 +30,7 @@ fn locate<F: Floats, const N: usize>(strip: &mut Strip, map: &TileMap, layout: L
 impl SimdKernel for Upright<'_> {
     #[inline(always)]
     fn run<F: Floats>(self) {
-        match self.tile.vectors {
-            1 => self.sum::<F, 1>(),
-            2 => self.sum::<F, 2>(),
-            3 => self.sum::<F, 3>(),
-            _ => self.sum::<F, VECTORS>(),
-        }
+        with_vectors!(self.tile.vectors, self.sum::<F>())
     }
 }
 

@@ -1,6 +1,7 @@
 //! A parallel beam whose rows share their weights: the rows fill the lanes, and nothing is shuffled.
 
 use ndarray::{ArrayView3, ArrayViewMut3, Axis, s};
+use radonite_backprojector::with_vectors;
 use radonite_device::simd::{Floats, MAX_LANES, SimdKernel, SimdLevel};
 use rayon::prelude::*;
 
@@ -78,12 +79,7 @@ struct Slices<'a> {
 impl SimdKernel for Slices<'_> {
     #[inline(always)]
     fn run<F: Floats>(self) {
-        match self.pixels.len_of(Axis(1)).div_ceil(F::LANES) {
-            1 => self.sum::<F, 1>(),
-            2 => self.sum::<F, 2>(),
-            3 => self.sum::<F, 3>(),
-            _ => self.sum::<F, VECTORS>(),
-        }
+        with_vectors!(self.pixels.len_of(Axis(1)).div_ceil(F::LANES), self.sum::<F>())
     }
 }
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use ndarray::{ArrayView3, ArrayViewMut3, Axis, s};
 use radonite_backprojector::strip::{MAX_STEP, Strip, VECTORS};
+use radonite_backprojector::with_vectors;
 use radonite_device::simd::{Floats, MAX_LANES, SimdKernel, SimdLevel, prefetch};
 use radonite_geometry::Vector;
 use rayon::prelude::*;
@@ -69,12 +70,7 @@ struct Fan<'a, F, const N: usize> {
 impl SimdKernel for Upright<'_> {
     #[inline(always)]
     fn run<F: Floats>(self) {
-        match self.pixels.len_of(Axis(1)).div_ceil(F::LANES) {
-            1 => self.sum::<F, 1>(),
-            2 => self.sum::<F, 2>(),
-            3 => self.sum::<F, 3>(),
-            _ => self.sum::<F, VECTORS>(),
-        }
+        with_vectors!(self.pixels.len_of(Axis(1)).div_ceil(F::LANES), self.sum::<F>())
     }
 }
 
