@@ -81,6 +81,9 @@ impl Reconstruct {
         let mut output = Output::new(&self.output, values::if_exists(self.overwrite))?;
         if let Some((bits, range)) = self.bits.zip(self.range) {
             output = output.integers(bits, range)?;
+            if speaks && self.output.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("npy")) {
+                console::warn(["a .npy file has no place for --range, so it will hold the integers alone"]);
+            }
         }
         let preview = self.preview.as_ref().filter(|&preview| *preview != self.output);
         let preview = preview.map(|path| Output::new(path, values::if_exists(self.overwrite))).transpose()?;
@@ -93,6 +96,8 @@ impl Reconstruct {
                 let report = self.scan.place_axis(&devices[0], &mut input)?;
                 speaks.then(|| console::note(report));
                 axis = record::axis(&input);
+            } else if let Some(center) = input.center().filter(|_| speaks) {
+                console::note(format_args!("center: kept at column {center:.3}, where the first run found it"));
             }
             options.extend(axis);
         }

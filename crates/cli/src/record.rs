@@ -13,6 +13,8 @@ const ROLL_USED: &str = "detector-roll-used";
 const UNRECORDED: [&str; 8] = ["output", "preview", "overwrite", "resume", "memory", "device", "threads", "gpu_memory"];
 
 /// Each flag that was given or has a default, as it was typed, in the order of the names. Files lose their folders.
+///
+/// A resumed run must have the same list, so a new flag must take its default elsewhere than from clap.
 pub fn options(command: &clap::Command, matches: &ArgMatches) -> Vec<(String, String)> {
     let recorded = command.get_arguments().filter(|flag| !UNRECORDED.contains(&flag.get_id().as_str()));
     let pairs = recorded.filter_map(|flag| {

@@ -4,7 +4,8 @@ use std::ops::Range;
 /// A 64-bit hash by which a resumed job knows its input and settings.
 ///
 /// Partial outputs store these, so they must stay the same in every release, which `std::hash` does not promise. A
-/// setting that is not given adds nothing, so that a new setting leaves the old fingerprints as they were.
+/// setting that is not given adds nothing, so that a new setting leaves the old fingerprints as they were. So a release
+/// that changes a default, or retunes a correction, must add that here itself, or old slabs would join unlike ones.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[must_use]
 pub struct Fingerprint(u64);

@@ -258,15 +258,17 @@ impl Plan {
 
     fn open(&self, resume: bool) -> Result<Vec<PartialOutput>> {
         let (shape, voxel_size) = (self.shape(), self.work.grid.voxel_size());
-        let open = |output: &Output| {
-            let kept = if resume { output.reopen_partial(shape, voxel_size, &self.identity)? } else { None };
-            match kept {
+        let open = |(index, output): (usize, &Output)| {
+            let kept = if resume { output.reopen_partial(shape, voxel_size, &self.identity) } else { Ok(None) };
+            // Another job's preview is one slice of work, and must not stop this one from resuming.
+            let is_preview = index > 0 && output.is_picture() && self.work.ranks.rank() == 0;
+            match if is_preview { kept.unwrap_or(None) } else { kept? } {
                 Some(kept) => Ok(kept),
                 None if self.work.ranks.rank() == 0 => Ok(output.create_partial(shape, voxel_size, &self.identity)?),
                 None => refuse!("{} is not on a file system that the ranks share", self.folder.display()),
             }
         };
-        self.outputs.iter().map(open).collect()
+        self.outputs.iter().enumerate().map(open).collect()
     }
 
     fn spool(&mut self, rows: Option<Range<usize>>, shift: &Shift<'_>) -> Result<()> {

@@ -64,6 +64,7 @@ fn integers_span_the_range_and_the_options_are_recorded() {
             .all(|pair| text.contains(pair))
     );
     assert!(!text.contains("1GiB"));
+    assert!(workspace.run("reconstruct scan.toml -o a.npy --bits 8 --range 0:1").1.contains("no place for --range"));
 }
 
 /// Case 7.

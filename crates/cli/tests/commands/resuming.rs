@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::time::{Duration, UNIX_EPOCH};
 
+use radonite::io::{IfExists, Output};
 use radonite::ndarray::s;
 
 use crate::workspace::{Workspace, difference};
@@ -27,7 +28,8 @@ fn interrupted(manifest: &str, [slices, height, width]: [usize; 3]) -> Workspace
 
 fn assert_resumes(manifest: &str, shape: [usize; 3], flags: &str, center: &str) {
     let workspace = interrupted(manifest, shape);
-    assert!(workspace.run(&format!("reconstruct scan.toml -o a.npy --resume {flags}")).1.contains("resumed: 1 of"));
+    let (_, notes) = workspace.run(&format!("reconstruct scan.toml -o a.npy --resume {flags}"));
+    assert!(notes.contains("resumed: 1 of") && notes.contains(center), "{notes}");
     workspace.run(&format!("reconstruct scan.toml -o b.npy {}", flags.replace("auto", center)));
     let [resumed, whole] = ["a.npy", "b.npy"].map(|name| workspace.load(name));
     assert!(resumed.slice(s![0, .., ..]).iter().all(|&value| value == KEPT));
@@ -55,6 +57,16 @@ fn a_solver_on_a_cone() {
     let flags = "--algorithm os-sart --iterations 2 --tolerance 1e-9 --subsets 3 --row-normalized --min 0 --supersampling 2 \
                  --slices 2:5 --source-to-axis 200 --source-to-detector 300";
     assert_resumes(include_str!("manifests/solver.json"), [3, 40, 40], flags, "");
+}
+
+#[test]
+fn a_preview_that_another_job_left_is_made_again() {
+    let workspace = Workspace::new();
+    let preview = Output::new(workspace.path("a.png"), IfExists::Refuse).unwrap();
+    drop(preview.create_partial([1, 2, 2], [1.0; 3], &[]).unwrap());
+    workspace.refuse("reconstruct scan.toml -o a.png --resume", "cannot be resumed");
+    workspace.run("reconstruct scan.toml -o a.npy --resume --preview a.png");
+    assert_eq!(workspace.load("a.png").dim(), (1, 40, 40));
 }
 
 #[test]

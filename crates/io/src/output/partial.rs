@@ -203,24 +203,28 @@ impl PartialOutput {
         self.sync_and_mark(&written).map_err(Error::writing(&self.output.path))
     }
 
-    /// The slices that no process has yet written and [synced](Self::sync), as rising ranges. A picture can
-    /// lack only the middle one.
+    /// The slices that no process has yet written and [synced](Self::sync), or whose files have since been lost, as
+    /// rising ranges. A picture can lack only the middle one.
     pub fn missing(&self) -> Result<Vec<Range<usize>>> {
         let marks = names(&self.output.partial_folder().join(FINISHED))?;
-        let range =
-            |mark: &String| mark.split_once('-').and_then(|(first, end)| first.parse().ok().zip(end.parse().ok()));
-        let mut finished: Vec<(usize, usize)> = marks.iter().filter_map(range).collect();
-        finished.sort_unstable();
-        let (slices, mut next, mut missing) = (self.layout.record.shape[0], 0, Vec::new());
-        for (first, end) in finished.into_iter().chain([(slices, slices)]) {
-            missing.extend(Some(next..first.min(slices)).filter(|gap| !gap.is_empty()));
-            next = next.max(end);
+        let range = |mark: &String| {
+            let (first, end) = mark.split_once('-')?;
+            Some(first.parse().ok()?..end.parse().ok()?)
+        };
+        let slices = self.layout.record.shape[0];
+        let mut is_marked = vec![false; slices];
+        for marked in marks.iter().filter_map(range) {
+            is_marked.iter_mut().take(marked.end).skip(marked.start).for_each(|mark| *mark = true);
         }
-        if self.output.is_picture() {
-            let middle = slices / 2;
-            missing = missing.iter().filter(|gap| gap.contains(&middle)).map(|_| middle..middle + 1).collect();
-        }
-        Ok(missing)
+        let kept = if self.output.is_picture() { slices / 2..slices / 2 + 1 } else { 0..slices };
+        let missing: Vec<_> = kept.filter(|&slice| !is_marked[slice] || self.has_lost(slice)).collect();
+        Ok(missing.chunk_by(|slice, next| slice + 1 == *next).map(|run| run[0]..run[0] + run.len()).collect())
+    }
+
+    /// Whether the slice's own file is gone or too short. Its header is not counted, since that may be another release's.
+    fn has_lost(&self, slice: usize) -> bool {
+        let least = if self.output.is_picture() { 1 } else { self.layout.record.slice_bytes() };
+        self.own_file(slice).is_some_and(|path| !path.metadata().is_ok_and(|facts| facts.len() >= least))
     }
 
     /// Syncs, gives the whole result its name, and removes the folder. Other processes must have synced and dropped

@@ -63,6 +63,24 @@ fn slabs_in_any_order_from_two_handles_and_after_a_break_equal_one_write() {
 }
 
 #[test]
+fn a_finished_slice_whose_file_is_gone_or_cut_short_is_missing_again() {
+    for name in ["a.zarr", "a/z_##.tif"] {
+        let folder = Folder::new();
+        let output = Output::new(folder.path(name), IfExists::Refuse).unwrap();
+        let partial = output.create_partial(SHAPE, VOXEL, &job("job")).unwrap();
+        partial.write(0, counts().view()).and_then(|()| partial.sync()).unwrap();
+        let file = |slice: usize| {
+            let name = if name == "a.zarr" { format!("0/{slice}/0/0") } else { format!("z_{slice:02}.tif") };
+            output.partial_folder().join("result").join(name)
+        };
+        fs::remove_file(file(3)).unwrap();
+        fs::write(file(7), [0; 9]).unwrap();
+        assert_eq!(partial.missing().unwrap(), [3..4, 7..8], "{name}");
+        assert_refused(partial.commit(), &["slices 3:4"]);
+    }
+}
+
+#[test]
 fn a_partial_output_is_guarded_against_other_jobs() {
     let folder = Folder::new();
     let output = Output::new(folder.path("a.h5"), IfExists::Refuse).unwrap();
