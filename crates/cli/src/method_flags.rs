@@ -1,7 +1,7 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
-use radonite::io::read_array;
+use radonite::io::read_mask;
 use radonite::pipeline::{Algorithm, Method};
 use radonite::{Filter, Gridding, GriddingKernel, HalfAcquisition, Interpolation, Padding, VolumeOfInterest, Window};
 
@@ -108,11 +108,7 @@ impl MethodFlags {
             let field_of_view = self.field_of_view.then_some(VolumeOfInterest::FieldOfView);
             return Ok(self.r#box.clone().map(VolumeOfInterest::Box).or(field_of_view));
         };
-        let mask = read_array(path)?;
-        if mask.iter().any(|value| value.is_nan()) {
-            return Err(format!("{}: a mask must not hold NaN", path.display()).into());
-        }
-        Ok(Some(VolumeOfInterest::Mask(mask.mapv(|value| value != 0.0))))
+        Ok(Some(VolumeOfInterest::Mask(read_mask(path)?)))
     }
 
     fn gridding(&self) -> Option<Gridding> {

@@ -32,4 +32,4 @@ pub use volume::read_array;
 pub use warning::Warning;
 
 #[doc(hidden)]
-pub use {formats::samples::Pixel, frames::Frames, measurement::FlatGroup, output::PartialOutput};
+pub use {formats::samples::Pixel, frames::Frames, measurement::FlatGroup, output::PartialOutput, volume::read_mask};

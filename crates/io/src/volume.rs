@@ -19,7 +19,26 @@ const VOLUME: &str = "/volume";
 /// An HDF5 file alone stands for its `/volume`, where [`Output`](crate::Output) puts one. A TIFF or HDF5 output of
 /// [integers](crate::Output::integers) gives the values that they stand for; any other file, the numbers that it holds.
 pub fn read_array(path: impl AsRef<Path>) -> Result<Array3<f32>> {
-    let (path, dataset) = split_dataset(path.as_ref());
+    let (mut values, scale) = read_stored(path.as_ref())?;
+    if let Some([low, step]) = scale {
+        values.par_mapv_inplace(|level| (low + f64::from(level) * step) as f32);
+    }
+    Ok(values)
+}
+
+/// Where the numbers that a file holds are not zero, whatever they stand for.
+#[doc(hidden)]
+pub fn read_mask(path: &Path) -> Result<Array3<bool>> {
+    let (values, _) = read_stored(path)?;
+    if values.iter().any(|value| value.is_nan()) {
+        refuse!(path, "a mask must not hold NaN");
+    }
+    Ok(values.mapv(|value| value != 0.0))
+}
+
+/// The numbers, and the value of 0 and the step if they are an output's integers.
+fn read_stored(path: &Path) -> Result<(Array3<f32>, Option<[f64; 2]>)> {
+    let (path, dataset) = split_dataset(path);
     let dataset = dataset.or(matches!(&*ending(path), "h5" | "hdf5").then_some(VOLUME));
     let array = formats::open(path, dataset)?;
     if array.rank < 2 {
@@ -27,11 +46,7 @@ pub fn read_array(path: impl AsRef<Path>) -> Result<Array3<f32>> {
     }
     let record = if array.sample.fits_u16() { record(path, dataset)? } else { None };
     let scale = record.and_then(|record| scale_in_record(&record, array.sample.bytes(8) as u32));
-    let mut values = Stack::new(path, vec![Part::new(array)])?.read_all()?;
-    if let Some([low, step]) = scale {
-        values.par_mapv_inplace(|level| (low + f64::from(level) * step) as f32);
-    }
-    Ok(values)
+    Ok((Stack::new(path, vec![Part::new(array)])?.read_all()?, scale))
 }
 
 /// The text in which an output would describe itself.

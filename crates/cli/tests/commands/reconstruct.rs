@@ -1,4 +1,5 @@
 use radonite::io::Input;
+use radonite::io::{IfExists, Output};
 use radonite::ndarray::{Array3, s};
 use radonite::{Angle, Detector, Scan};
 
@@ -105,8 +106,10 @@ fn a_box_or_a_mask_keeps_its_own_voxels_in_any_slab() {
     let mut mask = Array3::zeros((6, 40, 40));
     mask.slice_mut(s![1..4, 10..25, 18..30]).fill(1.0);
     workspace.save("mask.npy", &mask);
+    let thresholded = Output::new(workspace.path("mask.tif"), IfExists::Refuse).unwrap().integers(8, [0.4, 0.6]);
+    thresholded.unwrap().write(mask.view(), [1.0; 3]).unwrap();
     let truth = run("") * &mask;
-    for flags in ["--box 1:4,10:25,18:30", "--mask mask.npy"] {
+    for flags in ["--box 1:4,10:25,18:30", "--mask mask.npy", "--mask mask.tif"] {
         assert!(difference(&run(flags), &truth) < 1e-5, "{flags}");
         assert!(difference(&run(&format!("{flags} --slices 3:")), &truth.slice(s![3.., .., ..]).to_owned()) < 1e-5);
     }

@@ -231,7 +231,7 @@ fn zstandard_tiff_with_each_predictor() {
     };
     let words = [255u16, 1, 7, 65535].map(u16::to_ne_bytes);
     assert_eq!(read([50000, 16, 1, 1], words.as_flattened()).unwrap(), array![[[255.0, 1.0], [7.0, 65535.0]]]);
-    assert_eq!(read([50000, 16, 1, 2], words.as_flattened()).unwrap(), array![[[255.0, 256.0], [7.0, 6.0]]]);
+    assert_eq!(read([34926, 16, 1, 2], words.as_flattened()).unwrap(), array![[[255.0, 256.0], [7.0, 6.0]]]);
     // 1 is 3f800000 and −2 is c0000000.
     let row = [0x3f, 0x81, 0xc0, 0x80, 0, 0, 0, 0];
     assert_eq!(read([50000, 32, 3, 3], &row.repeat(2)).unwrap(), array![[[1.0, -2.0], [1.0, -2.0]]]);

@@ -36,7 +36,7 @@ impl Compression {
             32773 => Codec::PackBits,
             33003..=33005 | 34712 => return Some(Self::Jpeg2000),
             34925 => Codec::Lzma,
-            50000 => Codec::Zstandard,
+            34926 | 50000 => Codec::Zstandard,
             _ => return None,
         }))
     }
