@@ -102,21 +102,35 @@ fn past_32_bits(side: usize) -> Result {
     Ok(())
 }
 
-/// Writes 16-bit counts as HDF5, with a scan file.
-fn write_scan(folder: &Path, shape @ [views, rows, columns]: [usize; 3]) -> Result<Input> {
-    let output = Output::new(folder.join("scan.h5"), IfExists::Refuse)?.integers(16, [0.0, 65535.0])?;
+/// Writes 16-bit counts near `level` as HDF5.
+fn write_counts(path: &Path, shape @ [views, rows, columns]: [usize; 3], level: f32) -> Result {
+    let output = Output::new(path, IfExists::Refuse)?.integers(16, [0.0, 65535.0])?;
     let partial = output.create_partial(shape, [1.0; 3], &[])?;
-    let frames = Array3::from_shape_fn((1, rows + 64, columns), |index| 2e4 + 2e3 * noise(index));
+    let frames = Array3::from_shape_fn((1, rows + 64, columns), |index| level + 2e3 * noise(index));
     let frame = |view: usize| frames.slice(s![0, view % 64..view % 64 + rows, ..]).insert_axis(Axis(0));
     (0..views).into_par_iter().try_for_each(|view| partial.write(view, frame(view)))?;
     partial.commit()?;
-    let text = format!(
-        "version = 1\n[data]\nprojections = 'scan.h5:/volume'\nflats = 40000\ndarks = 100\n\
-         [geometry]\nbeam = 'parallel'\nangles = {{ start = 0, step = {} }}\nlength_unit = 'um'",
-        180.0 / views as f64
+    Ok(())
+}
+
+/// One scan, opened twice: as line integrals, which need no correction, and as counts between two groups of flats.
+fn write_scan(folder: &Path, [views, rows, columns]: [usize; 3]) -> Result<[Input; 2]> {
+    write_counts(&folder.join("scan.h5"), [views, rows, columns], 2e4)?;
+    write_counts(&folder.join("flats.h5"), [20, rows, columns], 4e4)?;
+    let open = |name: &str, data: &str| -> Result<Input> {
+        let text = format!(
+            "version = 1\n[data]\nprojections = 'scan.h5:/volume'\n{data}\n\
+             [geometry]\nbeam = 'parallel'\nangles = {{ start = 0, step = {} }}\nlength_unit = 'um'",
+            180.0 / views as f64
+        );
+        std::fs::write(folder.join(name), text)?;
+        Ok(Input::open(folder.join(name))?)
+    };
+    let flats = format!(
+        "flats = ['flats.h5:/volume[0:10]', 'flats.h5:/volume[10:20]']\nflat_positions = [-0.5, {}]\ndarks = 100",
+        views as f64 - 0.5
     );
-    std::fs::write(folder.join("scan.toml"), text)?;
-    Ok(Input::open(folder.join("scan.toml"))?)
+    Ok([open("integrals.toml", "values = 'line-integrals'")?, open("counts.toml", &flats)?])
 }
 
 /// Every thread reads its share of the input, and writes a file of twice as many bytes for each slice.
@@ -138,35 +152,39 @@ fn read_and_write(input: &Path, folder: &Path, slices: usize, slice_bytes: usize
 fn disk_to_disk(folder: &Path, side: usize, rows: Option<usize>) -> Result {
     let room = radonite_pipeline::free_disk(folder).map_or(side, |free| free / (7 * side * side) / 64 * 64);
     let rows = rows.unwrap_or(side.min(room));
-    let (input, devices, slices) = (write_scan(folder, [side, rows, side])?, [Device::cuda(0)?], folder.join("slices"));
+    let [integrals, counts] = write_scan(folder, [side, rows, side])?;
+    let (devices, slices) = ([Device::cuda(0)?], folder.join("slices"));
     std::fs::create_dir(&slices)?;
     let clear = || std::fs::read_dir(&slices)?.par_bridge().try_for_each(|entry| std::fs::remove_file(entry?.path()));
-    let time = |corrections: Corrections| {
+    let emptied_output = || -> Result<Output> {
         clear()?;
-        let output = Output::new(slices.join("z_####.tif"), IfExists::Refuse)?;
-        seconds(|| Ok(Job::new(&devices, &input, output).corrections(corrections).plan()?.run()?))
+        Ok(Output::new(slices.join("z_####.tif"), IfExists::Refuse)?)
     };
+    let with_flats = |output| Job::new(&devices, &counts, output).interpolate_flats(true);
+    let time = |job: Job| seconds(|| Ok(job.plan()?.run()?));
     // It smooths over ℓ = 7 pixels.
     let paganin =
         Paganin::new().energy_kev(25.0).propagation_distance_m(0.06).delta_over_beta(200.0).length_unit_m(1e-6);
     let all = Corrections::new().rings(Rings::new()).paganin(paganin);
     // The driver compiles each kernel the first time that a machine runs it.
-    let warm_up =
-        Job::new(&devices, &input, Output::new(folder.join("warm.npy"), IfExists::Refuse)?).corrections(all.clone());
+    let warm_up = with_flats(Output::new(folder.join("warm.npy"), IfExists::Refuse)?).corrections(all.clone());
     warm_up.slices(..rows.min(64)).plan()?.run()?;
     println!("{side} views of {rows} × {side}, 16-bit HDF5 to float TIFF");
     let mut rounds = Vec::new();
     for _ in 0..3 {
         clear()?;
         let plain = seconds(|| read_and_write(&folder.join("scan.h5"), &slices, rows, 4 * side * side))?;
-        rounds.push([plain, time(Corrections::new())?, time(all.clone())?]);
+        let uncorrected = time(Job::new(&devices, &integrals, emptied_output()?))?;
+        let flats = time(with_flats(emptied_output()?))?;
+        rounds.push([plain, uncorrected, flats, time(with_flats(emptied_output()?).corrections(all.clone()))?]);
     }
-    let [plain, flats, all] = [0, 1, 2].map(|job| {
+    let [plain, uncorrected, flats, all] = [0, 1, 2, 3].map(|job| {
         rounds.sort_by(|one, other| one[job].total_cmp(&other[job]));
         (rounds[1][job], format!("{:.2} s ({:.2} to {:.2})", rounds[1][job], rounds[0][job], rounds[2][job]))
     });
     println!("  plain threaded read and write: {}", plain.1);
+    println!("  uncorrected: {}, {:.2} times the plain read and write", uncorrected.1, uncorrected.0 / plain.0);
     println!("  with flats: {}, {:.2} times the plain read and write", flats.1, flats.0 / plain.0);
-    println!("  with flats, rings and Paganin: {}, {:.2} times that with flats", all.1, all.0 / flats.0);
+    println!("  with flats, rings and Paganin: {}, {:.2} times uncorrected", all.1, all.0 / uncorrected.0);
     Ok(())
 }
