@@ -1,6 +1,6 @@
 use std::fmt;
 
-use crate::{Grid, Scan, VoxelMap};
+use crate::{Grid, Scan};
 
 /// Something about a scan that allows a reconstruction but may spoil it.
 #[derive(Debug, Clone, PartialEq)]
@@ -64,9 +64,10 @@ impl fmt::Display for Warning {
 impl Warning {
     /// For a scan about the z axis.
     pub fn axis_off_detector(scan: &Scan) -> Option<Self> {
-        let (columns, origin) = (scan.shape()[2], Grid::new([1; 3], [1.0; 3]).ok()?);
-        let is_seen = |map: &VoxelMap| (-0.5..=columns as f64 - 0.5).contains(&map.project([0.0; 3])[0]);
-        (!scan.voxel_maps(&origin).iter().any(is_seen)).then_some(Self::AxisOffDetector { columns })
+        let ([_, rows, columns], origin) = (scan.shape(), Grid::new([1; 3], [1.0; 3]).ok()?);
+        let mut maps = scan.views().iter().map(|view| view.voxel_map(scan.beam(), [rows, columns], &origin));
+        let is_seen = maps.any(|map| (-0.5..=columns as f64 - 0.5).contains(&map.project([0.0; 3])[0]));
+        (!is_seen).then_some(Self::AxisOffDetector { columns })
     }
 
     /// Both arguments are in radians, as is that of each constructor below.

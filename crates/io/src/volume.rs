@@ -6,6 +6,7 @@ use ndarray::Array3;
 
 use crate::error::{Result, refuse};
 use crate::formats::hdf5::Hdf5File;
+use crate::formats::samples::Sample;
 use crate::formats::{self, ending, tiff};
 use crate::output::scale_in_record;
 use crate::part::Part;
@@ -19,8 +20,10 @@ const VOLUME: &str = "/volume";
 /// An HDF5 file alone stands for its `/volume`, where [`Output`](crate::Output) puts one. A TIFF or HDF5 output of
 /// [integers](crate::Output::integers) gives the values that they stand for; any other file, the numbers that it holds.
 pub fn read_array(path: impl AsRef<Path>) -> Result<Array3<f32>> {
-    let (mut values, scale) = read_stored(path.as_ref())?;
-    if let Some([low, step]) = scale {
+    let (path, dataset) = locate(path.as_ref());
+    let (mut values, sample) = read_stored(path, dataset)?;
+    let record = if sample.fits_u16() { record(path, dataset)? } else { None };
+    if let Some([low, step]) = record.and_then(|record| scale_in_record(&record, sample.bits() as u32)) {
         values.par_mapv_inplace(|level| (low + f64::from(level) * step) as f32);
     }
     Ok(values)
@@ -28,25 +31,29 @@ pub fn read_array(path: impl AsRef<Path>) -> Result<Array3<f32>> {
 
 /// Where the numbers that a file holds are not zero, whatever they stand for.
 #[doc(hidden)]
-pub fn read_mask(path: &Path) -> Result<Array3<bool>> {
-    let (values, _) = read_stored(path)?;
+pub fn read_mask(name: &Path) -> Result<Array3<bool>> {
+    let (path, dataset) = locate(name);
+    let (values, _) = read_stored(path, dataset)?;
     if values.iter().any(|value| value.is_nan()) {
-        refuse!(path, "a mask must not hold NaN");
+        refuse!(name, "a mask must not hold NaN");
     }
     Ok(values.mapv(|value| value != 0.0))
 }
 
-/// The numbers, and the value of 0 and the step if they are an output's integers.
-fn read_stored(path: &Path) -> Result<(Array3<f32>, Option<[f64; 2]>)> {
-    let (path, dataset) = split_dataset(path);
-    let dataset = dataset.or(matches!(&*ending(path), "h5" | "hdf5").then_some(VOLUME));
+/// The file, and the dataset in it.
+fn locate(name: &Path) -> (&Path, Option<&str>) {
+    let (path, dataset) = split_dataset(name);
+    (path, dataset.or(matches!(&*ending(path), "h5" | "hdf5").then_some(VOLUME)))
+}
+
+/// The numbers as they are stored, and their type.
+fn read_stored(path: &Path, dataset: Option<&str>) -> Result<(Array3<f32>, Sample)> {
     let array = formats::open(path, dataset)?;
     if array.rank < 2 {
         refuse!(path, "holds a {}D array, but a volume has two or three axes", array.rank);
     }
-    let record = if array.sample.fits_u16() { record(path, dataset)? } else { None };
-    let scale = record.and_then(|record| scale_in_record(&record, array.sample.bytes(8) as u32));
-    Ok((Stack::new(path, vec![Part::new(array)])?.read_all()?, scale))
+    let sample = array.sample;
+    Ok((Stack::new(path, vec![Part::new(array)])?.read_all()?, sample))
 }
 
 /// The text in which an output would describe itself.

@@ -1,5 +1,4 @@
-use radonite::io::Input;
-use radonite::io::{IfExists, Output};
+use radonite::io::{IfExists, Input, Output};
 use radonite::ndarray::{Array3, s};
 use radonite::{Angle, Detector, Scan};
 

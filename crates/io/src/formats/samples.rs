@@ -57,6 +57,10 @@ impl Sample {
         Self { big_endian: cfg!(target_endian = "big"), ..self }
     }
 
+    pub(crate) fn bits(self) -> usize {
+        self.bits
+    }
+
     pub(super) fn kind(self) -> Kind {
         self.kind
     }

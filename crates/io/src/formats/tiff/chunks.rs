@@ -30,7 +30,7 @@ impl Chunks {
     /// The pixels of a chunk, and how they lie.
     pub(super) fn decode(&self, chunk: Chunk<'_>, codec: Codec) -> Result<(Vec<u8>, Sample)> {
         let mut bytes = self.expand(chunk, self.sample, |coded, bytes| codec.decode(coded, bytes))?;
-        let (width, has_whole_bytes) = (self.sample.bytes(1), self.sample.bytes(8).is_multiple_of(8));
+        let (width, has_whole_bytes) = (self.sample.bytes(1), self.sample.bits().is_multiple_of(8));
         for row in bytes.chunks_mut(self.sample.bytes(self.shape[1])) {
             match self.predictor {
                 1 => {}

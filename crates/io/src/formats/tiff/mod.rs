@@ -223,7 +223,7 @@ impl PageReader {
     }
 
     fn decode_jpeg(&mut self, path: &Path, page: &Page, index: usize) -> Result<Vec<u8>> {
-        if page.sample.bytes(8) != 8 {
+        if page.sample.bits() != 8 {
             refuse!(path, "has JPEG, which is read only with pixels of 8 bits");
         }
         let mut pixels = DecodingResult::U8(Vec::new());
