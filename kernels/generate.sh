@@ -10,6 +10,7 @@ if [ ! -x "$toolkit/bin/nvcc" ]; then
     cuda-nvcc-tools=12.2.140 cuda-nvcc-impl=12.2.140 cuda-cudart-dev cuda-version=12.2 gxx_linux-64=12
 fi
 
+mapfile -t sizes < <(sed -n 's/^pub const \(.*\): usize = \(.*\);$/-DSIZE_OF_\1=\2/p' src/sizes.rs)
 fresh=$(mktemp -d)
 trap 'rm -rf "$fresh"' EXIT
 for source in cuda/*.cu; do
@@ -18,7 +19,7 @@ for source in cuda/*.cu; do
   [[ $name != *_tensor ]] || architecture=compute_80
   {
     echo "// @generated from $source by generate.sh. Do not edit."
-    "$toolkit/bin/nvcc" --ptx -std=c++17 -arch=$architecture -Werror all-warnings \
+    "$toolkit/bin/nvcc" --ptx -std=c++17 -arch=$architecture -Werror all-warnings "${sizes[@]}" \
       -ccbin "$toolkit/bin/x86_64-conda-linux-gnu-g++" -I "$toolkit/targets/x86_64-linux/include" "$source" -o /dev/stdout
   } | cat > "$fresh/$name.ptx"
 done

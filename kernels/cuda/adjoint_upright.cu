@@ -21,6 +21,7 @@ struct Gathering {
     int add;
     float scale;
 };
+static_assert(sizeof(Gathering) == SIZE_OF_GATHERING);
 
 extern "C" __global__ void __launch_bounds__(256) pack_upright(const Gathering job) {
     __shared__ float tile[32][33];

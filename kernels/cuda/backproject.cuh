@@ -7,6 +7,7 @@ struct VoxelMap {
     double column[4], row[4], depth[4];
     double row_reach, column_reach;  // of the hat that a voxel reads under, where slices share their weights
 };
+static_assert(sizeof(VoxelMap) == SIZE_OF_VOXEL_MAP);
 
 struct Backprojection {
     const void* images;            // the kernel's own layout
@@ -21,6 +22,7 @@ struct Backprojection {
     float least_depth;             // no voxel in any view is nearer
     int window_pitch, window_rows, windows;  // shared memory of the kernels that size it at run time
 };
+static_assert(sizeof(Backprojection) == SIZE_OF_BACKPROJECTION);
 
 // Blocks are dealt out in bands, so that those which run together cover a square and read the same pixels.
 __device__ __forceinline__ int3 block_index() {

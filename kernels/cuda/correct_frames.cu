@@ -6,14 +6,15 @@ struct FlatBlend {
     int before, after;  // planes of `references`
     float share_of_after;
 };
+static_assert(sizeof(FlatBlend) == SIZE_OF_FLAT_BLEND);
 
 struct Frames {
     const void* raw;          // [view][window_rows][detector_columns]
-    const float* references;  // [the dark, then each flat less it][detector_rows][detector_columns], or null
+    const float* references;  // [the dark, then each flat less it][reference_rows][detector_columns], or null
     const FlatBlend* blends;  // [view]
     float* corrected;         // [view][rows][columns]
     unsigned long long* repaired;
-    int detector_rows, detector_columns;
+    int reference_top, reference_rows, detector_columns;
     int window_top, window_rows;
     int top, bottom, left, right;  // the detector's pixels that are in use
     int counted_top, counted_bottom;
@@ -21,6 +22,7 @@ struct Frames {
     int bin_rows, bin_columns;
     float zinger_threshold;        // infinite for none
 };
+static_assert(sizeof(Frames) == SIZE_OF_FRAMES);
 
 constexpr int ROW_REACH = 2, COLUMN_REACH = 32;
 constexpr float LEAST_OPAQUE_RATIO = 1000.f, MOST_OPAQUE_RATIO = 65536.f;
@@ -41,7 +43,8 @@ struct Frame {
     }
 
     __device__ float reference(int plane, int row, int column) const {
-        return __ldg(job.references + ((size_t)plane * job.detector_rows + row) * job.detector_columns + column);
+        const size_t line = (size_t)plane * job.reference_rows + (row - job.reference_top);
+        return __ldg(job.references + line * job.detector_columns + column);
     }
 
     __device__ float span(int row, int column) const {
@@ -158,6 +161,7 @@ struct Count {
     unsigned long long* repaired;
     float* low_and_high;
 };
+static_assert(sizeof(Count) == SIZE_OF_COUNT);
 
 extern "C" __global__ void take_count(const Count job) {
     job.low_and_high[0] = (unsigned)(*job.repaired & 0xffffff);
@@ -171,6 +175,7 @@ struct Polynomial {
     size_t count;
     float coefficients[MOST_TERMS];  // of the first power upwards
 };
+static_assert(sizeof(Polynomial) == SIZE_OF_POLYNOMIAL);
 
 extern "C" __global__ void apply_polynomial(const Polynomial job) {
     const size_t at = (size_t)blockIdx.x * blockDim.x + threadIdx.x;

@@ -4,6 +4,7 @@
 struct Smoothing {
     float decay, decay_past_halo, gain;
 };
+static_assert(sizeof(Smoothing) == SIZE_OF_SMOOTHING);
 
 struct Phase {
     const float* projections;    // [view][window_rows][columns]
@@ -17,6 +18,7 @@ struct Phase {
     int first_row, rows;
     int halo, length;
 };
+static_assert(sizeof(Phase) == SIZE_OF_PHASE);
 
 constexpr float LARGEST_LINE_INTEGRAL = 20.f;
 

@@ -7,6 +7,7 @@ struct ViewWeights {
     float3 first_ray, per_column, per_row, moment;
     float shear;  // rows climbed per column by the lines that are filtered
 };
+static_assert(sizeof(ViewWeights) == SIZE_OF_VIEW_WEIGHTS);
 
 struct Filtering {
     const float* projections;   // [view][input_rows][columns]
@@ -25,6 +26,7 @@ struct Filtering {
     int pad_with_edges;
     int aligns_rows;  // each row is moved by its axis shift
 };
+static_assert(sizeof(Filtering) == SIZE_OF_FILTERING);
 
 constexpr int PER_THREAD = 4;
 

@@ -7,6 +7,7 @@ struct Spoke {
     double turns;    // of phase from one frequency to the next, which moves the view's origin to the middle voxel
     double first_row, rows_per_slice;
 };
+static_assert(sizeof(Spoke) == SIZE_OF_SPOKE);
 
 struct Gridding {
     const float* filtered;  // [view][rows][columns]
@@ -26,6 +27,7 @@ struct Gridding {
     float reach, entries_per_cell;
     float furthest[2];  // no sample lies further from the origin
 };
+static_assert(sizeof(Gridding) == SIZE_OF_GRIDDING);
 
 constexpr int THREADS = 256, WARPS = THREADS / 32;
 

@@ -8,6 +8,7 @@ struct Differences {
     float radius;
     int add;
 };
+static_assert(sizeof(Differences) == SIZE_OF_DIFFERENCES);
 
 struct Voxel {
     size_t at, count, strides[3];

@@ -21,11 +21,13 @@ struct Rays {
     OverDetector origin, direction;
     size_t image;  // which of the projections these rays make
 };
+static_assert(sizeof(Rays) == SIZE_OF_RAYS);
 
 struct Box {
     Xyz sides, voxel_size;
     size_t starts_at_origin;  // nothing behind a cone's source counts
 };
+static_assert(sizeof(Box) == SIZE_OF_BOX);
 
 // The boundaries lie just off the diagonals, so that rounding cannot move an exact one. A quarter turn keeps them.
 __device__ __forceinline__ int dominant_axis(Xyz direction) {

@@ -13,6 +13,7 @@ struct Packing {
     void* packed;
     int rows, columns;
 };
+static_assert(sizeof(Packing) == SIZE_OF_PACKING);
 
 __device__ __forceinline__ float pixel(const Packing& job, int row, int column) {
     const bool inside = (unsigned)row < job.rows && (unsigned)column < job.columns;
@@ -96,6 +97,7 @@ struct Clearing {
     int mask_slices, first_slice, end_slice;
     int nx;
 };
+static_assert(sizeof(Clearing) == SIZE_OF_CLEARING);
 
 // Zeroes the voxels that are not wanted. Launched with x along a row, y over rows and z over slices.
 extern "C" __global__ void clear_outside(const Clearing job) {

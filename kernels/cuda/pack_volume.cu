@@ -14,6 +14,7 @@ struct VolumePacking {
     int nx, ny, nz;
     int add;  // when unpacking
 };
+static_assert(sizeof(VolumePacking) == SIZE_OF_VOLUME_PACKING);
 
 __device__ __forceinline__ float voxel(const VolumePacking& job, int x, int y, int z) {
     const bool inside = (unsigned)x < job.nx && (unsigned)y < job.ny && (unsigned)z < job.nz;

@@ -8,6 +8,7 @@ struct SquaredWeights {
     int subrays, rows, columns;
     float scale;
 };
+static_assert(sizeof(SquaredWeights) == SIZE_OF_SQUARED_WEIGHTS);
 
 struct Subray {
     Path path;
@@ -61,6 +62,7 @@ extern "C" __global__ void squared_weights(const SquaredWeights job) {
 struct Gain {
     float3 first, per_column, per_row;
 };
+static_assert(sizeof(Gain) == SIZE_OF_GAIN);
 
 struct Weighing {
     const float* projections;
@@ -69,6 +71,7 @@ struct Weighing {
     int rows, columns;
     float scale;
 };
+static_assert(sizeof(Weighing) == SIZE_OF_WEIGHING);
 
 extern "C" __global__ void weigh_rays(const Weighing job) {
     constexpr int ROWS = 8;

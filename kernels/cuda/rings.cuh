@@ -11,6 +11,7 @@ struct Rings {
     int views, rows, columns;
     int widest;
 };
+static_assert(sizeof(Rings) == SIZE_OF_RINGS);
 
 enum Table { MEANS, ACTIVITIES, OFFSETS, LASTING, EDGES, TABLES };
 

@@ -21,6 +21,7 @@ struct Sweep {
     int views_per_block, bands;
     float scale;
 };
+static_assert(sizeof(Sweep) == SIZE_OF_SWEEP);
 
 // Returns the ray's pixel, or null if there is none, or the ray misses the volume or belongs to another launch.
 __device__ __forceinline__ float* trace(const Sweep& job, int view, int row, int column, Path& path) {

@@ -16,6 +16,7 @@ struct Update {
     float a, b;
     Operation operation;
 };
+static_assert(sizeof(Update) == SIZE_OF_UPDATE);
 
 __device__ __forceinline__ float updated(const Update& job, float value, float other) {
     switch (job.operation) {
@@ -48,6 +49,7 @@ struct Products {
     double* sums;             // one for each warp
     size_t count;
 };
+static_assert(sizeof(Products) == SIZE_OF_PRODUCTS);
 
 extern "C" __global__ void __launch_bounds__(THREADS) sum_products(const Products job) {
     double sum = 0.;
@@ -64,6 +66,7 @@ struct Largest {
     unsigned* largest_bits;
     size_t count;
 };
+static_assert(sizeof(Largest) == SIZE_OF_LARGEST);
 
 // The largest finite magnitude. Non-negative floats order as their bits do.
 extern "C" __global__ void __launch_bounds__(THREADS) largest_magnitude(const Largest job) {

@@ -1,5 +1,7 @@
 //! Radonite's CUDA kernels as PTX, which the driver compiles for the GPU at hand. `generate.sh` makes it from `cuda/`.
 
+pub mod sizes;
+
 use std::ffi::CStr;
 
 macro_rules! modules {

@@ -39,10 +39,10 @@ fn snapped_sampling_reads_the_nearest_step() {
         for target in targets::all() {
             let plan = BackprojectionPlan::with_sampling(
                 &target.device,
-                &scan,
-                &grid,
+                (&scan, &grid),
                 target.precision,
                 &Sampling::Snapped(steps),
+                None,
             )
             .unwrap();
             let mut volume = Array::zeros(&target.device, grid.shape()).unwrap();

@@ -1,3 +1,4 @@
+mod outline;
 mod row_window;
 
 use std::fmt;
@@ -9,6 +10,7 @@ use radonite_filter::{Filter, FilterPlan, HalfAcquisition, Weighting};
 use radonite_fourier::{FourierPlan, Gridding};
 use radonite_geometry::{Beam, Grid, MAX_SIDE, Scan, Warning};
 
+pub use self::outline::FourierOutline;
 use crate::progress::{Progress, report};
 
 /// The floats of projections that are uploaded at a time.
@@ -47,6 +49,7 @@ pub struct FourierBuilder {
     weighting: Weighting,
     precision: Precision,
     gridding: Gridding,
+    batch: Option<usize>,
 }
 
 impl FourierBuilder {
@@ -77,11 +80,15 @@ impl FourierBuilder {
         self
     }
 
+    /// The most slices to make at once. Default: by the memory that is free.
+    #[doc(hidden)]
+    pub fn batch(self, slices: usize) -> Self {
+        Self { batch: Some(slices), ..self }
+    }
+
     /// Plans the transforms, and allocates the working memory.
     pub fn build(&self) -> Result<Fourier> {
-        if self.scan.beam() == Beam::Cone {
-            return Err(Error::Invalid("Fourier inversion needs a parallel beam; use FBP for a cone or a fan".into()));
-        }
+        check_beam(&self.scan)?;
         let filter = FilterPlan::with_weighting(&self.device, &self.scan, &self.grid, &self.filter, &self.weighting)?;
         let filtered = Scratch::default();
         filtered.take(|| allocate(&self.device, &filter))?;
@@ -91,15 +98,22 @@ impl FourierBuilder {
             volume_shape: self.grid.shape(),
             inversion: FourierPlan::new(
                 &self.device,
-                filter.filtered_scan(),
-                &self.grid,
+                (filter.filtered_scan(), &self.grid),
                 &self.gridding,
                 self.precision,
+                self.batch,
             )?,
             filter,
             filtered,
         })
     }
+}
+
+pub(crate) fn check_beam(scan: &Scan) -> Result<()> {
+    if scan.beam() == Beam::Cone {
+        return Err(Error::unsupported("Fourier inversion needs a parallel beam; use FBP for a cone or a fan"));
+    }
+    Ok(())
 }
 
 fn allocate(device: &Device, filter: &FilterPlan) -> Result<Array> {
@@ -123,6 +137,7 @@ impl Fourier {
             weighting,
             precision,
             gridding,
+            batch: None,
         }
     }
 

@@ -4,13 +4,14 @@ mod cpu;
 mod cuda;
 mod footprint;
 mod plan;
+mod problem;
 pub mod reference;
 mod region;
 mod sampling;
 
 pub use cpu::strip;
 pub use footprint::slices_share_weights;
-pub use plan::{BackprojectionPlan, FREE_PER_BATCH};
+pub use plan::{BackprojectionPlan, MOST_VIEWS_PER_BATCH};
 pub use region::Region;
 pub use sampling::{Sampling, row_taps};
 

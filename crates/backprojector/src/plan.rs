@@ -2,12 +2,18 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use radonite_device::{ArrayMut, ArrayRef, Device, Error, Precision, Result, Stage, Store};
-use radonite_geometry::{Grid, Scan, VoxelMap};
+use radonite_geometry::{Grid, Scan};
 
+use crate::problem::{Pass, Problem};
 use crate::{Region, Sampling, cpu, cuda};
 
-/// Each batch costs a pass over the volume, and is held up to five times: staged twice, filtered, and packed.
-pub const FREE_PER_BATCH: usize = 16;
+/// Each batch costs a pass over the volume, which is little beside this many views.
+pub const MOST_VIEWS_PER_BATCH: usize = 256;
+
+/// Unless it is told its size, a batch takes one part in this many of the memory that is free. It is held up to five
+/// times: staged twice, filtered, and packed.
+const FREE_PER_BATCH: usize = 16;
+const MOST_BYTES_PER_BATCH: usize = 4 << 30;
 
 /// Adds each view's bilinear sample, over the square of the voxel's depth, to every voxel of a grid.
 ///
@@ -19,25 +25,6 @@ pub struct BackprojectionPlan {
     backend: Backend,
 }
 
-/// What every kernel needs.
-#[derive(Debug, Clone)]
-pub(crate) struct Problem {
-    pub(crate) maps: Vec<VoxelMap>,
-    pub(crate) sampling: Sampling,
-    pub(crate) detector: [usize; 2],
-    pub(crate) volume: [usize; 3],
-    /// The most views that are packed at once.
-    pub(crate) batch: usize,
-}
-
-/// One batch of views on its way into the volume.
-pub(crate) struct Pass<'a> {
-    pub(crate) views: Range<usize>,
-    pub(crate) projections: ArrayRef<'a>,
-    pub(crate) volume: ArrayMut<'a>,
-    pub(crate) store: Store,
-}
-
 enum Backend {
     Cpu(cpu::Plan),
     Cuda(Box<cuda::Plan>),
@@ -46,34 +33,25 @@ enum Backend {
 impl BackprojectionPlan {
     /// Chooses a kernel from the geometry, and allocates its packed copy.
     pub fn new(device: &Device, scan: &Scan, grid: &Grid, precision: Precision) -> Result<Self> {
-        Self::with_sampling(device, scan, grid, precision, &Sampling::Linear)
+        Self::with_sampling(device, (scan, grid), precision, &Sampling::Linear, None)
     }
 
     /// For any sampling but the linear one, the caller must have checked that the slices share their weights.
+    ///
+    /// `batch` is the most views to pack at once; without it, that follows the memory that is free.
     pub fn with_sampling(
-        device: &Device,
-        scan: &Scan,
-        grid: &Grid,
-        precision: Precision,
-        sampling: &Sampling,
-    ) -> Result<Self> {
-        Self::with_batches(device, (scan, grid), precision, sampling, FREE_PER_BATCH)
-    }
-
-    /// The same, with batches of one part in `free_per_batch` of the memory that is free.
-    pub fn with_batches(
         device: &Device,
         (scan, grid): (&Scan, &Grid),
         precision: Precision,
         sampling: &Sampling,
-        free_per_batch: usize,
+        batch: Option<usize>,
     ) -> Result<Self> {
         let [views, rows, columns] = scan.shape();
-        let (most_views, most_bytes) = (256, (device.available_memory() / free_per_batch).min(4 << 30));
         // The gaps of a packed view outweigh a small one.
         let packed = (rows + cpu::strip::GAP) * (columns + cpu::strip::GAP);
         let view_bytes = size_of::<f32>() * (rows.max(grid.shape()[0]) * columns).max(packed / 8);
-        let batch = (most_bytes / view_bytes).clamp(1, most_views.min(views));
+        let batch = batch.unwrap_or_else(|| device.available_memory() / FREE_PER_BATCH / view_bytes);
+        let batch = batch.min(MOST_BYTES_PER_BATCH / view_bytes).clamp(1, MOST_VIEWS_PER_BATCH.min(views));
         let (maps, sampling) = (scan.voxel_maps(grid), sampling.clone());
         let problem = Problem { maps, sampling, detector: [rows, columns], volume: grid.shape(), batch };
         let backend = match device.gpu() {
@@ -81,6 +59,21 @@ impl BackprojectionPlan {
             None => Backend::Cpu(cpu::Plan::new(device, &problem)?),
         };
         Ok(Self { device: device.clone(), problem, region: None, backend })
+    }
+
+    /// The most that a plan for these `[views, rows, columns]` and this volume takes of its device's budget.
+    pub fn memory(device: &Device, [views, rows, columns]: [usize; 3], volume: [usize; 3], batch: usize) -> usize {
+        let batch = batch.min(views).min(MOST_VIEWS_PER_BATCH);
+        match device.gpu() {
+            Some(_) => cuda::memory([views, rows, columns], volume[0], batch),
+            None => batch * cpu::bytes_per_view(device.simd(), [rows, columns], volume[0]),
+        }
+    }
+
+    /// What it takes of host memory beside that, in tables and in its threads.
+    pub fn host_memory(device: &Device, views: usize) -> usize {
+        let threads = if device.is_gpu() { 0 } else { device.threads() };
+        2 * views * size_of::<radonite_geometry::VoxelMap>() + threads * cpu::BYTES_PER_THREAD
     }
 
     /// Skips the blocks outside a region, which leaves anything in them until [`Self::clear_outside`].

@@ -1,11 +1,11 @@
 use std::path::PathBuf;
 
-use radonite::io::{CenterOrigin, Output};
+use radonite::io::{CenterChoice, CenterOrigin, Output, Warning};
 use radonite::ndarray::Axis;
 use radonite::pipeline::{place_axis, sweep_centers};
 
 use crate::device::DeviceFlags;
-use crate::scan_flags::{CenterFlag, ScanFlags};
+use crate::scan_flags::ScanFlags;
 use crate::{Result, console, values};
 
 /// The trials on each side of the centre, half a column apart, when none are named.
@@ -40,7 +40,11 @@ impl Center {
     pub fn run(&self, options: Vec<(String, String)>) -> Result {
         let mut input = self.scan.open(&self.input)?;
         let sheet = self.sweep.as_ref().map(|path| Output::new(path, values::if_exists(self.overwrite))).transpose()?;
-        let given = if let Some(CenterFlag::Column(column)) = self.scan.center { Some(column) } else { None };
+        if let Some(sheet) = &sheet {
+            sheet.check_spares(input.files()?)?;
+        }
+        console::warn(input.warnings().iter().filter(|warning| matches!(warning, Warning::UnitRenamed { .. })));
+        let given = if let Some(CenterChoice::Column(column)) = self.scan.center { Some(column) } else { None };
         if given.is_some() && sheet.is_none() {
             return Err("--center has no use here without --sweep, since this command finds the centre".into());
         } else if input.center_origin() == CenterOrigin::PerView {
@@ -66,7 +70,7 @@ impl Center {
                 }
                 Some(_) => return Err("--trials must rise from FIRST to LAST by a positive STEP".into()),
             };
-            let sweep = sweep_centers(&device, &input, centers, self.slice, self.device.precision)?;
+            let sweep = sweep_centers(&device, &input, centers, self.slice, self.device.precision())?;
             let picture = sweep.sheet().mapv(f32::from).insert_axis(Axis(0));
             sheet.options(options).integers(8, [0.0, 255.0])?.write(picture.view(), [1.0; 3])?;
             let sharpest = sweep.centers()[sweep.sharpest()];

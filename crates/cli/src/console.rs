@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::{ErrorKind, Write, stderr, stdout};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use radonite_geometry::Setting;
 
 use crate::Result;
 
@@ -20,7 +21,13 @@ pub fn note(line: impl Display) {
 }
 
 pub fn warn(warnings: impl IntoIterator<Item = impl Display>) {
-    warnings.into_iter().for_each(|warning| note(format_args!("warning: {warning}")));
+    warnings.into_iter().for_each(|warning| note(with_flags(format_args!("warning: {warning}"))));
+}
+
+/// A message of the library's, with flags in place of its settings.
+pub fn with_flags(message: impl Display) -> String {
+    let flag = |name: &str| if name == "input" { "INPUT".into() } else { format!("--{}", name.replace('_', "-")) };
+    Setting::respell(&message.to_string(), flag)
 }
 
 /// Drawn only on a terminal, and cleared when dropped.

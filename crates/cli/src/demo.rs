@@ -35,7 +35,7 @@ impl Demo {
         let (grid, head) = (scan.default_grid(), Phantom::shepp_logan(SIDE as f64 / 2.0)?);
         let (projections, truth) = device.in_threads(|| (head.project(&scan), head.sample(&grid)));
         let (projections, truth) = (projections?, truth?);
-        let fbp = Fbp::builder(&device, &scan, &grid).precision(self.device.precision).build()?;
+        let fbp = Fbp::builder(&device, &scan, &grid).precision(self.device.precision()).build()?;
         let start = Instant::now();
         let volume = fbp.run(projections.view())?;
         let seconds = start.elapsed().as_secs_f64();

@@ -21,7 +21,7 @@ pub struct DeviceFlags {
     gpu_memory: Option<usize>,
     /// `fast` is within 1e-3 of double precision, `exact` within 5e-5.
     #[arg(long, default_value = "fast", value_parser = values::one_of(Precision::ALL, Precision::name))]
-    pub precision: Precision,
+    pub precision: Option<Precision>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -55,6 +55,10 @@ impl FromStr for Choices {
 }
 
 impl DeviceFlags {
+    pub fn precision(&self) -> Precision {
+        self.precision.unwrap_or_default()
+    }
+
     /// Opens the device of a command that uses one, and says which it is.
     pub fn open(&self) -> Result<Device> {
         if self.device.0.len() > 1 {

@@ -1,8 +1,10 @@
 use std::path::PathBuf;
 
 use radonite::Device;
+use radonite::io::CenterChoice;
+use radonite::pipeline::find_axis;
 
-use crate::scan_flags::{CenterFlag, ScanFlags};
+use crate::scan_flags::ScanFlags;
 use crate::{Result, console, values};
 
 #[derive(clap::Args)]
@@ -25,15 +27,17 @@ pub struct Info {
 impl Info {
     pub fn run(&self) -> Result {
         let mut input = self.scan.open(&self.input)?;
-        if self.scan.center == Some(CenterFlag::Auto) {
-            console::note(self.scan.place_axis(&Device::cpu()?, &mut input)?);
+        if self.scan.center == Some(CenterChoice::Auto) {
+            let axis = find_axis(&Device::cpu()?, &mut input)?;
+            console::warn(&axis.warnings);
+            console::note(format_args!("center: {axis}"));
         }
         let ([views, rows, columns], grid) = (input.shape(), input.grid()?);
         console::warn(input.warnings());
         console::warn(input.scan()?.warnings());
         self.output.as_ref().map(|path| input.write_scan_file(path, values::if_exists(self.overwrite))).transpose()?;
         if !self.json {
-            return console::result(input);
+            return console::result(console::with_flags(input));
         }
         console::result(serde_json::json!({
             "views": views,

@@ -55,7 +55,7 @@ fn main() -> ExitCode {
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            console::note(format_args!("error: {error}"));
+            console::note(console::with_flags(format_args!("error: {error}")));
             ExitCode::FAILURE
         }
     }

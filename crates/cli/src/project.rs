@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use radonite::io::{Input, Output, read_array};
+use radonite::io::{ArrayFile, Input, Output};
 use radonite::pipeline::{Ranks, SplitProjector};
 use radonite::{Array, LinearOperator, Store};
 
@@ -31,11 +31,12 @@ impl Project {
     pub fn run(&self, options: Vec<(String, String)>) -> Result {
         let input = Input::open(&self.scan)?;
         let mut output = Output::new(&self.output, values::if_exists(self.overwrite))?.options(options);
-        output.check_spares([&*self.volume])?;
+        let volume = ArrayFile::open(&self.volume)?;
+        output.check_spares(volume.files().chain(input.files()?))?;
         if let Some(unit) = input.length_unit() {
             output = output.length_unit(unit);
         }
-        let (scan, volume) = (input.scan()?, read_array(&self.volume)?);
+        let (scan, volume) = (input.scan()?, volume.read_all()?);
         if let Some((index, value)) = volume.indexed_iter().find(|(_, value)| !value.is_finite()) {
             return Err(format!("{}: voxel {index:?} is {value}", self.volume.display()).into());
         }
@@ -43,7 +44,7 @@ impl Project {
         console::warn(scan.warnings());
         let devices = self.device.open_all(Ranks::default())?;
         let projector = SplitProjector::builder(&devices, &scan, &input.grid_of(volume.dim().into())?)
-            .precision(self.device.precision)
+            .precision(self.device.precision())
             .detector_supersampling(self.supersampling)
             .build()?;
         let mut projections = Array::zeros(projector.device(), scan.shape())?;

@@ -1,6 +1,5 @@
 //! Parsers of the values that flags take.
 
-use std::ops::Range;
 use std::path::PathBuf;
 use std::str::FromStr;
 
@@ -25,32 +24,9 @@ pub fn bytes(text: &str) -> Result<usize> {
     Ok((number * scale) as usize)
 }
 
-/// `FIRST:END`, either of which may be left out.
-#[derive(Clone, Copy)]
-pub struct Part(pub usize, pub Option<usize>);
-
-impl Part {
-    pub fn of(part: Option<Self>, count: usize) -> Range<usize> {
-        part.map_or(0..count, |Self(first, end)| first..end.unwrap_or(count))
-    }
-}
-
-pub fn part(text: &str) -> Result<Part> {
-    let (first, end) = text.split_once(':').ok_or("write it as FIRST:END; 40:41 is number 40 alone")?;
-    let index = |text: &str| (!text.is_empty()).then(|| text.parse()).transpose();
-    Ok(Part(index(first)?.unwrap_or(0), index(end)?))
-}
-
-pub fn voxel_box(text: &str) -> Result<[Range<usize>; 3]> {
-    const FORM: &str = "write three ranges as Z0:Z1,Y0:Y1,X0:X1";
-    let range = |text| part(text).and_then(|Part(first, end)| Ok(first..end.ok_or(FORM)?));
-    Ok(text.split(',').map(range).collect::<Result<Vec<_>>>()?.try_into().map_err(|_| FORM)?)
-}
-
-/// `ROW,COLUMN`, or one number for both.
-pub fn per_axis<T: FromStr<Err: std::error::Error + Send + Sync + 'static>>(text: &str) -> Result<[T; 2]> {
-    let (row, column) = text.split_once(',').unwrap_or((text, text));
-    Ok([row.parse()?, column.parse()?])
+/// A count, of which a recipe holds no more than this.
+pub fn count(text: &str) -> Result<usize> {
+    Ok(text.parse::<usize>()?.min(isize::MAX as usize))
 }
 
 /// `N` numbers with colons between them.

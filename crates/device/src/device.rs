@@ -7,7 +7,7 @@ use crate::cuda::Gpu;
 use crate::memory::{Budget, free_host_memory};
 use crate::simd::SimdLevel;
 use crate::timers::Timers;
-use crate::{Error, HostBuffer, Result};
+use crate::{Error, HostBuffer, Result, Usage, host};
 
 /// The CPU or one CUDA GPU, with its threads, streams and memory budget. Clones share them.
 ///
@@ -22,7 +22,7 @@ use crate::{Error, HostBuffer, Result};
 pub struct Device(pub(crate) Arc<Shared>);
 
 pub(crate) struct Shared {
-    pub(crate) threads: ThreadPool,
+    pub(crate) threads: Arc<ThreadPool>,
     pub(crate) timers: Timers,
     pub(crate) budget: Budget,
     simd: SimdLevel,
@@ -45,7 +45,8 @@ impl DeviceBuilder {
         Self { threads: Some(count), ..self }
     }
 
-    /// The most bytes that the device's arrays and plans may hold at once. Default: the memory that is free.
+    /// The most bytes that the device's arrays and plans may hold at once. Default: the memory that is free, within
+    /// the process's control groups and `ulimit`.
     pub fn memory_budget(self, bytes: usize) -> Self {
         Self { memory_budget: Some(bytes), ..self }
     }
@@ -80,17 +81,21 @@ impl DeviceBuilder {
         if self.threads.is_some_and(|count| !(1..=MAX_THREADS).contains(&count)) {
             return Err(Error::Invalid(format!("threads must be 1 to {MAX_THREADS}")));
         }
+        host::spare_address_space();
         let threads = ThreadPoolBuilder::new()
             .num_threads(self.threads.unwrap_or(0))
             .thread_name(|index| format!("radonite-{index}"))
             .build()
+            .map(Arc::new)
             .map_err(|error| Error::Device(format!("cannot start threads: {error}")))?;
         let budget = match &gpu {
             Some(gpu) => gpu.budget.clone(),
             None => Budget::new(self.memory_budget.unwrap_or_else(free_host_memory)),
         };
         let simd = self.simd.unwrap_or_else(SimdLevel::best);
-        Ok(Device(Arc::new(Shared { threads, timers: Timers::default(), budget, simd, gpu, why_no_gpu })))
+        let device = Device(Arc::new(Shared { threads, timers: Timers::default(), budget, simd, gpu, why_no_gpu }));
+        tracing::debug!(%device, budget = device.available_memory(), why_no_gpu = device.why_no_gpu(), "opened a device");
+        Ok(device)
     }
 }
 
@@ -145,6 +150,23 @@ impl Device {
         self.0.simd
     }
 
+    #[doc(hidden)]
+    pub fn threads(&self) -> usize {
+        self.0.threads.current_num_threads()
+    }
+
+    #[doc(hidden)]
+    pub fn memory_usage(&self) -> Usage {
+        self.0.budget.usage()
+    }
+
+    /// The CPU with a budget of its own, on this device's threads.
+    #[doc(hidden)]
+    pub fn cpu_with_budget(&self, bytes: usize) -> Self {
+        let (threads, simd, budget) = (self.0.threads.clone(), self.0.simd, Budget::new(bytes));
+        Self(Arc::new(Shared { threads, timers: Timers::default(), budget, simd, gpu: None, why_no_gpu: None }))
+    }
+
     /// Runs `work` with this device's threads as rayon's pool.
     #[doc(hidden)]
     pub fn in_threads<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
@@ -166,7 +188,7 @@ impl PartialEq for Device {
 
 impl fmt::Display for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self.gpu(), self.0.threads.current_num_threads()) {
+        match (self.gpu(), self.threads()) {
             (Some(gpu), _) => f.write_str(&gpu.name),
             (None, 1) => write!(f, "CPU (1 thread, {})", self.0.simd),
             (None, threads) => write!(f, "CPU ({threads} threads, {})", self.0.simd),

@@ -15,6 +15,8 @@ mod transfer;
 #[doc(hidden)]
 pub mod cuda;
 #[doc(hidden)]
+pub mod host;
+#[doc(hidden)]
 pub mod simd;
 
 pub use array::{Array, ArrayMut, ArrayRef};
@@ -24,7 +26,8 @@ pub use timers::{Stage, Timings};
 
 #[doc(hidden)]
 pub use {
-    memory::{HostBuffer, host_array},
+    error::readable_size,
+    memory::{HostBuffer, Usage, host_array},
     scratch::Scratch,
 };
 

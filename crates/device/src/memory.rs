@@ -7,11 +7,29 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use ndarray::Array3;
 
+use crate::host::{self, Swap};
 use crate::{Error, Result};
 
 /// The bytes that a device may still allocate.
 #[derive(Debug, Clone)]
-pub(crate) struct Budget(Arc<AtomicUsize>);
+pub(crate) struct Budget(Arc<Account>);
+
+#[derive(Debug)]
+struct Account {
+    whole: usize,
+    available: AtomicUsize,
+    least_available: AtomicUsize,
+    allocations: AtomicUsize,
+}
+
+/// What a budget has been used for since it was made.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Usage {
+    /// The most that was held at once.
+    pub peak_bytes: usize,
+    /// How many there were, freed or not.
+    pub allocations: usize,
+}
 
 /// A share of a budget, given back on drop.
 #[derive(Debug)]
@@ -22,24 +40,35 @@ pub(crate) struct Reservation {
 
 impl Budget {
     pub(crate) fn new(bytes: usize) -> Self {
-        Self(Arc::new(AtomicUsize::new(bytes)))
+        Self(Arc::new(Account {
+            whole: bytes,
+            available: bytes.into(),
+            least_available: bytes.into(),
+            allocations: 0.into(),
+        }))
     }
 
     pub(crate) fn available(&self) -> usize {
-        self.0.load(Relaxed)
+        self.0.available.load(Relaxed)
+    }
+
+    pub(crate) fn usage(&self) -> Usage {
+        let peak_bytes = self.0.whole - self.0.least_available.load(Relaxed);
+        Usage { peak_bytes, allocations: self.0.allocations.load(Relaxed) }
     }
 
     pub(crate) fn reserve(&self, purpose: &str, bytes: usize) -> Result<Reservation> {
-        match self.0.fetch_update(Relaxed, Relaxed, |available| available.checked_sub(bytes)) {
-            Ok(_) => Ok(Reservation { budget: self.clone(), bytes }),
-            Err(available) => Err(out_of_memory(purpose, bytes, available)),
-        }
+        let taken = self.0.available.fetch_update(Relaxed, Relaxed, |available| available.checked_sub(bytes));
+        let before = taken.map_err(|available| out_of_memory(purpose, bytes, available))?;
+        self.0.least_available.fetch_min(before - bytes, Relaxed);
+        self.0.allocations.fetch_add(1, Relaxed);
+        Ok(Reservation { budget: self.clone(), bytes })
     }
 }
 
 impl Drop for Reservation {
     fn drop(&mut self) {
-        self.budget.0.fetch_add(self.bytes, Relaxed);
+        self.budget.0.available.fetch_add(self.bytes, Relaxed);
     }
 }
 
@@ -54,17 +83,16 @@ pub(crate) fn element_count(shape: [usize; 3]) -> usize {
 
 /// What the system could give without killing a process; unlimited where it does not say.
 pub(crate) fn free_host_memory() -> usize {
-    let kibibytes = |info: &str, key: &str| {
-        info.lines().find_map(|line| line.strip_prefix(key)?.split_whitespace().next()?.parse::<usize>().ok())
-    };
-    let free = |info: String| Some(kibibytes(&info, "MemAvailable:")? + kibibytes(&info, "SwapFree:")?);
-    std::fs::read_to_string("/proc/meminfo").ok().and_then(free).map_or(usize::MAX, |free| free.saturating_mul(1024))
+    host::free_host_memory(Swap::Counts).unwrap_or(usize::MAX)
 }
 
 /// A zeroed array in host memory that belongs to the caller, outside any budget.
 pub fn host_array(purpose: &str, shape: [usize; 3]) -> Result<Array3<f32>> {
     let count = element_count(shape);
-    let _fits = Budget::new(free_host_memory()).reserve(purpose, count.saturating_mul(size_of::<f32>()))?;
+    // Asking the system takes longer than making a small array.
+    if count > 1 << 20 {
+        Budget::new(free_host_memory()).reserve(purpose, count.saturating_mul(size_of::<f32>()))?;
+    }
     Array3::from_shape_vec(shape, zeroed(purpose, count)?).map_err(|error| Error::Invalid(error.to_string()))
 }
 

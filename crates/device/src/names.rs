@@ -1,4 +1,5 @@
-/// Gives an enum the names by which the command line and Python know its variants: `ALL`, `name`, `Display`, `FromStr`.
+/// Gives an enum the names by which the command line and Python know its variants: `ALL`, `name`, `Display`, `FromStr`,
+/// and serde's two traits.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! named_variants {
@@ -31,5 +32,7 @@ macro_rules! named_variants {
                 })
             }
         }
+
+        radonite_geometry::serde_as_text!($type);
     };
 }

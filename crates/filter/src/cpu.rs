@@ -1,22 +1,15 @@
 use std::f64::consts::TAU;
 use std::sync::Arc;
 
-use radonite_device::Result;
+use radonite_device::{Error, Result};
 use rayon::prelude::*;
-use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
+use realfft::{ComplexToReal, RealToComplex};
 use rustfft::num_complex::{Complex32, Complex64};
-use rustfft::{Fft, FftDirection, FftPlanner};
 
 use crate::Padding;
+use crate::fft::real_ffts;
 use crate::layout::Layout;
-use crate::response::fft_failed;
 use crate::weights::ViewWeights;
-
-/// A complex transform. Other crates plan theirs here, so that rustfft's generic code is compiled once.
-#[inline(never)]
-pub fn complex_fft(length: usize, direction: FftDirection) -> Arc<dyn Fft<f32>> {
-    FftPlanner::new().plan_fft(length, direction)
-}
 
 pub(crate) struct Plan {
     forward: Arc<dyn RealToComplex<f32>>,
@@ -26,8 +19,7 @@ pub(crate) struct Plan {
 
 impl Plan {
     pub(crate) fn new(layout: &Layout) -> Self {
-        let mut planner = RealFftPlanner::new();
-        let (forward, inverse) = (planner.plan_fft_forward(layout.length), planner.plan_fft_inverse(layout.length));
+        let (forward, inverse) = real_ffts(layout.length);
         Self { forward, inverse, response: layout.narrow_response() }
     }
 
@@ -58,6 +50,10 @@ impl Plan {
             Ok(())
         })
     }
+}
+
+fn fft_failed(error: realfft::FftError) -> Error {
+    Error::Device(format!("the FFT failed: {error}"))
 }
 
 /// Moves a row towards its start by this share of its length.

@@ -20,6 +20,8 @@ struct ViewWeights {
     shear: f32,
 }
 
+radonite_device::twin!(ViewWeights, VIEW_WEIGHTS);
+
 /// `Filtering` of `filter.cu`.
 #[derive(Clone, Copy, DeviceCopy)]
 #[repr(C)]
@@ -45,6 +47,8 @@ struct Filtering {
     aligns_rows: i32,
 }
 
+radonite_device::twin!(Filtering, FILTERING);
+
 pub(crate) struct Plan {
     views: Buffer<ViewWeights>,
     shares: Option<Buffer<f32>>,
@@ -58,14 +62,31 @@ enum Kernels {
     AroundCufft { steps: [Kernel; 3], fft: Scratch<RowFft>, lines_per_pass: usize },
 }
 
+/// The shared memory in which two padded rows are transformed, if the GPU has that much.
+fn shared_bytes(gpu: &Gpu, layout: &Layout) -> Option<usize> {
+    Some(size_of::<[f32; 2]>() * layout.length / 16 * 17).filter(|&bytes| bytes <= gpu.max_shared_bytes())
+}
+
+fn lines_per_pass(layout: &Layout) -> usize {
+    (FLOATS_PER_PASS / layout.length).min(layout.weights.len() * layout.rows.len())
+}
+
+/// The most that a plan takes of the GPU's budget.
+pub(crate) fn memory(gpu: &Gpu, layout: &Layout) -> usize {
+    // The rows, their spectra, and cuFFT's work area for each direction.
+    let around_cufft =
+        if shared_bytes(gpu, layout).is_some() { 0 } else { 4 * lines_per_pass(layout) * (layout.length + 2) };
+    let tables = layout.shares.as_ref().map_or(0, Vec::len) + layout.axis_shifts.len() + layout.response.len();
+    size_of::<f32>() * (around_cufft + tables) + layout.weights.len() * size_of::<ViewWeights>()
+}
+
 impl Kernels {
     fn new(gpu: &Gpu, layout: &Layout) -> Result<Self> {
         let kernel = |name| gpu.kernel(radonite_kernels::FILTER, name);
-        let bytes = size_of::<[f32; 2]>() * layout.length / 16 * 17;
-        if bytes <= gpu.max_shared_bytes() {
+        if let Some(bytes) = shared_bytes(gpu, layout) {
             return Ok(Self::InSharedMemory { kernel: kernel("filter_row_pairs")?, bytes });
         }
-        let lines_per_pass = (FLOATS_PER_PASS / layout.length).min(layout.weights.len() * layout.rows.len());
+        let lines_per_pass = lines_per_pass(layout);
         let fft = Scratch::default();
         fft.take(|| RowFft::new(gpu, layout.length, lines_per_pass))?;
         let steps = [kernel("weigh_and_pad")?, kernel("apply_response")?, kernel("crop")?];

@@ -1,7 +1,7 @@
 use std::ops::Range;
 
 use radonite_device::{Error, Result};
-use radonite_geometry::{Beam, Grid, Orbit, Scan, View, Warning};
+use radonite_geometry::{Beam, Grid, Orbit, Scan, Setting, Shadows, View, Warning};
 
 use crate::redundancy::Redundancy;
 use crate::weights::{ViewWeights, axis_skew, check_orbit, sheared};
@@ -64,7 +64,11 @@ impl Layout {
         let aligned = |view: &View| View { v: view.v + if aligns_rows { skew } else { 0.0 } * view.u, ..*view };
         let levelled = scan.with_views(input, levelled.views().iter().map(aligned).collect());
         let room = if aligns_rows { wander.ceil() as usize } else { 0 };
-        let (rows, [margin, after]) = (seen_rows(&levelled, grid)?, redundancy.margins().map(|margin| margin + room));
+        let rows = Shadows::rows_of_grid(&levelled, grid);
+        if rows.is_empty() {
+            return Err(Error::OutsideBeam);
+        }
+        let [margin, after] = redundancy.margins().map(|margin| margin + room);
         let shape = [rows.len(), margin + input[1] + after];
         let middle_row = (rows.start + rows.end - 1) as f64 / 2.0;
         let middle_column = (shape[1] - 1) as f64 / 2.0 - margin as f64;
@@ -120,7 +124,7 @@ fn axis_shifts(scan: &Scan, skew: f64, weighting: &Weighting) -> Result<Vec<f64>
     } else {
         return Ok(by_roll.zip(given).map(|(by_roll, given)| by_roll + given).collect());
     };
-    Err(Error::Invalid(format!("row_center_shifts {problem}")))
+    Err(Error::Invalid(format!("{} {problem}", Setting("row_center_shifts"))))
 }
 
 /// The shortest quick length at which no filtered column wraps round onto another. The `room` on each side, which rows
@@ -129,18 +133,4 @@ fn transform_length(columns: usize, room: usize) -> usize {
     let needed = (2 * (columns + if 32 * room > columns { 2 * room } else { 0 })).max(64);
     let power = needed.next_power_of_two();
     [power / 8 * 5, power / 4 * 3].into_iter().find(|&length| length >= needed).unwrap_or(power)
-}
-
-fn seen_rows(scan: &Scan, grid: &Grid) -> Result<Range<usize>> {
-    const ON_ROW: f64 = 1e-6;
-    let all = 0..scan.shape()[1];
-    let (mut low, mut high) = (f64::MAX, f64::MIN);
-    for [_, row, depth] in scan.voxel_maps(grid).iter().flat_map(|map| map.corners(grid.shape())) {
-        if depth <= 0.0 {
-            return Ok(all);
-        }
-        (low, high) = (low.min(row), high.max(row));
-    }
-    let seen = (low + ON_ROW).floor() as usize..all.end.min(((high - ON_ROW).ceil() + 1.0) as usize);
-    if seen.is_empty() { Err(Error::OutsideBeam) } else { Ok(seen) }
 }

@@ -2,6 +2,7 @@
 
 mod cpu;
 mod cuda;
+mod fft;
 mod layout;
 mod plan;
 mod redundancy;
@@ -14,4 +15,8 @@ pub mod reference;
 pub use redundancy::HalfAcquisition;
 pub use response::{Filter, Padding, Window};
 #[doc(hidden)]
-pub use {cpu::complex_fft, layout::Weighting, plan::FilterPlan};
+pub use {
+    fft::{complex_fft, real_ffts},
+    layout::Weighting,
+    plan::{FilterOutline, FilterPlan},
+};

@@ -20,6 +20,38 @@ enum Backend {
     Cuda(Box<cuda::Plan>),
 }
 
+/// What is known of a [`FilterPlan`] before anything is allocated on its device.
+#[derive(Debug, Clone)]
+pub struct FilterOutline {
+    /// As [`FilterPlan::filtered_scan`].
+    pub filtered_scan: Scan,
+    /// As [`FilterPlan::warnings`].
+    pub warnings: Vec<Warning>,
+    /// What the plan takes of its device's budget.
+    pub memory: usize,
+    /// What it takes of host memory beside that, in tables and in its threads.
+    pub host_memory: usize,
+}
+
+impl FilterOutline {
+    /// For the plan that [`FilterPlan::with_weighting`] would build.
+    pub fn new(device: &Device, scan: &Scan, grid: &Grid, filter: &Filter, weighting: &Weighting) -> Result<Self> {
+        /// A view's weights, and its vectors as they are levelled, aligned and cropped.
+        const BYTES_PER_VIEW: usize = 512;
+        /// A padded row, its spectrum and the transform's scratch; and the tables of the transform and the response.
+        const BYTES_PER_FREQUENCY: [usize; 2] = [16, 64];
+        let layout = device.in_threads(|| Layout::new(scan, grid, filter, weighting))?;
+        let shares = layout.shares.as_deref().map_or(0, size_of_val);
+        let transforms = layout.length * (device.threads() * BYTES_PER_FREQUENCY[0] + BYTES_PER_FREQUENCY[1]);
+        Ok(Self {
+            memory: device.gpu().map_or(0, |gpu| cuda::memory(gpu, &layout)),
+            host_memory: layout.weights.len() * BYTES_PER_VIEW + shares + transforms,
+            filtered_scan: layout.filtered,
+            warnings: layout.warnings,
+        })
+    }
+}
+
 impl FilterPlan {
     /// Only the rows that `grid` falls on are filtered.
     pub fn new(device: &Device, scan: &Scan, grid: &Grid, filter: &Filter) -> Result<Self> {

@@ -3,8 +3,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use radonite_device::{Error, Result, named_variants};
-use radonite_geometry::Fingerprint;
-use realfft::RealFftPlanner;
+use radonite_geometry::{Fingerprint, Setting};
+
+use crate::fft;
 
 /// A window on the ramp. Later ones in the list trade more sharpness for less noise.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -61,6 +62,8 @@ named_variants!(Padding, "padding": Edge "edge", Zero "zero");
 #[must_use]
 pub struct Filter {
     shape: Arc<dyn Fn(f64) -> f64 + Send + Sync>,
+    /// Its name, if the shape has one.
+    window: Option<Window>,
     shapes_the_ramp: bool,
     cutoff: f64,
     pub(crate) padding: Padding,
@@ -69,12 +72,12 @@ pub struct Filter {
 impl Filter {
     /// The ramp under a named window.
     pub fn new(window: Window) -> Self {
-        Self::custom_window(move |x| window.gain(x))
+        Self { window: Some(window), ..Self::custom_window(move |x| window.gain(x)) }
     }
 
     /// The ramp times `window(x)`, where x runs from 0 to 1 at the cut-off. `window(0) = 1` keeps physical values.
     pub fn custom_window(window: impl Fn(f64) -> f64 + Send + Sync + 'static) -> Self {
-        Self { shape: Arc::new(window), shapes_the_ramp: true, cutoff: 1.0, padding: Padding::Edge }
+        Self { shape: Arc::new(window), window: None, shapes_the_ramp: true, cutoff: 1.0, padding: Padding::Edge }
     }
 
     /// `response(f)` in place of the ramp, for f from 0 to 0.5 cycles per pixel. The ramp is close to f itself.
@@ -92,11 +95,17 @@ impl Filter {
         Self { padding, ..self }
     }
 
+    /// The window, unless the shape is the caller's own; the cut-off; and the padding.
+    #[doc(hidden)]
+    pub fn settings(&self) -> (Option<Window>, f64, Padding) {
+        (self.window, self.cutoff, self.padding)
+    }
+
     /// A function is known by its values.
     #[doc(hidden)]
     pub fn fingerprint(&self) -> Fingerprint {
         const SAMPLES: u32 = 1024;
-        let Self { shape, shapes_the_ramp, cutoff, padding } = self;
+        let Self { shape, window: _, shapes_the_ramp, cutoff, padding } = self;
         let step = if *shapes_the_ramp { 1.0 } else { 0.5 } / f64::from(SAMPLES);
         Fingerprint::of((0..SAMPLES).map(|sample| shape((f64::from(sample) + 0.5) * step) as f32))
             .with("shapes_the_ramp", shapes_the_ramp)
@@ -107,7 +116,11 @@ impl Filter {
     /// The gain at each frequency of a real transform of `length`, for pixels of size 1.
     pub(crate) fn response(&self, length: usize) -> Result<Vec<f64>> {
         if !(self.cutoff > 0.0 && self.cutoff <= 1.0) {
-            return Err(Error::Invalid(format!("cutoff must be above 0 and at most 1, but is {}", self.cutoff)));
+            return Err(Error::Invalid(format!(
+                "{} must be above 0 and at most 1, but is {}",
+                Setting("cutoff"),
+                self.cutoff
+            )));
         }
         let gain = |(index, ramp): (usize, f64)| {
             let frequency = index as f64 / length as f64;
@@ -116,28 +129,23 @@ impl Filter {
                 x if self.shapes_the_ramp => ramp * (self.shape)(x),
                 _ => (self.shape)(frequency),
             };
-            let not_finite = || Error::Invalid(format!("the filter's gain at {frequency} cycles per pixel is {gain}"));
+            let not_finite =
+                || Error::not_finite(format!("the filter's gain at {frequency} cycles per pixel is {gain}"));
             (gain as f32).is_finite().then_some(gain).ok_or_else(not_finite)
         };
-        ramp(length)?.into_iter().enumerate().map(gain).collect()
+        ramp(length).into_iter().enumerate().map(gain).collect()
     }
 }
 
 /// The transform of the band-limited ramp's spatial kernel. Sampling |f| instead would lower every value.
-fn ramp(length: usize) -> Result<Vec<f64>> {
+fn ramp(length: usize) -> Vec<f64> {
     let tap = |index: usize| match index.min(length - index) {
         0 => 0.25,
         distance if distance % 2 == 1 => -(PI * distance as f64).powi(-2),
         _ => 0.0,
     };
-    let transform = RealFftPlanner::new().plan_fft_forward(length);
-    let (mut kernel, mut spectrum): (Vec<f64>, _) = ((0..length).map(tap).collect(), transform.make_output_vec());
-    transform.process(&mut kernel, &mut spectrum).map_err(fft_failed)?;
-    Ok(spectrum.iter().map(|value| value.re).collect())
-}
-
-pub(crate) fn fft_failed(error: realfft::FftError) -> Error {
-    Error::Device(format!("the FFT failed: {error}"))
+    let kernel: Vec<f64> = (0..length).map(tap).collect();
+    fft::in_double_precision(&kernel)[..=length / 2].iter().map(|value| value.re).collect()
 }
 
 impl Default for Filter {

@@ -31,7 +31,7 @@ impl ViewWeights {
         let (level, up) = (forward.cross(&orbit.axis), up(orbit, forward));
         let roll_tangent = view.u.dot(&up) / view.u.dot(&level.normalize());
         if roll_tangent.is_nan() || roll_tangent.abs() > 1.0 || view.v.dot(&up).abs() < 0.1 * view.v.norm() {
-            return Err(Error::Invalid(format!(
+            return Err(Error::unsupported(format!(
                 "FBP filters along the detector's rows, but in view {index} they lie more than 45° from the plane of \
                  rotation; check detector_roll, or transpose the images if the axis runs along their rows"
             )));
@@ -121,10 +121,9 @@ pub(crate) fn check_orbit(scan: &Scan, orbit: &Orbit) -> Result<Option<Warning>>
     let (least_tilt, most_tilt) = extremes(&|view| view.ray(beam, view.detector).angle(&orbit.axis) - PI / 2.0);
     let nods = beam == Beam::Parallel && most_tilt - least_tilt > 5f64.to_radians();
     if nods || climb_rows > scan.most_wobble_rows() {
-        return Err(Error::Invalid(
+        return Err(Error::unsupported(
             "FBP cannot invert this scan: its views do not turn in one plane, as in a helical scan; use a solver \
-             such as SIRT or CGLS"
-                .into(),
+             such as SIRT or CGLS",
         ));
     }
     // A cone's detector may well sit above or below the source's plane.

@@ -5,6 +5,8 @@ use radonite_device::{ArrayMut, ArrayRef, Device, Error, Result, Scratch};
 use crate::layout::{Layout, Spoke};
 
 const THREADS: usize = 256;
+/// A warp works on this many pairs of slices at once.
+const LANES: usize = 32;
 
 /// Complex values that are loaded, transformed and weighed together; so few that they stay in the GPU's cache.
 const VALUES_PER_PASS: usize = 3 << 20;
@@ -35,6 +37,8 @@ struct Job {
     furthest: [f32; 2],
 }
 
+radonite_device::twin!(Job, GRIDDING);
+
 pub(crate) struct Plan {
     pub(crate) pairs: usize,
     views_per_pass: usize,
@@ -52,16 +56,29 @@ struct Memory {
     planes: ComplexFft,
 }
 
+fn views_per_pass(layout: &Layout, pairs: usize) -> usize {
+    (VALUES_PER_PASS / (pairs * layout.period)).clamp(1, layout.spokes.len().min(1024))
+}
+
+/// The most that a plan takes of the GPU's budget. cuFFT's work area is as large as what it transforms, at most.
+pub(crate) fn memory(layout: &Layout, most_pairs: usize) -> usize {
+    let (pairs, [width, height], views) = (most_pairs.min(LANES), layout.sides, layout.spokes.len());
+    let lines = VALUES_PER_PASS.clamp(pairs * layout.period, pairs * layout.period * views.min(1024));
+    let transforms = size_of::<[f32; 2]>() * (2 * lines + pairs * width * height);
+    let tables = views * (size_of::<Spoke>() + size_of::<[f32; 2]>())
+        + size_of::<f32>() * (layout.table.entries.len() + width + height);
+    pairs * layout.bytes_per_pair() + transforms + tables
+}
+
 impl Plan {
     pub(crate) fn new(gpu: &Gpu, layout: &Layout, most_pairs: usize) -> Result<Self> {
-        const LANES: usize = 32;
         let all_pairs = layout.volume[0].div_ceil(2);
         let pairs = all_pairs.div_ceil(all_pairs.div_ceil(most_pairs.min(LANES)));
         let inverse = |spoke: &Spoke| spoke.step.map(|step| step.recip().clamp(-1e20, 1e20) as f32);
         let names = ["load_lines", "weigh_spectra", "grid_samples", "crop_planes"];
         let plan = Self {
             pairs,
-            views_per_pass: (VALUES_PER_PASS / (pairs * layout.period)).clamp(1, layout.spokes.len().min(1024)),
+            views_per_pass: views_per_pass(layout, pairs),
             kernels: names.iter().map(|name| gpu.kernel(radonite_kernels::FOURIER, name)).collect::<Result<_>>()?,
             spokes: gpu.table("the views' spokes", &layout.spokes)?,
             inverse_steps: gpu.table("the views' steps", &layout.spokes.iter().map(inverse).collect::<Vec<_>>())?,

@@ -1,7 +1,7 @@
 use std::f64::consts::{PI, TAU};
 
 use radonite_device::{Error, Precision, Result};
-use radonite_geometry::Fingerprint;
+use radonite_geometry::{Fingerprint, Setting};
 
 /// What spreads a polar sample over the Cartesian grid.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -57,10 +57,15 @@ impl Gridding {
             .with_any("table_length", table_length)
     }
 
-    /// Checks the settings, and returns the oversampling.
+    /// The kernel, the oversampling, the width and the table's length, as far as they were set.
     #[doc(hidden)]
-    pub fn checked_oversampling(&self) -> Result<f64> {
-        self.checked(Precision::Fast).map(|(oversampling, ..)| oversampling)
+    pub fn settings(&self) -> (GriddingKernel, Option<f64>, Option<usize>, Option<usize>) {
+        (self.kernel, self.oversampling, self.width, self.table_length)
+    }
+
+    #[doc(hidden)]
+    pub fn check(&self) -> Result<()> {
+        self.checked(Precision::Fast).map(drop)
     }
 
     /// The oversampling, the width and the table's length.
@@ -72,8 +77,8 @@ impl Gridding {
         };
         Ok((
             within("oversampling", self.oversampling.unwrap_or(oversampling), 1.125, 4.0)?,
-            within("the kernel's width", self.width.unwrap_or(width), 3, 16)?,
-            within("the table's length", self.table_length.unwrap_or(2047), 16, 65536)?,
+            within("kernel_width", self.width.unwrap_or(width), 3, 16)?,
+            within("table_length", self.table_length.unwrap_or(2047), 16, 65536)?,
         ))
     }
 
@@ -102,7 +107,7 @@ fn within<T: PartialOrd + std::fmt::Display>(name: &str, value: T, low: T, high:
     if low <= value && value <= high {
         Ok(value)
     } else {
-        Err(Error::Invalid(format!("{name} must be {low} to {high}, but is {value}")))
+        Err(Error::Invalid(format!("{} must be {low} to {high}, but is {value}", Setting(name))))
     }
 }
 

@@ -4,6 +4,9 @@ use radonite_geometry::{Grid, MAX_SIDE, Scan, VoxelMap};
 
 use crate::kernel::Table;
 
+/// The spectra wrap round the grid once for each pixel of a voxel's width, so the time grows with its square.
+const MOST_PIXELS_PER_VOXEL: f64 = 1024.0;
+
 /// A view's spectrum lies on a line through the origin. `Spoke` of `fourier.cu`.
 #[derive(Debug, Clone, Copy, cust_core::DeviceCopy)]
 #[repr(C)]
@@ -15,6 +18,8 @@ pub(crate) struct Spoke {
     pub(crate) first_row: f64,
     pub(crate) rows_per_slice: f64,
 }
+
+radonite_device::twin!(Spoke, SPOKE);
 
 /// All that inverting a filtered scan takes, on any device.
 pub(crate) struct Layout {
@@ -34,10 +39,16 @@ impl Layout {
     pub(crate) fn new(scan: &Scan, grid: &Grid, table: Table) -> Result<Self> {
         let (maps, [_, ny, nx]) = (scan.voxel_maps(grid), grid.shape());
         if !slices_share_weights(&maps, grid.shape()) {
-            return Err(Error::Invalid(
-                "Fourier inversion needs a parallel beam whose rays lie in the slices; use FBP for a cone or a tilt"
-                    .into(),
+            return Err(Error::unsupported(
+                "Fourier inversion needs a parallel beam whose rays lie in the slices; use FBP for a cone or a tilt",
             ));
+        }
+        let widest = maps.iter().map(|map| map.column[0].hypot(map.column[1])).fold(0.0, f64::max);
+        if widest > MOST_PIXELS_PER_VOXEL {
+            return Err(Error::unsupported(format!(
+                "a voxel is {widest:.3e} pixels wide, past Fourier inversion's limit of {MOST_PIXELS_PER_VOXEL}; check \
+                 voxel_size"
+            )));
         }
         let period = period(&maps, scan, grid)?;
         let sides = [nx, ny].map(|count| quick_length((count as f64 * table.oversampling).ceil() as usize));
@@ -83,7 +94,7 @@ pub(crate) fn period(maps: &[VoxelMap], scan: &Scan, grid: &Grid) -> Result<usiz
     let corners = maps.iter().flat_map(|map| map.corners(grid.shape()));
     let needed = corners.map(|[column, ..]| column.max(columns - column)).fold(columns, f64::max) + MARGIN;
     if needed > (4 * MAX_SIDE) as f64 {
-        return Err(Error::Invalid(format!(
+        return Err(Error::unsupported(format!(
             "the volume reaches {needed:.0} columns from the detector's edge, too far for Fourier inversion"
         )));
     }

@@ -14,4 +14,4 @@ pub mod reference;
 
 pub use kernel::{Gridding, GriddingKernel};
 #[doc(hidden)]
-pub use plan::FourierPlan;
+pub use plan::{FourierOutline, FourierPlan};

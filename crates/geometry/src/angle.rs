@@ -5,34 +5,44 @@ use crate::Warning;
 /// An angle that knows its unit.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Angle {
+    /// Both are kept, so that an angle comes back exactly as it was given.
     radians: f64,
+    degrees: f64,
     given_in_radians: bool,
 }
 
 impl Angle {
     /// An angle in degrees.
     pub fn degrees(degrees: f64) -> Self {
-        Self { radians: degrees.to_radians(), given_in_radians: false }
+        Self { radians: degrees.to_radians(), degrees, given_in_radians: false }
     }
 
     /// An angle in radians.
     pub fn radians(radians: f64) -> Self {
-        Self { radians, given_in_radians: true }
+        Self { radians, degrees: radians.to_degrees(), given_in_radians: true }
     }
 
     /// `count` evenly spaced angles from zero up to `span`, which is left out.
     pub fn evenly(count: usize, span: Angle) -> impl ExactSizeIterator<Item = Angle> + Clone {
-        (0..count).map(move |index| Self { radians: span.radians * index as f64 / count as f64, ..span })
+        (0..count).map(move |index| {
+            let share = |whole: f64| whole * index as f64 / count as f64;
+            Self { radians: share(span.radians), degrees: share(span.degrees), ..span }
+        })
     }
 
     /// The value in degrees.
     pub fn to_degrees(self) -> f64 {
-        self.radians.to_degrees()
+        self.degrees
     }
 
     /// The value in radians.
     pub fn to_radians(self) -> f64 {
         self.radians
+    }
+
+    #[doc(hidden)]
+    pub fn was_given_in_radians(self) -> bool {
+        self.given_in_radians
     }
 }
 

@@ -14,18 +14,35 @@ use crate::{Angle, Beam, Detector, Scan, Vector, View, Warning};
 /// (sin t, −cos t, 0).
 #[derive(Debug, Clone)]
 #[must_use]
+#[non_exhaustive]
 pub struct CircularScan {
-    beam: Beam,
-    detector: Detector,
-    angles: Vec<Angle>,
-    source_to_axis: Option<f64>,
-    source_to_detector: Option<f64>,
-    center: Option<f64>,
-    central_row: Option<f64>,
-    detector_roll: Angle,
-    center_shifts: Option<Vec<f64>>,
-    rise_per_turn: f64,
-    tilt: Angle,
+    // Open to the crate that reads and writes scan files.
+    #[doc(hidden)]
+    pub beam: Beam,
+    #[doc(hidden)]
+    pub detector: Detector,
+    #[doc(hidden)]
+    pub angles: Vec<Angle>,
+    #[doc(hidden)]
+    pub source_to_axis: Option<f64>,
+    #[doc(hidden)]
+    pub source_to_detector: Option<f64>,
+    #[doc(hidden)]
+    pub center: Option<f64>,
+    #[doc(hidden)]
+    pub central_row: Option<f64>,
+    #[doc(hidden)]
+    pub detector_roll: Angle,
+    #[doc(hidden)]
+    pub detector_tilt: Angle,
+    #[doc(hidden)]
+    pub detector_yaw: Angle,
+    #[doc(hidden)]
+    pub center_shifts: Option<Vec<f64>>,
+    #[doc(hidden)]
+    pub rise_per_turn: f64,
+    #[doc(hidden)]
+    pub tilt: Angle,
 }
 
 impl CircularScan {
@@ -39,6 +56,8 @@ impl CircularScan {
             center: None,
             central_row: None,
             detector_roll: Angle::default(),
+            detector_tilt: Angle::default(),
+            detector_yaw: Angle::default(),
             center_shifts: None,
             rise_per_turn: 0.0,
             tilt: Angle::default(),
@@ -68,6 +87,16 @@ impl CircularScan {
     /// Turns the detector in its plane, about the pixel at `center` and `central_row`, from u towards v.
     pub fn detector_roll(self, roll: Angle) -> Self {
         Self { detector_roll: roll, ..self }
+    }
+
+    /// Leans the rolled detector about the same pixel, by up to 89°: right-handed about x, as it lies at angle 0.
+    pub fn detector_tilt(self, tilt: Angle) -> Self {
+        Self { detector_tilt: tilt, ..self }
+    }
+
+    /// Swings the rolled and tilted detector about the same pixel, by up to 89°: right-handed about z.
+    pub fn detector_yaw(self, yaw: Angle) -> Self {
+        Self { detector_yaw: yaw, ..self }
     }
 
     /// Corrects an axis that wandered: in each view it lies this many columns past `center`.
@@ -104,6 +133,8 @@ impl CircularScan {
             ));
         }
 
+        let lean = out_of_plane("detector_tilt", self.detector_tilt)?;
+        let yaw = out_of_plane("detector_yaw", self.detector_yaw)?;
         let (tilt_sin, tilt_cos) = error::finite("tilt", self.tilt.to_radians())?.sin_cos();
         let rise_per_radian = error::finite("rise_per_turn", self.rise_per_turn)? / TAU;
         let radians =
@@ -117,8 +148,9 @@ impl CircularScan {
             let (outward, across) = (Vector::new(sin, -cos, 0.0), Vector::new(cos, sin, 0.0));
             let (to_source, up) =
                 (tilt_cos * outward + tilt_sin * Vector::z(), tilt_cos * Vector::z() - tilt_sin * outward);
-            let u = column_step * (roll_cos * across + roll_sin * up);
-            let v = row_step * (roll_cos * up - roll_sin * across);
+            let posed = |step| turned(turned(step, across, lean), up, yaw);
+            let u = posed(column_step * (roll_cos * across + roll_sin * up));
+            let v = posed(row_step * (roll_cos * up - roll_sin * across));
             let lift = rise_per_radian * (angle - halfway) * Vector::z();
             let detector = (columns_to_middle - shift) * u + rows_to_middle * v - detector_distance * to_source + lift;
             let source = if self.beam == Beam::Cone { source_distance * to_source + lift } else { to_source };
@@ -155,4 +187,18 @@ impl CircularScan {
             }
         }
     }
+}
+
+/// The sine and the cosine of a turn that must leave the detector facing the source.
+fn out_of_plane(field: &'static str, turn: Angle) -> Result<(f64, f64)> {
+    let degrees = turn.to_degrees();
+    if !(-89.0..=89.0).contains(&degrees) {
+        return Err(GeometryError::new(field, format!("must be within ±89 degrees, but is {degrees:?}")));
+    }
+    Ok(turn.to_radians().sin_cos())
+}
+
+/// Rodrigues' rotation about a unit `axis`.
+fn turned(step: Vector, axis: Vector, (sin, cos): (f64, f64)) -> Vector {
+    step * cos + axis.cross(&step) * sin + axis * axis.dot(&step) * (1.0 - cos)
 }

@@ -2,9 +2,12 @@ use crate::error::{self, Result};
 
 /// A flat detector: its pixel counts and pixel size.
 #[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
 pub struct Detector {
-    pub(crate) shape: [usize; 2],
-    pub(crate) pixel_size: [f64; 2],
+    #[doc(hidden)]
+    pub shape: [usize; 2],
+    #[doc(hidden)]
+    pub pixel_size: [f64; 2],
 }
 
 impl Detector {
@@ -21,6 +24,12 @@ impl Detector {
     /// The steps from one row to the next and from one column to the next.
     pub fn pixel_sizes(self, row_and_column: [f64; 2]) -> Self {
         Self { pixel_size: row_and_column, ..self }
+    }
+
+    /// The `[row, column]` of its middle.
+    #[doc(hidden)]
+    pub fn middle(&self) -> [f64; 2] {
+        self.shape.map(middle)
     }
 
     pub(crate) fn check(&self) -> Result<()> {

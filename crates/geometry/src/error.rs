@@ -16,6 +16,11 @@ impl GeometryError {
     pub fn field(&self) -> &str {
         self.field
     }
+
+    /// Always [`Invalid`](crate::ErrorKind::Invalid).
+    pub fn kind(&self) -> crate::ErrorKind {
+        crate::ErrorKind::Invalid
+    }
 }
 
 pub(crate) type Result<T> = std::result::Result<T, GeometryError>;

@@ -13,7 +13,12 @@ pub struct Fingerprint(u64);
 impl Fingerprint {
     /// Of a list of numbers, in which both zeros are one.
     pub fn of(numbers: impl IntoIterator<Item = impl Into<f64>>) -> Self {
-        numbers.into_iter().fold(Self::default(), |sum, number| sum.mix((number.into() + 0.0).to_bits()))
+        Self::default().and(numbers)
+    }
+
+    /// Goes on with more of such a list.
+    pub fn and(self, numbers: impl IntoIterator<Item = impl Into<f64>>) -> Self {
+        numbers.into_iter().fold(self, |sum, number| sum.mix((number.into() + 0.0).to_bits()))
     }
 
     /// Of a list of counts.

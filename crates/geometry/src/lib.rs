@@ -7,12 +7,15 @@ mod angle;
 mod circular;
 mod detector;
 mod error;
+mod failure;
 mod fingerprint;
 mod grid;
 mod matrices;
 mod orbit;
 mod phantom;
 mod scan;
+mod shadows;
+mod spelling;
 mod tigre;
 mod view;
 mod warning;
@@ -21,6 +24,7 @@ pub use angle::Angle;
 pub use circular::CircularScan;
 pub use detector::Detector;
 pub use error::GeometryError;
+pub use failure::ErrorKind;
 pub use grid::Grid;
 pub use phantom::{Ellipsoid, Phantom};
 pub use scan::{Beam, Scan};
@@ -29,8 +33,11 @@ pub use warning::Warning;
 
 #[doc(hidden)]
 pub use {
+    failure::Setting,
     fingerprint::Fingerprint,
     orbit::{Coverage, Orbit, Overlap},
+    shadows::Shadows,
+    spelling::{PerAxis, Span, VoxelBox},
     view::{Vector, View, VoxelMap},
 };
 

@@ -1,4 +1,5 @@
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::error::{self, GeometryError, Result};
@@ -182,6 +183,15 @@ impl Scan {
     #[doc(hidden)]
     pub fn with_views(&self, detector_shape: [usize; 2], views: Vec<View>) -> Self {
         Self { beam: self.beam, detector_shape, views: views.into(), warnings: Vec::new() }
+    }
+
+    /// The scan that these views and rows measure.
+    #[doc(hidden)]
+    pub fn window(&self, views: Range<usize>, rows: &Range<usize>) -> Self {
+        let shape @ [_, columns] = self.detector_shape;
+        let [row, column] = [rows.start + rows.end - 1, columns - 1].map(|twice| twice as f64 / 2.0);
+        let views = self.views[views].iter().map(|view| View { detector: view.pixel(shape, row, column), ..*view });
+        self.with_views([rows.len(), columns], views.collect())
     }
 
     #[doc(hidden)]

@@ -62,6 +62,18 @@ impl fmt::Display for Warning {
 
 #[doc(hidden)]
 impl Warning {
+    /// Its name in a record.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::AnglesLookLikeDegrees { .. } => "angles-look-like-degrees",
+            Self::AnglesLookLikeRadians { .. } => "angles-look-like-radians",
+            Self::AxisOffDetector { .. } => "axis-off-detector",
+            Self::ShortArc { .. } => "short-arc",
+            Self::GapInAngles { .. } => "gap-in-angles",
+            Self::TiltedRays { .. } => "tilted-rays",
+        }
+    }
+
     /// For a scan about the z axis.
     pub fn axis_off_detector(scan: &Scan) -> Option<Self> {
         let ([_, rows, columns], origin) = (scan.shape(), Grid::new([1; 3], [1.0; 3]).ok()?);

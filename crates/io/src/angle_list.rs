@@ -54,3 +54,17 @@ fn may_have_decimal_comma(word: &str) -> bool {
         !whole.contains('.') && !fraction.contains(['.', ',']) && fraction.starts_with(|c: char| c.is_ascii_digit())
     })
 }
+
+/// `count` angles at equal steps.
+pub(crate) fn even(start: f64, step: f64, count: usize) -> impl Iterator<Item = f64> {
+    (0..count).map(move |view| start + step * view as f64)
+}
+
+/// The first angle and the step, if [`even`] gives every angle exactly from them.
+pub(crate) fn even_steps(angles: &[f64]) -> Option<[f64; 2]> {
+    let [start, second, ..] = angles[..] else { return None };
+    // The difference has lost the last digits of a step that was typed, which rounding may bring back.
+    let rounded = (0..17).filter_map(|digits| format!("{:.digits$e}", second - start).parse().ok());
+    let mut steps = rounded.filter(|&step| step != 0.0);
+    steps.find(|&step| even(start, step, angles.len()).eq(angles.iter().copied())).map(|step| [start, step])
+}

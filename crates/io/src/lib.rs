@@ -4,7 +4,6 @@
 //! writes a volume, and [`read_array`] reads one back. Work is shared among the threads of the current rayon pool.
 
 mod angle_list;
-mod circle;
 mod error;
 mod formats;
 mod frames;
@@ -19,6 +18,7 @@ mod positioned;
 mod scan_file;
 mod setup;
 mod stack;
+mod stored_record;
 mod text;
 mod units;
 mod volume;
@@ -32,4 +32,13 @@ pub use volume::read_array;
 pub use warning::Warning;
 
 #[doc(hidden)]
-pub use {formats::samples::Pixel, frames::Frames, measurement::FlatGroup, output::PartialOutput, volume::read_mask};
+pub use {
+    formats::samples::Pixel,
+    frames::Frames,
+    input::{CenterChoice, Overrides},
+    measurement::FlatGroup,
+    output::{EarlierRun, JobKey, JobOutputs, OpenOutputs, PartialOutput, Provenance},
+    scan_file::read_toml,
+    stored_record::read_record,
+    volume::ArrayFile,
+};

@@ -21,12 +21,20 @@ pub struct FlatGroup {
 }
 
 /// A flat or a dark.
+#[derive(Clone)]
 pub(crate) enum Reference {
     Constant(f32),
     Frames(Stack),
 }
 
 impl Reference {
+    pub(crate) fn stack(&self) -> Option<&Stack> {
+        match self {
+            Self::Constant(_) => None,
+            Self::Frames(stack) => Some(stack),
+        }
+    }
+
     pub(crate) fn frames(&self) -> usize {
         match self {
             Self::Constant(_) => 0,
@@ -69,6 +77,7 @@ impl Reference {
 }
 
 /// What the numbers in the projections are.
+#[derive(Clone)]
 pub(crate) enum Values {
     LineIntegrals,
     Intensities {
@@ -96,6 +105,7 @@ impl Values {
 }
 
 /// Projections, and what turns them into line integrals.
+#[derive(Clone)]
 pub(crate) struct Measurement {
     pub(crate) projections: Stack,
     pub(crate) values: Values,

@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use radonite_geometry::{GeometryError, Grid, MAX_SIDE, Scan};
+use radonite_geometry::{CircularScan, GeometryError, Grid, MAX_SIDE, Scan};
 
-use crate::circle::Circle;
 use crate::measurement::Measurement;
 use crate::{LengthUnit, Warning};
 
+#[derive(Clone)]
 pub(crate) struct Contents {
     /// The name of the format, for people.
     pub(crate) format: &'static str,
@@ -18,6 +18,8 @@ pub(crate) struct Contents {
     pub(crate) energy_kev: Option<f64>,
     pub(crate) propagation_distance_m: Option<f64>,
     pub(crate) warnings: Vec<Warning>,
+    /// The other files that the geometry was read from.
+    pub(crate) side_files: Vec<PathBuf>,
 }
 
 impl Contents {
@@ -31,6 +33,7 @@ impl Contents {
             energy_kev: None,
             propagation_distance_m: None,
             warnings: Vec::new(),
+            side_files: Vec::new(),
         }
     }
 
@@ -38,7 +41,7 @@ impl Contents {
     pub(crate) fn from_instrument(
         format: &'static str,
         measurement: Option<Measurement>,
-        circle: Circle,
+        circle: CircularScan,
         warnings: Vec<Warning>,
     ) -> Self {
         let warnings = circle.center.is_none().then_some(Warning::NoCenter).into_iter().chain(warnings).collect();
@@ -47,8 +50,9 @@ impl Contents {
 }
 
 /// How an input gives its rays.
+#[derive(Clone)]
 pub(crate) enum Trajectory {
-    Circular(Circle),
+    Circular(CircularScan),
     /// From the file that a scan file's `key` names.
     Listed {
         scan: Scan,
@@ -60,14 +64,14 @@ pub(crate) enum Trajectory {
 impl Trajectory {
     pub(crate) fn scan(&self) -> Result<Scan, GeometryError> {
         match self {
-            Self::Circular(circle) => circle.scan(),
+            Self::Circular(circle) => circle.build(),
             Self::Listed { scan, .. } => Ok(scan.clone()),
         }
     }
 }
 
 /// What an input says about the volume.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct VolumeChoice {
     pub(crate) shape: Option<[usize; 3]>,
     pub(crate) voxel_size: Option<[f64; 3]>,

@@ -1,7 +1,7 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use ndarray::{Array2, Array3, ArrayViewMut3, Axis, Zip};
+use ndarray::{Array2, ArrayViewMut3, Axis, Zip};
 use radonite_geometry::{MAX_SIDE, MAX_VIEWS};
 use rayon::prelude::*;
 
@@ -111,12 +111,6 @@ impl Stack {
             }
         }
         earliest_fault(pieces.into_par_iter().map(|(part, frame, row, out)| part.read(frame, row, out)))
-    }
-
-    pub(crate) fn read_all(&self) -> Result<Array3<f32>> {
-        let mut frames = memory::filled(&self.label, self.shape, 0.0)?;
-        self.read(0, 0, frames.view_mut())?;
-        Ok(frames)
     }
 
     /// The mean of these rows over these frames, summed in the same order however the work is split.

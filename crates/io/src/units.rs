@@ -2,7 +2,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use radonite_geometry::Angle;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 
 /// The unit of a scan's lengths, and so of its voxel size. Reconstructed values are attenuation per this unit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -68,15 +68,12 @@ impl FromStr for LengthUnit {
     }
 }
 
+radonite_geometry::serde_as_text!(LengthUnit);
+
 /// The text names no [`LengthUnit`].
 #[derive(Debug, thiserror::Error)]
 #[error("{0:?} is not one of the units nm, um, mm, cm and m")]
 pub struct UnknownUnit(String);
-
-/// Reads a scan file's key, without making serde a part of the unit's interface.
-pub(crate) fn length_unit<'de, D: Deserializer<'de>>(text: D) -> Result<Option<LengthUnit>, D::Error> {
-    String::deserialize(text)?.parse().map(Some).map_err(serde::de::Error::custom)
-}
 
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -1,6 +1,10 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use radonite_geometry::Setting;
+
+use crate::LengthUnit;
+
 /// Something that an input leaves open, and what is assumed in its place.
 ///
 /// Doubts about the geometry itself are in [`Scan::warnings`](radonite_geometry::Scan::warnings).
@@ -39,6 +43,33 @@ pub enum Warning {
     },
     /// The file can be read in more than one way; the text says which was taken.
     Assumed(String),
+    /// A recipe names another unit than the file's, for lengths that it leaves as they are.
+    #[non_exhaustive]
+    UnitRenamed {
+        /// The file's unit.
+        from: LengthUnit,
+        /// The recipe's.
+        to: LengthUnit,
+    },
+}
+
+impl Warning {
+    /// Its name in a record.
+    #[doc(hidden)]
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::NoAngles => "no-angles",
+            Self::NoCenter => "no-center",
+            Self::NoFlats => "no-flats",
+            Self::NoDarks => "no-darks",
+            Self::ShiftsNotApplied => "shifts-not-applied",
+            Self::NoImages { .. } => "no-images",
+            Self::NotHonoured { .. } => "not-honoured",
+            Self::VoxelSizesDiffer { .. } => "voxel-sizes-differ",
+            Self::Assumed(_) => "assumed",
+            Self::UnitRenamed { .. } => "unit-renamed",
+        }
+    }
 }
 
 impl fmt::Display for Warning {
@@ -63,8 +94,13 @@ impl fmt::Display for Warning {
                 return write!(
                     f,
                     "the file states a voxel of {stated_um} µm, but its camera and distances imply {implied_um:.4} µm; \
-                     the stated size is used, unless --pixel-size gives the detector's pixel in mm"
+                     the stated size is used, unless {} gives the detector's pixel in mm",
+                    Setting("pixel_size")
                 );
+            }
+            Self::UnitRenamed { from, to } => {
+                let setting = Setting("length_unit");
+                return write!(f, "the input gives its lengths in {from}; {setting} does not convert them, but takes the same numbers as {to}");
             }
             Self::Assumed(text) => text,
         })

@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
-use radonite_geometry::GeometryError;
+use radonite_device::readable_size as size;
+use radonite_geometry::{ErrorKind, GeometryError, Setting};
 
 /// The result of a job.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -21,7 +22,7 @@ pub enum Error {
     #[non_exhaustive]
     DiskFull { folder: PathBuf, needed: usize, free: usize },
     /// The job stopped part of the way, and can be resumed.
-    #[error("{cause}; {finished} of {slices} slices are kept, and --resume goes on from them")]
+    #[error("{cause}; {finished} of {slices} slices are kept, and {} goes on from them", Setting("resume"))]
     #[non_exhaustive]
     Unfinished { cause: Box<Error>, finished: usize, slices: usize },
 }
@@ -32,10 +33,16 @@ impl From<GeometryError> for Error {
     }
 }
 
-pub(crate) fn size(bytes: usize) -> String {
-    let units = ["B", "KiB", "MiB", "GiB", "TiB"].into_iter().zip(0..).map(|(name, power)| (name, 1024f64.powi(power)));
-    let (name, unit) = units.take_while(|&(_, unit)| unit <= bytes as f64).last().unwrap_or(("B", 1.0));
-    format!("{:.1} {name}", bytes as f64 / unit)
+impl Error {
+    /// What went wrong. For a job that stopped part of the way, that is why it stopped.
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::File(error) => error.kind(),
+            Self::Compute(error) => error.kind(),
+            Self::DiskFull { .. } => ErrorKind::DiskFull,
+            Self::Unfinished { cause, .. } => cause.kind(),
+        }
+    }
 }
 
 /// Returns from the function with an error that says what is wrong with the caller's input.

@@ -1,18 +1,20 @@
-use std::ops::{Bound, Range, RangeBounds};
-use std::path::{Path, PathBuf};
+use std::borrow::Cow;
+use std::ops::{Bound, RangeBounds};
 
 use radonite_device::Device;
-use radonite_geometry::{Grid, Scan, Vector};
-use radonite_io::{CenterOrigin, Input, Output};
-use radonite_preprocess::{CorrectionPlan, Corrections};
+use radonite_geometry::{Setting, Span};
+use radonite_io::{CenterOrigin, Input, JobOutputs, Output};
+use radonite_preprocess::Corrections;
 
-use crate::axis::bytes_to_find_axis;
-use crate::crew::{ALLOWANCE, cpu_like};
-use crate::error::refuse;
-use crate::plan::{Work, shadows};
-use crate::source::Source;
-use crate::split::{Bytes, shortfall};
-use crate::{Error, Method, Plan, Ranks, Result, Warning, machine};
+use crate::budget::{check_room, free_memory};
+use crate::compute::Method;
+use crate::error::{Result, refuse};
+use crate::plan::{Plan, Task, Work, check_task};
+use crate::ranks::Ranks;
+use crate::read::{Reading, Source};
+use crate::recipe::Recipe;
+use crate::resolve::{FoundAxis, Geometry, Request, bytes_to_find_axis};
+use crate::warning::Warning;
 
 /// A reconstruction from disk to disk.
 ///
@@ -33,13 +35,9 @@ use crate::{Error, Method, Plan, Ranks, Result, Warning, machine};
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct Job<'a> {
+    request: Request<'a>,
     devices: Vec<Device>,
-    input: &'a Input,
     outputs: Vec<Output>,
-    method: Method,
-    corrections: Corrections,
-    interpolate_flats: bool,
-    slices: (Bound<usize>, Bound<usize>),
     memory: Option<usize>,
     resume: bool,
     ranks: Ranks,
@@ -48,14 +46,30 @@ pub struct Job<'a> {
 impl<'a> Job<'a> {
     /// FBP of every slice. The devices take slabs from a queue, each within its own memory budget.
     pub fn new(devices: &[Device], input: &'a Input, output: Output) -> Self {
+        Self::of_request(devices, Request::new(Cow::Borrowed(input)), output)
+    }
+
+    /// What the recipe says. Its plan finds the axis if the recipe asks for that, or the input leaves it open.
+    pub fn from_recipe(devices: &[Device], recipe: &Recipe, output: Output) -> Result<Self> {
+        let (bits, range) = (Setting("bits"), Setting("range"));
+        let output = match (recipe.settings().bits, recipe.settings().range) {
+            (Some(bits), Some(range)) => output.integers(bits, range)?,
+            (Some(_), None) => refuse!("{bits} needs {range}"),
+            (None, Some(_)) => refuse!("{range} needs {bits}"),
+            (None, None) => output,
+        };
+        let mut request = Request::of_recipe(recipe)?;
+        if output.integer_form().is_some() && !output.has_record() {
+            request.warnings.push(Warning::RangeNotStored);
+        }
+        Ok(Self::of_request(devices, request, output))
+    }
+
+    fn of_request(devices: &[Device], request: Request<'a>, output: Output) -> Self {
         Self {
+            request,
             devices: devices.into(),
-            input,
             outputs: vec![output],
-            method: Method::default(),
-            corrections: Corrections::new(),
-            interpolate_flats: false,
-            slices: (Bound::Unbounded, Bound::Unbounded),
             memory: None,
             resume: false,
             ranks: Ranks::default(),
@@ -69,28 +83,43 @@ impl<'a> Job<'a> {
     }
 
     /// The algorithm and its settings.
-    pub fn method(self, method: Method) -> Self {
-        Self { method, ..self }
+    pub fn method(mut self, method: Method) -> Self {
+        self.request.method = method;
+        self
     }
 
     /// What to do to the frames. The input's own flats and darks are added, and if it has some, a flat here is an error.
-    pub fn corrections(self, corrections: Corrections) -> Self {
-        Self { corrections, ..self }
+    pub fn corrections(mut self, corrections: Corrections) -> Self {
+        self.request.corrections = corrections;
+        self
     }
 
     /// Blends the groups of flats on either side of each view, in place of using the mean of all.
-    pub fn interpolate_flats(self, interpolate_flats: bool) -> Self {
-        Self { interpolate_flats, ..self }
+    pub fn interpolate_flats(mut self, interpolate_flats: bool) -> Self {
+        self.request.interpolate_flats = interpolate_flats;
+        self
     }
 
     /// Only these slices, counted after any cropping and binning. Only the rows that they need are read.
-    pub fn slices(self, slices: impl RangeBounds<usize>) -> Self {
-        Self { slices: (slices.start_bound().cloned(), slices.end_bound().cloned()), ..self }
+    pub fn slices(mut self, slices: impl RangeBounds<usize>) -> Self {
+        let first = match slices.start_bound() {
+            Bound::Included(&slice) => slice,
+            Bound::Excluded(slice) => slice.saturating_add(1),
+            Bound::Unbounded => 0,
+        };
+        let end = match slices.end_bound() {
+            Bound::Included(slice) => Some(slice.saturating_add(1)),
+            Bound::Excluded(&slice) => Some(slice),
+            Bound::Unbounded => None,
+        };
+        self.request.slices = Span { first, end };
+        self
     }
 
     /// The bytes of host memory that the job may use, beyond 64 MiB for the program.
     ///
-    /// Default: four fifths of what the machine and its control group have free, shared among the machine's ranks.
+    /// Default: four fifths of what the machine, its control group and `ulimit -v` leave free, shared among the
+    /// machine's ranks.
     pub fn memory_budget(self, bytes: usize) -> Self {
         Self { memory: Some(bytes), ..self }
     }
@@ -105,113 +134,102 @@ impl<'a> Job<'a> {
         Self { ranks, ..self }
     }
 
-    /// Refuses now what would be refused wherever the axis lies, and a search for the axis that would not fit.
-    #[doc(hidden)]
-    pub fn check_before_finding_axis(&self) -> Result<()> {
-        self.outline()?;
-        // Where the scan allows no search, the search itself says why.
-        let needed = bytes_to_find_axis(self.input).unwrap_or(0).saturating_sub(ALLOWANCE);
-        if needed > self.budget() {
-            let [needed, budget] = [needed, self.budget()].map(|host| Bytes { gpu: 0, host });
-            return Err(shortfall("finding the axis, which --center would spare", needed, budget).into());
+    /// Reads the flats and divides the work. A job that cannot fit is refused here, with the figures.
+    ///
+    /// So is one from [`Self::new`] whose input leaves the axis open; [`place_axis`](crate::place_axis) finds it.
+    pub fn plan(&self) -> Result<Plan> {
+        let (request, input) = (&self.request, &*self.request.input);
+        if request.must_find_axis() {
+            return self.clone().resolve()?.plan();
+        } else if input.center_origin() == CenterOrigin::Unknown {
+            let path = input.path().display();
+            refuse!("{path} does not say where the axis is; call `place_axis` or `Input::set_center` first");
         }
-        Ok(())
+        let _turn = self.ranks.turn()?;
+        let (work, of_work) = self.work(self.checked_geometry()?)?;
+        let doubts = [request.all_warnings(), of_work.clone()].concat();
+        let fingerprints = request.fingerprints()?;
+        let provenance = request.provenance(&self.outputs[0], &fingerprints, &doubts, &self.devices)?;
+        let written = work.task.grid.slices(work.task.slices.clone())?;
+        let described = |output: &Output| {
+            let output = output.clone().placed_as(&written).made_from(provenance.clone());
+            let output = output.more_options(request.axis.iter().flat_map(FoundAxis::options));
+            input.length_unit().into_iter().fold(output, Output::length_unit)
+        };
+        let outputs = JobOutputs::new(self.outputs.iter().map(described).collect(), self.resume);
+        let key = request.key(&work.task.slices, &fingerprints)?;
+        Plan::new(work, outputs, key, if request.is_from_recipe { doubts } else { of_work })
     }
 
     fn budget(&self) -> usize {
-        self.memory.unwrap_or_else(|| machine::free_memory() / 5 * 4 / self.ranks.local_count())
+        self.memory.unwrap_or_else(|| free_memory() / 5 * 4 / self.ranks.local_count())
     }
 
-    /// The first device, the corrected geometry, the grid and its wanted slices. It reads no frames.
-    fn outline(&self) -> Result<(&Device, CorrectionPlan, Grid, Range<usize>)> {
+    /// Makes every check that reads no frames, those of the outputs included.
+    fn checked_geometry(&self) -> Result<Geometry> {
         let Some(device) = self.devices.first() else { refuse!("a job needs at least one device") };
-        let (input, measured, files) = (self.input, self.input.scan()?, self.input.files()?);
-        self.method.check(&measured)?;
-        self.outputs.iter().try_for_each(|output| output.check_spares(files.iter().copied()))?;
-        let geometry = self.corrections.plan(&cpu_like(device, usize::MAX)?, &measured)?;
-        let grid = follow(input.grid()?, &measured, geometry.scan())?;
-        let edge = |bound: Bound<usize>, open: usize, after_included: bool| match bound {
-            Bound::Included(slice) => slice.saturating_add(after_included.into()),
-            Bound::Excluded(slice) => slice.saturating_add((!after_included).into()),
-            Bound::Unbounded => open,
-        };
-        let slices = edge(self.slices.0, 0, false)..edge(self.slices.1, grid.shape()[0], true);
-        grid.slices(slices.clone())?;
-        let middle = slices.start + slices.len() / 2;
-        let slices = if self.outputs.iter().all(Output::is_picture) { middle..middle + 1 } else { slices };
-        Ok((device, geometry, grid, slices))
+        let geometry = Geometry::new(&self.request, device)?;
+        check_task(&self.request.method, geometry.corrections.scan(), &geometry.grid)?;
+        JobOutputs::new(self.outputs.clone(), self.resume).check(&self.request.files()?)?;
+        Ok(if self.outputs.iter().all(Output::is_picture) { geometry.middle_slice_alone() } else { geometry })
     }
 
-    /// Reads the flats and divides the work. A job that cannot fit is refused here, with the figures.
-    ///
-    /// So is one whose input leaves the axis open; [`place_axis`](crate::place_axis) finds it.
-    pub fn plan(&self) -> Result<Plan> {
-        if self.input.center_origin() == CenterOrigin::Unknown {
-            let path = self.input.path().display();
-            refuse!("{path} does not say where the axis is; call `place_axis` or `Input::set_center` first");
-        }
-        let (input, (device, geometry, grid, slices)) = (self.input, self.outline()?);
-        let written = grid.slices(slices.clone())?;
-        let (shadows, is_separable) = device.in_threads(|| shadows(&self.method, geometry.scan(), &grid));
-        let iterates = self.method.algorithm.is_iterative();
-        let rows =
-            shadows.rows(&if iterates { self.method.solved(&slices, &grid, is_separable) } else { slices.clone() });
+    fn work(&self, Geometry { corrections, grid, slices }: Geometry) -> Result<(Work<'static>, Vec<Warning>)> {
+        let (request, device, memory) = (&self.request, &self.devices[0], self.budget());
+        let task = Task::new(&request.method, device, corrections.scan(), &grid, slices)?;
         // Cropping may have taken the axis off the detector.
-        let is_circular = input.center_origin() != CenterOrigin::PerView;
-        let unseen_axis = radonite_geometry::Warning::axis_off_detector(geometry.scan()).filter(|_| is_circular);
-        if let Some(problem) = unseen_axis.as_ref().filter(|_| !iterates) {
+        let is_circular = request.input.center_origin() != CenterOrigin::PerView;
+        let unseen_axis = radonite_geometry::Warning::axis_off_detector(&task.scan).filter(|_| is_circular);
+        if let Some(problem) = unseen_axis.as_ref().filter(|_| !task.iterates()) {
             refuse!("{problem}");
-        } else if rows.is_empty() {
-            return Err(radonite_device::Error::OutsideBeam.into());
         }
-        let rows = geometry.input_rows(rows)?;
-        let memory = self.budget();
-        let source = Source::open(input, &self.corrections, self.interpolate_flats, rows, (device, memory))?;
-        let mut work = Work::new(&self.method, source, &self.devices, memory, (grid, slices.clone()), self.ranks)?;
-        let unseen_axis = unseen_axis.map(Warning::Scan).filter(|warning| !work.warnings.contains(warning));
-        work.warnings.extend(unseen_axis);
-
-        let described = |output: &Output| {
-            input.length_unit().into_iter().fold(output.clone().placed_as(&written), Output::length_unit)
+        task.check_in_beam()?;
+        let reading = Reading {
+            rows: corrections.input_rows(task.rows(&task.slices))?,
+            corrections: request.corrections.clone(),
+            interpolate_flats: request.interpolate_flats,
         };
-        let outputs: Vec<_> = self.outputs.iter().map(described).collect();
-        let partial = outputs[0].partial_folder();
-        let folder =
-            partial.parent().filter(|folder| *folder != Path::new("")).map_or_else(|| PathBuf::from("."), Into::into);
-        let disk_bytes = outputs[0].disk_bytes(written.shape())? as usize + work.spool_bytes().unwrap_or(0);
-        // What an earlier run left is either kept or removed, and so counts as free.
-        let free = machine::free_disk(&folder).map(|free| free.saturating_add(machine::disk_used(&partial)));
-        if let Some(free) = free.filter(|&free| free < disk_bytes) {
-            return Err(Error::DiskFull { folder, needed: disk_bytes, free });
-        }
-        let (mut identity, corrections) = (input.identity()?, self.corrections.fingerprint());
-        identity.extend([
-            ("method", self.method.fingerprint().to_string()),
-            ("corrections", corrections.with("interpolate_flats", self.interpolate_flats).to_string()),
-            ("slices", format!("{}:{}", slices.start, slices.end)),
-        ]);
-        Ok(Plan { work, outputs, identity, resume: self.resume, folder, disk_bytes })
+        drop(corrections);
+        let source = Source::open(&request.input, reading, device, memory)?;
+        let work = Work::new(task, source, &self.devices, memory, self.ranks)?;
+        let mut warnings = work.warnings();
+        warnings.extend(unseen_axis.map(Warning::Scan).filter(|warning| !work.warnings().contains(warning)));
+        Ok((work, warnings))
     }
 }
 
-/// The grid after the detector has been cropped and binned. The default grid follows the detector; one that the input
-/// states keeps its extent.
-fn follow(grid: Grid, measured: &Scan, corrected: &Scan) -> Result<Grid> {
-    if corrected.shape() == measured.shape() {
-        return Ok(grid);
+/// For the front ends, which report between the steps.
+#[doc(hidden)]
+impl Job<'_> {
+    /// Takes from the data what the recipe leaves open, once all that can be refused without it has been.
+    pub fn resolve(mut self) -> Result<Self> {
+        if self.request.must_find_axis() {
+            let _turn = self.ranks.turn()?;
+            self.checked_geometry()?;
+            let own = (self.ranks.rank() == 0).then(|| self.find_axis()).transpose()?;
+            self.request.place(FoundAxis::shared(own, self.ranks)?)?;
+        }
+        Ok(self)
     }
-    let (before, after) = (&measured.views()[0], &corrected.views()[0]);
-    if grid == measured.default_grid() {
-        let rise = (after.detector - before.detector).dot(&before.v) / before.v.norm_squared() * before.v.z;
-        return Ok(corrected.default_grid().with_center_xyz([
-            0.0,
-            0.0,
-            rise * measured.scale_at(before, Vector::zeros()),
-        ])?);
+
+    fn find_axis(&self) -> Result<FoundAxis> {
+        let earlier = JobOutputs::new(self.outputs.clone(), self.resume).earlier_run()?;
+        if let Some(axis) = earlier.as_ref().and_then(FoundAxis::of_first_run) {
+            return Ok(axis);
+        }
+        // Where the scan allows no search, the search itself says why.
+        let (needed, memory) = (bytes_to_find_axis(&self.request.input).unwrap_or(0), self.budget());
+        check_room(&format!("finding the axis, which {} would spare", Setting("center")), needed, memory)?;
+        tracing::info!(needed, "finding the axis");
+        FoundAxis::search(&self.devices[0], &self.request.input, memory)
     }
-    let [rows, columns] = [after.v.norm() / before.v.norm(), after.u.norm() / before.u.norm()].map(f64::round);
-    let bins = [rows, columns, columns];
-    let shape = [0, 1, 2].map(|axis| (grid.shape()[axis] / bins[axis] as usize).max(1));
-    Ok(Grid::new(shape, [0, 1, 2].map(|axis| grid.voxel_size()[axis] * bins[axis]))?
-        .with_center_xyz(grid.center_xyz())?)
+
+    pub fn axis(&self) -> Option<&FoundAxis> {
+        self.request.axis.as_ref()
+    }
+
+    /// Those that are known before it is planned.
+    pub fn warnings(&self) -> Vec<Warning> {
+        self.request.all_warnings()
+    }
 }

@@ -1,37 +1,43 @@
 //! Scans of any size, from an instrument's files to a volume on disk.
 //!
 //! A [`Job`] reads, corrects, reconstructs and writes slab by slab within a memory budget, on one or more devices and
-//! machines, and can be resumed. [`Method::run_into`] splits a scan that is in host memory among devices, and
-//! [`SplitProjector`] lets any solver do the same.
+//! machines, and can be resumed. A [`Recipe`] holds its settings as plain data, which every output records.
+//! [`Method::run_into`] splits a scan that is in host memory among devices, and [`SplitProjector`] lets any solver do
+//! the same.
 
-mod axis;
-mod crew;
-mod direct;
+// The stages of a job.
+mod compute;
+mod plan;
+mod read;
+mod recipe;
+mod resolve;
+mod run;
+mod write;
+
+mod budget;
 mod error;
 mod job;
-mod machine;
-mod method;
-mod plan;
-mod rank_share;
+mod queue;
 mod ranks;
-mod shadows;
-mod sink;
-mod slab_plan;
-mod solve;
-mod source;
 mod split;
-mod split_projector;
+mod threads;
 mod warning;
 
-pub use axis::{place_axis, sweep_centers};
+pub use compute::{Method, SplitProjector, SplitProjectorBuilder};
 pub use error::{Error, Result};
 pub use job::Job;
-pub use method::{Algorithm, Method};
-pub use plan::{Plan, Summary};
+pub use plan::Plan;
+pub use radonite_algorithms::Algorithm;
 pub use ranks::Ranks;
-pub use source::{LineIntegrals, read_line_integrals};
-pub use split_projector::{SplitProjector, SplitProjectorBuilder};
+pub use read::{LineIntegrals, read_line_integrals};
+pub use recipe::Recipe;
+pub use resolve::{place_axis, sweep_centers};
+pub use run::Summary;
 pub use warning::Warning;
 
 #[doc(hidden)]
-pub use machine::free_disk;
+pub use {
+    recipe::Settings,
+    resolve::{FoundAxis, find_axis},
+    write::free_disk,
+};

@@ -1,26 +1,91 @@
 use std::fmt;
 
-use crate::Algorithm;
+use radonite_algorithms::Algorithm;
+use radonite_geometry::Setting;
+use radonite_preprocess::Doubt;
 
 /// Something that allows a job but may spoil its result.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's message shows what its fields mean")]
 pub enum Warning {
     /// A doubt about the geometry.
     Scan(radonite_geometry::Warning),
     /// The scan does not fit in memory, and this solver chooses its steps for each slab.
     SolvedInSlabs(Algorithm),
+    /// Something that a recipe's input leaves open.
+    Input(radonite_io::Warning),
+    /// A doubt about the axis that was found.
+    Center(Doubt),
+    /// The axis was found with another roll of the detector than the one that was given, and is used.
+    #[non_exhaustive]
+    RollDiffers { found_degrees: f64 },
+    /// A recipe that was read has a setting which the algorithm that was set afterwards does not use.
+    #[non_exhaustive]
+    SettingDropped { name: String, algorithm: Algorithm },
+    /// A file is not as it was when the record was made.
+    #[non_exhaustive]
+    ChangedSinceRecord { what: String },
+    /// The input now states another geometry than the recorded one, which is used.
+    RecordedGeometryUsed,
+    /// A doubt that an earlier run recorded about a value which it found, and which is used again.
+    #[non_exhaustive]
+    Recorded { kind: String, message: String },
+    /// The output's format has no place for the range of its integers.
+    RangeNotStored,
+}
+
+impl Warning {
+    /// Its name in a record.
+    pub(crate) fn kind(&self) -> &str {
+        match self {
+            Self::Scan(warning) => warning.kind(),
+            Self::Input(warning) => warning.kind(),
+            Self::Center(doubt) => doubt.kind(),
+            Self::SolvedInSlabs(_) => "solved-in-slabs",
+            Self::RollDiffers { .. } => "center-roll-differs",
+            Self::SettingDropped { .. } => "setting-dropped",
+            Self::ChangedSinceRecord { .. } => "changed-since-record",
+            Self::RecordedGeometryUsed => "recorded-geometry-used",
+            Self::Recorded { kind, .. } => kind,
+            Self::RangeNotStored => "range-not-stored",
+        }
+    }
 }
 
 impl fmt::Display for Warning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Scan(warning) => warning.fmt(f),
+            Self::Input(warning) => warning.fmt(f),
+            Self::Center(doubt) => doubt.fmt(f),
             Self::SolvedInSlabs(algorithm) => write!(
                 f,
                 "the scan does not fit in memory, so {algorithm} takes its steps on each slab by itself; until it has \
                  converged, the result differs a little from that of one run"
             ),
+            Self::RollDiffers { found_degrees } => {
+                write!(
+                    f,
+                    "that centre goes with a roll of {found_degrees:.2}°, not that of {}",
+                    Setting("detector_roll")
+                )
+            }
+            Self::SettingDropped { name, algorithm } => {
+                write!(f, "the recipe gives {}, which is left out because {algorithm} has no use for it", Setting(name))
+            }
+            Self::ChangedSinceRecord { what } => {
+                write!(f, "{what} changed since the record was made, so the volume may differ from the recorded one")
+            }
+            Self::RecordedGeometryUsed => write!(
+                f,
+                "the input now states another geometry than the record, whose own is used; give {} to use the input's",
+                Setting("input")
+            ),
+            Self::Recorded { message, .. } => f.write_str(message),
+            Self::RangeNotStored => {
+                write!(f, "a .npy file has no place for {}, so it will hold the integers alone", Setting("range"))
+            }
         }
     }
 }

@@ -17,6 +17,8 @@ struct Polynomial {
     coefficients: [f32; MOST_TERMS],
 }
 
+radonite_device::twin!(Polynomial, POLYNOMIAL);
+
 /// The beam-hardening polynomial.
 pub(crate) struct HardeningStep {
     device: Device,

@@ -4,6 +4,7 @@
 //! device. [`find_center`] and [`Sweep`] look for the axis.
 
 mod center;
+mod corrections;
 mod error;
 mod flat_field;
 mod frames;
@@ -18,11 +19,14 @@ mod settings;
 mod workspace;
 
 pub use center::{Center, Doubt, Sweep, find_center};
+pub use corrections::Corrections;
 pub use frames::Frames;
 pub use phase::Paganin;
 pub use plan::{Corrected, CorrectionPlan};
 pub use rings::Rings;
-pub use settings::Corrections;
 
 #[doc(hidden)]
-pub use center::{bytes_to_find_center, find_center_by_blocks};
+pub use {
+    center::{bytes_to_find_center, find_center_by_blocks},
+    settings::{CorrectionSettings, Physics},
+};

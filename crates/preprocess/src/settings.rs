@@ -1,127 +1,116 @@
-use std::ops::Range;
+//! [`Corrections`] as plain data, in the words of a recipe.
 
-use ndarray::Array2;
-use radonite_device::{Device, Result};
-use radonite_geometry::{Fingerprint, Scan};
+use radonite_device::Result;
+use radonite_geometry::{PerAxis, Setting, Span};
+use serde::{Deserialize, Serialize};
 
-use crate::{CorrectionPlan, Paganin, Rings};
+use crate::error::refuse;
+use crate::{Corrections, Paganin, Rings};
 
-/// What to do to a scan's frames. The steps run in the order of the methods here, whatever the order of the calls.
-///
-/// Pixels with no valid value are always repaired. Without a flat, the frames are taken to be line integrals.
-///
-/// ```
-/// # use ndarray::{Array2, Array3};
-/// # use radonite_device::Device;
-/// # use radonite_geometry::{Angle, Detector, Scan};
-/// # use radonite_preprocess::{Corrections, Rings};
-/// let scan = Scan::parallel(Detector::new(4, 64), Angle::evenly(90, Angle::degrees(180.0))).build()?;
-/// let (flat, dark) = (Array2::from_elem((4, 64), 1100.0), Array2::from_elem((4, 64), 100.0));
-/// let counts = Array3::from_elem(scan.shape(), 600u16);
-///
-/// let corrections = Corrections::new().flat(flat, dark).bin([2, 2]).rings(Rings::new());
-/// let plan = corrections.plan(&Device::cpu()?, &scan)?;
-/// let corrected = plan.run(counts.view())?;
-/// assert_eq!(plan.scan().shape(), [90, 2, 32]);
-/// assert!((corrected.projections.to_host()?[[0, 0, 0]] - 2f32.ln()).abs() < 1e-6);
-/// # Ok::<(), radonite_device::Error>(())
-/// ```
-#[derive(Debug, Clone, Default)]
-#[must_use]
-pub struct Corrections {
-    pub(crate) crop: Option<[Range<usize>; 2]>,
-    pub(crate) flats: Option<Flats>,
-    pub(crate) zinger_threshold: Option<f32>,
-    pub(crate) bin: Option<[usize; 2]>,
-    pub(crate) rings: Option<Rings>,
-    pub(crate) paganin: Option<Paganin>,
-    pub(crate) beam_hardening: Option<Vec<f32>>,
+/// What to do to an input's frames, beside applying its flats. What is not given is not done.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[allow(missing_docs, reason = "each is described where `Corrections` takes it")]
+pub struct CorrectionSettings {
+    pub crop_rows: Option<Span>,
+    pub crop_columns: Option<Span>,
+    pub zingers: Option<f32>,
+    /// On a single row, one number bins the columns alone.
+    pub bin: Option<PerAxis<usize>>,
+    pub rings: bool,
+    pub ring_width: Option<usize>,
+    /// δ/β.
+    pub paganin: Option<f64>,
+    /// In keV, in place of the input's.
+    pub energy: Option<f64>,
+    /// In metres, in place of the input's.
+    pub propagation_distance: Option<f64>,
+    pub beam_hardening: Option<Vec<f32>>,
 }
 
-#[derive(Debug, Clone)]
-pub(crate) struct Flats {
-    /// Each with its place among the views.
-    pub(crate) groups: Vec<(f64, Array2<f32>)>,
-    pub(crate) dark: Array2<f32>,
+/// What an input knows of the things that phase retrieval needs.
+#[derive(Debug, Clone, Copy, Default)]
+#[allow(missing_docs, reason = "as in `Paganin`")]
+pub struct Physics {
+    pub energy_kev: Option<f64>,
+    pub propagation_distance_m: Option<f64>,
+    pub length_unit_m: Option<f64>,
 }
 
-impl Flats {
-    fn fingerprint(&self) -> Fingerprint {
-        let of_frame = |frame: &Array2<f32>| Fingerprint::of(frame.iter().copied());
-        let with_group =
-            |sum: Fingerprint, (view, flat): &(f64, _)| sum.with("view", view).with("flat", of_frame(flat));
-        self.groups.iter().fold(of_frame(&self.dark), with_group)
+impl CorrectionSettings {
+    /// The corrections for a detector of `[rows, columns]`.
+    pub fn corrections(&self, [rows, columns]: [usize; 2], physics: Physics) -> Result<Corrections> {
+        for (name, is_given, needed, has_it) in [
+            ("ring_width", self.ring_width.is_some(), "rings", self.rings),
+            ("energy", self.energy.is_some(), "paganin", self.paganin.is_some()),
+            ("propagation_distance", self.propagation_distance.is_some(), "paganin", self.paganin.is_some()),
+        ] {
+            if is_given && !has_it {
+                refuse!("{} has no use without {}", Setting(name), Setting(needed));
+            }
+        }
+        let rows = self.crop_rows.unwrap_or_default().within(rows);
+        let bin = self.bin.map(|bin| match bin {
+            PerAxis::Both(side) if rows.len() == 1 => [1, side],
+            sides => sides.each(),
+        });
+        Ok(Corrections {
+            crop: Some([rows, self.crop_columns.unwrap_or_default().within(columns)]),
+            flats: None,
+            zinger_threshold: self.zingers,
+            bin,
+            rings: self.rings.then_some(Rings { widest_columns: self.ring_width }),
+            paganin: self.paganin.map(|ratio| self.phase_retrieval(ratio, physics)).transpose()?,
+            beam_hardening: self.beam_hardening.clone(),
+        })
+    }
+
+    fn phase_retrieval(&self, delta_over_beta: f64, physics: Physics) -> Result<Paganin> {
+        let needed = |value: Option<f64>, what: &str, names: &[&str]| {
+            let names: Vec<_> = names.iter().map(|name| Setting(name).to_string()).collect();
+            match value {
+                Some(value) => Ok(value),
+                None => {
+                    refuse!("{} needs {what}, which the input lacks; give {}", Setting("paganin"), names.join(" and "))
+                }
+            }
+        };
+        let distance = self.propagation_distance.or(physics.propagation_distance_m);
+        Ok(Paganin::new()
+            .delta_over_beta(delta_over_beta)
+            .energy_kev(needed(self.energy.or(physics.energy_kev), "the energy", &["energy"])?)
+            .propagation_distance_m(needed(distance, "the distance to the detector", &["propagation_distance"])?)
+            .length_unit_m(needed(physics.length_unit_m, "the pixel's real size", &["pixel_size", "length_unit"])?))
     }
 }
 
 impl Corrections {
-    /// Only the repair of invalid pixels.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Keeps these rows and columns of the detector, counted before binning.
-    pub fn crop(self, rows: Range<usize>, columns: Range<usize>) -> Self {
-        Self { crop: Some([rows, columns]), ..self }
-    }
-
-    /// Takes the frames as counts, and makes them `−ln((counts − dark) / (flat − dark))`.
-    pub fn flat(self, flat: Array2<f32>, dark: Array2<f32>) -> Self {
-        self.flat_groups([(0.0, flat)], dark)
-    }
-
-    /// The same with a flat that changes: the mean of each group of flats, with the view at which it was taken.
-    ///
-    /// A group between views 99 and 100 is at 99.5. The flat is linear between groups, and constant beyond them.
-    pub fn flat_groups(self, groups: impl IntoIterator<Item = (f64, Array2<f32>)>, dark: Array2<f32>) -> Self {
-        Self { flats: Some(Flats { groups: groups.into_iter().collect(), dark }), ..self }
-    }
-
-    /// Repairs a pixel whose line integral is more than `threshold` above, or below, three quarters of its neighbours.
-    pub fn zingers(self, threshold: f32) -> Self {
-        Self { zinger_threshold: Some(threshold), ..self }
-    }
-
-    /// Averages the line integrals of blocks of `[rows, columns]`. Leftover rows and columns are dropped.
-    pub fn bin(self, rows_and_columns: [usize; 2]) -> Self {
-        Self { bin: Some(rows_and_columns), ..self }
-    }
-
-    /// Removes the stripes of the sinograms, which become rings.
-    pub fn rings(self, rings: Rings) -> Self {
-        Self { rings: Some(rings), ..self }
-    }
-
-    /// Retrieves the phase of a sample of one material.
-    pub fn paganin(self, paganin: Paganin) -> Self {
-        Self { paganin: Some(paganin), ..self }
-    }
-
-    /// Replaces each line integral p by `c[0]·p + c[1]·p² + …`, with up to eight terms.
-    pub fn beam_hardening(self, coefficients: impl IntoIterator<Item = f32>) -> Self {
-        Self { beam_hardening: Some(coefficients.into_iter().collect()), ..self }
-    }
-
+    /// The settings that give these corrections again, but for their flats and [`Self::own_length_unit_m`].
     #[doc(hidden)]
-    pub fn has_flat(&self) -> bool {
-        self.flats.is_some()
+    pub fn settings(&self, [rows, columns]: [usize; 2], physics: Physics) -> CorrectionSettings {
+        // Taken apart, so that a new correction cannot be forgotten.
+        let Self { crop, flats: _, zinger_threshold, bin, rings, paganin, beam_hardening } = self;
+        let span = |axis: usize, count: usize| Some(crop.as_ref()?[axis].clone()).filter(|kept| *kept != (0..count));
+        let phase = paganin.unwrap_or_default();
+        CorrectionSettings {
+            crop_rows: span(0, rows).map(Span::from),
+            crop_columns: span(1, columns).map(Span::from),
+            zingers: *zinger_threshold,
+            bin: bin.map(PerAxis::Each),
+            rings: rings.is_some(),
+            ring_width: rings.and_then(|rings| rings.widest_columns),
+            paganin: phase.delta_over_beta,
+            energy: phase.energy_kev.filter(|&energy| Some(energy) != physics.energy_kev),
+            propagation_distance: phase
+                .propagation_distance_m
+                .filter(|&own| Some(own) != physics.propagation_distance_m),
+            beam_hardening: beam_hardening.clone(),
+        }
     }
 
+    /// The unit that phase retrieval was given, unless it is the input's.
     #[doc(hidden)]
-    pub fn fingerprint(&self) -> Fingerprint {
-        let Self { crop, flats, zinger_threshold, bin, rings, paganin, beam_hardening } = self;
-        Fingerprint::default()
-            .with_any("crop", crop.as_ref().map(Fingerprint::of_ranges))
-            .with_any("flats", flats.as_ref().map(Flats::fingerprint))
-            .with_any("zingers", *zinger_threshold)
-            .with_any("bin", bin.map(Fingerprint::of_counts))
-            .with_any("rings", rings.map(Rings::fingerprint))
-            .with_any("paganin", paganin.map(Paganin::fingerprint))
-            .with_any("beam_hardening", beam_hardening.clone().map(Fingerprint::of))
-    }
-
-    /// Checks the settings against the scan that the frames belong to, and plans the work on a device.
-    pub fn plan(&self, device: &Device, scan: &Scan) -> Result<CorrectionPlan> {
-        CorrectionPlan::new(device, scan, self)
+    pub fn own_length_unit_m(&self, physics: Physics) -> Option<f64> {
+        self.paganin?.length_unit_m.filter(|&own| Some(own) != physics.length_unit_m)
     }
 }

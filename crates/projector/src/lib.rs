@@ -2,6 +2,7 @@
 
 mod cpu;
 mod cuda;
+mod memory;
 mod path;
 mod projector;
 mod rays;
@@ -13,3 +14,6 @@ mod voxel_driven;
 pub mod reference;
 
 pub use projector::{MAX_SUPERSAMPLING, Projector, ProjectorBuilder};
+
+#[doc(hidden)]
+pub use memory::ProjectorMemory;

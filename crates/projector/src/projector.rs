@@ -51,6 +51,15 @@ enum Backend {
     Cuda(Box<cuda::Plan>),
 }
 
+impl Backend {
+    fn kernel_names(&self) -> [&str; 2] {
+        match self {
+            Self::Cpu(plan) => plan.kernel_names(),
+            Self::Cuda(plan) => plan.kernel_names(),
+        }
+    }
+}
+
 /// Settings for a [`Projector`]. Made by [`Projector::builder`].
 #[derive(Debug, Clone)]
 #[must_use]
@@ -62,6 +71,7 @@ pub struct ProjectorBuilder {
     detector_supersampling: usize,
     voxel_supersampling: usize,
     scale: f32,
+    batch: Option<usize>,
 }
 
 impl ProjectorBuilder {
@@ -87,6 +97,12 @@ impl ProjectorBuilder {
         Self { scale, ..self }
     }
 
+    /// The most views that the way back takes at once. Default: by the memory that is free when it first runs.
+    #[doc(hidden)]
+    pub fn batch(self, views: usize) -> Self {
+        Self { batch: Some(views), ..self }
+    }
+
     /// Chooses kernels from the geometry.
     pub fn build(&self) -> Result<Projector> {
         for (name, n) in [("detector", self.detector_supersampling), ("voxel", self.voxel_supersampling)] {
@@ -109,9 +125,14 @@ impl ProjectorBuilder {
         let backend = match (self.device.gpu(), parent.as_ref().map(|(parent, _)| &parent.0.backend)) {
             (_, Some(Backend::Cpu(plan))) => Backend::Cpu(plan.select(&problem)),
             (Some(gpu), Some(Backend::Cuda(plan))) => Backend::Cuda(Box::new(plan.select(gpu, &problem)?)),
-            (Some(gpu), _) => Backend::Cuda(Box::new(cuda::Plan::new(gpu, &problem, shared_rows, self.precision)?)),
+            (Some(gpu), _) => {
+                Backend::Cuda(Box::new(cuda::Plan::new(gpu, &problem, shared_rows, self.precision, self.batch)?))
+            }
             (None, _) => Backend::Cpu(cpu::Plan::new(&self.device, &problem, shared_rows)),
         };
+        if parent.is_none() {
+            tracing::debug!(kernels = ?backend.kernel_names(), shared_rows, "planned a projector");
+        }
         let (approximate, exact) = Default::default();
         Ok(Projector(Arc::new(Plan {
             settings: self.clone(),
@@ -141,6 +162,7 @@ impl Projector {
             detector_supersampling: 1,
             voxel_supersampling: 1,
             scale: 1.0,
+            batch: None,
         }
     }
 
@@ -240,10 +262,7 @@ impl Projector {
     /// The kernels of the projection and of its transpose.
     #[doc(hidden)]
     pub fn kernel_names(&self) -> Result<[&str; 2]> {
-        let [forward, transpose] = match &self.0.backend {
-            Backend::Cpu(plan) => plan.kernel_names(),
-            Backend::Cuda(plan) => plan.kernel_names(),
-        };
+        let [forward, transpose] = self.0.backend.kernel_names();
         Ok([forward, if self.0.shared_rows { self.exact()?.kernel_name() } else { transpose }])
     }
 
@@ -256,7 +275,14 @@ impl Projector {
         let ProjectorBuilder { device, scan, grid, precision, voxel_supersampling, scale, .. } = &self.0.settings;
         built_once(&self.0.approximate, || match &self.0.parent {
             Some((parent, views)) => parent.approximate()?.select(views),
-            None => VoxelDriven::approximate(device, (scan, grid), *precision, *voxel_supersampling, *scale),
+            None => VoxelDriven::approximate(
+                device,
+                (scan, grid),
+                *precision,
+                *voxel_supersampling,
+                *scale,
+                self.0.settings.batch,
+            ),
         })
     }
 
@@ -264,7 +290,14 @@ impl Projector {
         let ProjectorBuilder { device, scan, grid, precision, detector_supersampling, .. } = &self.0.settings;
         built_once(&self.0.exact, || match &self.0.parent {
             Some((parent, views)) => parent.exact()?.select(views),
-            None => VoxelDriven::exact(device, (scan, grid), *precision, *detector_supersampling, &self.0.problem),
+            None => VoxelDriven::exact(
+                device,
+                (scan, grid),
+                *precision,
+                *detector_supersampling,
+                &self.0.problem,
+                self.0.settings.batch,
+            ),
         })
     }
 }

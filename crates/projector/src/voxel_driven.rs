@@ -31,6 +31,7 @@ impl VoxelDriven {
         precision: Precision,
         supersampling: usize,
         scale: f32,
+        batch: Option<usize>,
     ) -> Result<Self> {
         let ([dz, dy, dx], beam) = (grid.voxel_size(), scan.beam());
         let is_flat = scan.detector_shape()[0] == 1 && grid.shape()[0] == 1;
@@ -54,7 +55,8 @@ impl VoxelDriven {
             }
         }
         let passes = views.len() / scan.views().len();
-        let plan = BackprojectionPlan::new(device, &scan.with_views(scan.detector_shape(), views), grid, precision)?;
+        let shifted = scan.with_views(scan.detector_shape(), views);
+        let plan = BackprojectionPlan::with_sampling(device, (&shifted, grid), precision, &Sampling::Linear, batch)?;
         let gains = scan.views().iter().map(gain).collect();
         Self::new(device, plan, (passes, scan.detector_shape()), gains, scale / passes as f32)
     }
@@ -66,6 +68,7 @@ impl VoxelDriven {
         precision: Precision,
         supersampling: usize,
         problem: &Problem,
+        batch: Option<usize>,
     ) -> Result<Self> {
         let detector = scan.detector_shape();
         let pass = |pass| scan.views().iter().filter_map(move |view| subviews(view, detector, supersampling).nth(pass));
@@ -78,7 +81,7 @@ impl VoxelDriven {
             hats.push([map.row[2].abs(), map.column[1 - slab].abs()]);
         }
         let sampling = Sampling::Hats(hats.repeat(problem.subrays));
-        let plan = BackprojectionPlan::with_sampling(device, &passes, grid, precision, &sampling)?;
+        let plan = BackprojectionPlan::with_sampling(device, (&passes, grid), precision, &sampling, batch)?;
         Self::new(device, plan, (problem.subrays, detector), gains, problem.scale)
     }
 

@@ -7,6 +7,7 @@ every algorithm returns attenuation per unit of the length that the geometry was
 from radonite._astra import from_astra
 from radonite._corrections import Center, Corrected, Paganin, correct, find_center
 from radonite._direct import Fbp, Fourier
+from radonite._job import reconstruct
 from radonite._native import VERSION as _VERSION
 from radonite._native import Device, Grid, Input, Phantom, Scan
 from radonite._projector import Projector
@@ -28,6 +29,7 @@ __all__ = [
     "correct",
     "find_center",
     "from_astra",
+    "reconstruct",
     "solve",
 ]
 

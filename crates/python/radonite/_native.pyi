@@ -17,6 +17,7 @@ __all__ = [
     "Scan",
     "correct",
     "find_center",
+    "reconstruct",
     "solve",
 ]
 
@@ -61,6 +62,8 @@ class Scan:
         detector_roll_degrees: float = 0.0,
         rise_per_turn: float = 0.0,
         tilt_degrees: float = 0.0,
+        detector_tilt_degrees: float = 0.0,
+        detector_yaw_degrees: float = 0.0,
     ) -> Scan: ...
     @staticmethod
     def from_vectors(beam: _Beam, detector_shape: Sequence[int], vectors: ArrayLike) -> Scan: ...
@@ -128,18 +131,12 @@ class Projector:
 class Direct:
     def __new__(
         cls,
-        is_fourier: bool,
-        device: Device,
-        scan: Scan,
-        grid: Grid,
-        precision: str,
-        filter: str,
-        cutoff: float,
-        padding: str,
+        device: Device, scan: Scan, grid: Grid, keywords: dict[str, object], mask: NDArray[np.bool_] | None
     ) -> Direct: ...
     def run(self, projections: Loan, out: Loan) -> None: ...
 
-def solve(projector: Projector, settings: dict[str, object], projections: Loan, out: Loan) -> None: ...
+def solve(projector: Projector, keywords: dict[str, object], parts: dict[str, object], projections: Loan, out: Loan) -> None: ...
+def reconstruct(recipe: str | PathLike[str] | None, keywords: dict[str, object], running: dict[str, object]) -> None: ...
 def correct(
     device: Device, frames: Loan, scan: Scan, settings: dict[str, object]
 ) -> tuple[NDArray[np.float32], Scan, int]: ...

@@ -20,6 +20,7 @@ def solve(
     start: Exporter | None = None,
     subsets: int | None = None,
     relaxation: float | None = None,
+    row_normalized: bool = False,
     tv_strength: float | None = None,
     callback: Callable[[int, float], object] | None = None,
     out: Array | None = None,
@@ -37,6 +38,7 @@ def solve(
         start: The volume to start from. It may be `out`.
         subsets: Of the views, for OS-SART (default 10) and MLEM (default 1).
         relaxation: The factor on each update of SIRT and OS-SART, between 0 and 2. Default: 1.
+        row_normalized: Makes OS-SART divide by each ray's sum of squared weights, in place of their sum.
         tv_strength: The weight of the total variation, as a multiple of a default that follows the data's scale.
         callback: Is given each pass's number, from 1, and its relative residual. What it raises ends the run.
         out: Holds the volume. Otherwise that is of the projections' library and on their device.
@@ -48,12 +50,15 @@ def solve(
         "algorithm": algorithm,
         "iterations": iterations,
         "tolerance": tolerance,
-        "bounds": bounds,
         "subsets": subsets,
         "relaxation": relaxation,
+        "row_normalized": row_normalized,
         "tv_strength": tv_strength,
+    }
+    parts: dict[str, object] = {
+        "bounds": bounds,
         "callback": callback,
         **{name: None if array is None else lend(name, array) for name, array in arrays.items()},
     }
-    run = partial(_native.solve, projector._plan, settings)
+    run = partial(_native.solve, projector._plan, settings, parts)
     return apply(run, "projections", projections, projector.grid.shape, out)

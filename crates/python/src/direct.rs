@@ -1,13 +1,17 @@
-//! FBP and Fourier inversion, which take the same settings and are run alike.
+//! FBP and Fourier inversion, which are run alike.
 
+use numpy::PyReadonlyArray3;
 use pyo3::prelude::*;
-use radonite::{Fbp, Filter, Fourier, Window};
+use pyo3::types::PyDict;
+use radonite::pipeline::Algorithm;
+use radonite::{Fbp, FbpBuilder, Fourier, VolumeOfInterest};
 
 use crate::device::Device;
-use crate::error::{Result, warn};
+use crate::error::{Result, invalid, warn};
 use crate::grid::Grid;
 use crate::interrupt::watched;
 use crate::loan::{Loan, in_stream_order};
+use crate::recipe::settings_of;
 use crate::scan::Scan;
 
 #[pyclass(frozen, module = "radonite._native")]
@@ -25,26 +29,27 @@ enum Plan {
 #[pymethods]
 impl Direct {
     #[new]
-    #[allow(clippy::too_many_arguments, reason = "Python names them")]
     fn new(
         py: Python<'_>,
-        is_fourier: bool,
         device: Device,
         scan: &Scan,
         grid: &Grid,
-        precision: &str,
-        filter: &str,
-        cutoff: f64,
-        padding: &str,
+        keywords: &Bound<'_, PyDict>,
+        mask: Option<PyReadonlyArray3<'_, bool>>,
     ) -> Result<Self> {
-        let (on, scan, grid, precision) = (device.get()?, &scan.0, &grid.0, precision.parse()?);
-        let filter = Filter::new(filter.parse::<Window>()?).cutoff(cutoff).padding(padding.parse()?);
+        let (on, scan, grid, settings) = (device.get()?, &scan.0, &grid.0, settings_of(keywords)?);
+        let mask = mask.map(|mask| VolumeOfInterest::Mask(mask.as_array().to_owned()));
+        let mut interests: Vec<_> = settings.volumes_of_interest().chain(mask).collect();
+        if interests.len() > 1 {
+            return Err(invalid("give only one of field_of_view, box and mask"));
+        }
+        let (direct, precision) = (&settings.direct, settings.precision.unwrap_or_default());
         let plan = py.detach(|| -> Result<_> {
-            Ok(if is_fourier {
-                Plan::Fourier(Fourier::builder(on, scan, grid).precision(precision).filter(filter).build()?.into())
-            } else {
-                Plan::Fbp(Fbp::builder(on, scan, grid).precision(precision).filter(filter).build()?.into())
-            })
+            if settings.algorithm == Some(Algorithm::Fourier) {
+                return Ok(Plan::Fourier(direct.fourier(on, scan, grid).precision(precision).build()?.into()));
+            }
+            let builder = direct.fbp(on, scan, grid).precision(precision);
+            Ok(Plan::Fbp(interests.pop().into_iter().fold(builder, FbpBuilder::volume_of_interest).build()?.into()))
         })?;
         let warnings = match &plan {
             Plan::Fbp(plan) => plan.warnings(),

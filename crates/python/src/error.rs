@@ -3,9 +3,10 @@
 use std::ffi::CString;
 use std::fmt::Display;
 
-use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyUserWarning, PyValueError};
+use pyo3::exceptions::{PyFileExistsError, PyMemoryError, PyOSError, PyRuntimeError, PyUserWarning, PyValueError};
 use pyo3::prelude::*;
-use radonite::{Error, GeometryError, io, pipeline};
+use radonite::{Error, ErrorKind, GeometryError, io, pipeline};
+use radonite_geometry::Setting;
 
 /// An exception that `?` can make from any of Radonite's errors.
 pub struct Exception(PyErr);
@@ -13,13 +14,31 @@ pub struct Exception(PyErr);
 pub type Result<T> = std::result::Result<T, Exception>;
 
 pub fn invalid(message: impl Display) -> Exception {
-    Exception(PyValueError::new_err(message.to_string()))
+    Exception(PyValueError::new_err(with_keywords(message)))
+}
+
+/// A message of the library's, with keywords in place of its settings.
+pub fn with_keywords(message: impl Display) -> String {
+    Setting::respell(&message.to_string(), str::to_owned)
 }
 
 /// `level` 1 blames the Python line that called this module, and 2 the line that called that.
 pub fn warn(py: Python<'_>, level: i32, warnings: impl IntoIterator<Item = impl Display>) -> PyResult<()> {
     let category = py.get_type::<PyUserWarning>();
-    warnings.into_iter().try_for_each(|text| PyErr::warn(py, &category, &CString::new(text.to_string())?, level))
+    warnings.into_iter().try_for_each(|text| PyErr::warn(py, &category, &CString::new(with_keywords(text))?, level))
+}
+
+impl Exception {
+    fn of_kind(kind: ErrorKind, message: impl Display) -> Self {
+        let message = with_keywords(message);
+        Self(match kind {
+            ErrorKind::OutOfMemory => PyMemoryError::new_err(message),
+            ErrorKind::Exists => PyFileExistsError::new_err(message),
+            ErrorKind::Io | ErrorKind::DiskFull | ErrorKind::Busy => PyOSError::new_err(message),
+            ErrorKind::Device => PyRuntimeError::new_err(message),
+            _ => PyValueError::new_err(message),
+        })
+    }
 }
 
 impl From<Exception> for PyErr {
@@ -42,20 +61,18 @@ impl From<GeometryError> for Exception {
 
 impl From<Error> for Exception {
     fn from(error: Error) -> Self {
-        match error {
-            Error::OutOfMemory { .. } => Self(PyMemoryError::new_err(error.to_string())),
-            Error::Device(message) => Self(PyRuntimeError::new_err(message)),
-            _ => invalid(error),
-        }
+        Self::of_kind(error.kind(), error)
     }
 }
 
 impl From<io::Error> for Exception {
     fn from(error: io::Error) -> Self {
         match &error {
-            io::Error::Read { cause, .. } => Self(std::io::Error::new(cause.kind(), error.to_string()).into()),
-            io::Error::OutOfMemory { .. } => Self(PyMemoryError::new_err(error.to_string())),
-            _ => invalid(error),
+            // Python has a class for each of the system's reasons.
+            io::Error::Read { cause, .. } | io::Error::Write { cause, .. } => {
+                Self(std::io::Error::new(cause.kind(), with_keywords(&error)).into())
+            }
+            _ => Self::of_kind(error.kind(), error),
         }
     }
 }
@@ -64,8 +81,7 @@ impl From<pipeline::Error> for Exception {
     fn from(error: pipeline::Error) -> Self {
         match error {
             pipeline::Error::File(error) => error.into(),
-            pipeline::Error::Compute(error) => error.into(),
-            _ => Self(PyRuntimeError::new_err(error.to_string())),
+            _ => Self::of_kind(error.kind(), error),
         }
     }
 }

@@ -6,6 +6,7 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyBool;
 use radonite::{Angle, Device, io, pipeline};
+use radonite_geometry::Setting;
 
 use crate::arguments::choice;
 use crate::error::{Result, invalid, warn};
@@ -37,7 +38,7 @@ impl Input {
             Err(PyTypeError::new_err("center must be a column or 'auto', but is a bool"))?;
         }
         let column = center.filter(|_| !must_find).map(|center| center.extract()).transpose()?;
-        let (input, doubt) = abandonable(py, move || {
+        let (input, doubts) = abandonable(py, move || {
             let cpu = Device::cpu()?;
             let mut input = cpu.in_threads(|| io::Input::open(path))?;
             let overrides = must_find || column.is_some() || detector_roll_degrees.is_some();
@@ -45,21 +46,18 @@ impl Input {
                 return Err(invalid("vectors or matrices place this scan's detector, so it takes no center or roll"));
             }
             column.map(|column| input.set_center(column)).transpose()?;
-            let keep_given_roll = |input: &mut io::Input| {
-                detector_roll_degrees.map_or(Ok(()), |roll| input.set_detector_roll(Angle::degrees(roll)))
-            };
-            keep_given_roll(&mut input)?;
+            detector_roll_degrees.map(|roll| input.set_detector_roll(Angle::degrees(roll))).transpose()?;
             let is_readable = input.has_data() && !input.warnings().contains(&io::Warning::NoFlats);
-            if !(must_find || is_readable && input.center_origin() == io::CenterOrigin::Unknown) {
-                return Ok((input, None));
+            if !(must_find || is_readable && input.wants_axis()) {
+                return Ok((input, Vec::new()));
             }
-            let found = pipeline::place_axis(&cpu, &mut input)?;
-            keep_given_roll(&mut input)?;
-            Ok((input, found.doubt()))
+            let found = pipeline::find_axis(&cpu, &mut input)?;
+            Ok((input, found.warnings))
         })?;
         warn(py, 1, input.warnings())?;
         warn(py, 1, input.scan()?.warnings())?;
-        warn(py, 1, doubt)?;
+        let keyword = |name: &str| name.replace("roll", "roll_degrees");
+        warn(py, 1, doubts.iter().map(|doubt| Setting::respell(&doubt.to_string(), keyword)))?;
         Ok(Self(input.into()))
     }
 

@@ -1,7 +1,9 @@
 //! Work without the GIL that Ctrl-C can still stop.
 
 use std::ops::ControlFlow;
-use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::thread;
 use std::time::Duration;
 
 use pyo3::exceptions::PyRuntimeError;
@@ -35,14 +37,33 @@ pub fn watched<T: Send>(py: Python<'_>, work: impl FnOnce(&mut Watch) -> Result<
 /// For work that cannot stop but borrows nothing. After Ctrl-C it ends in the background, and its result is dropped.
 pub fn abandonable<T: Send + 'static>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
     let (sender, receiver) = channel();
-    std::thread::Builder::new().spawn(move || drop(sender.send(work()))).map_err(PyErr::from)?;
-    py.detach(move || {
-        loop {
-            match receiver.recv_timeout(Duration::from_millis(50)) {
-                Ok(result) => return result,
-                Err(RecvTimeoutError::Timeout) => Python::attach(|py| py.check_signals())?,
-                Err(RecvTimeoutError::Disconnected) => Err(PyRuntimeError::new_err("the working thread failed"))?,
-            }
-        }
+    thread::Builder::new().spawn(move || drop(sender.send(work()))).map_err(PyErr::from)?;
+    py.detach(move || wait_for(&receiver))
+}
+
+/// For work whose own threads ask whether to stop. Only Python's main thread hears of signals, so this one waits.
+pub fn stoppable<T: Send>(
+    py: Python<'_>,
+    work: impl FnOnce(&(dyn Fn() -> bool + Sync)) -> Result<T> + Send,
+) -> Result<T> {
+    let must_stop = &AtomicBool::new(false);
+    py.detach(|| {
+        thread::scope(|scope| {
+            let (sender, receiver) = channel();
+            let worker = move || drop(sender.send(work(&|| must_stop.load(Relaxed))));
+            thread::Builder::new().spawn_scoped(scope, worker).map_err(PyErr::from)?;
+            wait_for(&receiver).inspect_err(|_| must_stop.store(true, Relaxed))
+        })
     })
+}
+
+/// The result, or what a signal's handler raises before it comes.
+fn wait_for<T>(receiver: &Receiver<Result<T>>) -> Result<T> {
+    loop {
+        match receiver.recv_timeout(Duration::from_millis(50)) {
+            Ok(result) => return result,
+            Err(RecvTimeoutError::Timeout) => Python::attach(|py| py.check_signals())?,
+            Err(RecvTimeoutError::Disconnected) => Err(PyRuntimeError::new_err("the working thread failed"))?,
+        }
+    }
 }

@@ -9,9 +9,11 @@ mod error;
 mod grid;
 mod input;
 mod interrupt;
+mod job;
 mod loan;
 mod phantom;
 mod projector;
+mod recipe;
 mod scan;
 mod solve;
 
@@ -24,6 +26,7 @@ mod _native {
         direct::Direct,
         grid::Grid,
         input::Input,
+        job::reconstruct,
         loan::Loan,
         phantom::Phantom,
         projector::Projector,

@@ -12,7 +12,8 @@ use crate::grid::Grid;
 ///
 /// `detector_shape` and `pixel_size` are (row, column). The angles of the views are given as `degrees` or as `radians`.
 /// A cone needs both distances from its source. `center` and `central_row` name the pixel hit by the ray through the
-/// origin, and default to the middle. `rise_per_turn` makes a helix, and `tilt_degrees` a laminography.
+/// origin, and default to the middle. `rise_per_turn` makes a helix, and `tilt_degrees` a laminography. About that
+/// pixel the detector is rolled in its plane, then tilted about the level line, then yawed about the upright one.
 #[pyclass(frozen, module = "radonite")]
 pub struct Scan(pub radonite::Scan);
 
@@ -22,11 +23,11 @@ impl Scan {
     #[pyo3(signature = (
         beam, detector_shape, *, degrees = None, radians = None, pixel_size = [1.0; 2], source_to_axis = None,
         source_to_detector = None, center = None, central_row = None, detector_roll_degrees = 0.0, rise_per_turn = 0.0,
-        tilt_degrees = 0.0,
+        tilt_degrees = 0.0, detector_tilt_degrees = 0.0, detector_yaw_degrees = 0.0,
     ))]
     #[pyo3(text_signature = "(beam, detector_shape, *, degrees=None, radians=None, pixel_size=1.0, \
         source_to_axis=None, source_to_detector=None, center=None, central_row=None, detector_roll_degrees=0.0, \
-        rise_per_turn=0.0, tilt_degrees=0.0)")]
+        rise_per_turn=0.0, tilt_degrees=0.0, detector_tilt_degrees=0.0, detector_yaw_degrees=0.0)")]
     #[allow(clippy::too_many_arguments, reason = "Python names them")]
     fn new(
         py: Python<'_>,
@@ -42,6 +43,8 @@ impl Scan {
         detector_roll_degrees: f64,
         rise_per_turn: f64,
         tilt_degrees: f64,
+        detector_tilt_degrees: f64,
+        detector_yaw_degrees: f64,
     ) -> Result<Self> {
         let angles: Vec<_> = match (degrees, radians) {
             (Some(degrees), None) => degrees.into_iter().map(Angle::degrees).collect(),
@@ -59,6 +62,8 @@ impl Scan {
         scan = central_row.into_iter().fold(scan, |scan, row| scan.central_row(row));
         let scan = scan
             .detector_roll(Angle::degrees(detector_roll_degrees))
+            .detector_tilt(Angle::degrees(detector_tilt_degrees))
+            .detector_yaw(Angle::degrees(detector_yaw_degrees))
             .rise_per_turn(rise_per_turn)
             .tilt(Angle::degrees(tilt_degrees))
             .build()?;

@@ -39,8 +39,8 @@ pub use radonite_device::{
 pub use radonite_filter::{Filter, HalfAcquisition, Padding, Window};
 pub use radonite_fourier::{Gridding, GriddingKernel};
 pub use radonite_geometry::{
-    Angle, Beam, CircularScan, Detector, Ellipsoid, GeometryError, Grid, MAX_SIDE, MAX_VIEWS, Phantom, Scan, TigreScan,
-    Warning,
+    Angle, Beam, CircularScan, Detector, Ellipsoid, ErrorKind, GeometryError, Grid, MAX_SIDE, MAX_VIEWS, Phantom, Scan,
+    TigreScan, Warning,
 };
 #[doc(inline)]
 pub use radonite_preprocess as preprocess;

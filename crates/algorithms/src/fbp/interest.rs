@@ -2,7 +2,7 @@ use std::ops::Range;
 
 use ndarray::{Array3, Zip, s};
 use radonite_backprojector::Region;
-use radonite_device::{Error, Result};
+use radonite_device::{Error, Result, host_array};
 use radonite_geometry::{Beam, Fingerprint, Grid, Orbit, Scan, Vector};
 
 /// The part of the grid that is wanted. The rest comes out as zero, and blocks wholly outside cost no time.
@@ -53,6 +53,20 @@ impl VolumeOfInterest {
             ))),
             _ => Ok(()),
         }
+    }
+
+    /// Ones inside and zeros outside, for these slices of the grid.
+    #[doc(hidden)]
+    pub fn as_ones(&self, scan: &Scan, grid: &Grid, slices: &Range<usize>) -> Result<Array3<f32>> {
+        let slab = grid.slices(slices.clone())?;
+        let mut ones = host_array("a solver's mask", slab.shape())?;
+        let Some(own) = self.in_slices(grid, slices)? else { return Ok(ones) };
+        let Region { slices, mask } = own.region(scan, &slab)?;
+        let last = mask.dim().0 - 1;
+        Zip::indexed(&mut ones).par_for_each(|(z, y, x), value| {
+            *value = f32::from(slices.contains(&z) && mask[[z.min(last), y, x]]);
+        });
+        Ok(ones)
     }
 
     pub(super) fn region(&self, scan: &Scan, grid: &Grid) -> Result<Region> {

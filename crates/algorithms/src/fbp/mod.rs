@@ -1,4 +1,5 @@
 mod interest;
+mod outline;
 mod row_window;
 mod stream;
 
@@ -6,12 +7,13 @@ use std::fmt;
 use std::ops::{ControlFlow, Range};
 
 use ndarray::{Array3, ArrayView3};
-use radonite_backprojector::{BackprojectionPlan, FREE_PER_BATCH, Sampling, slices_share_weights};
+use radonite_backprojector::{BackprojectionPlan, Sampling, slices_share_weights};
 use radonite_device::{Array, ArrayMut, ArrayRef, Device, Error, Precision, Result, Scratch, Store, host_array};
 use radonite_filter::{Filter, FilterPlan, HalfAcquisition, Weighting};
 use radonite_geometry::{Grid, MAX_SIDE, Scan, Warning};
 
 pub use self::interest::VolumeOfInterest;
+pub use self::outline::FbpOutline;
 pub use self::stream::FbpStream;
 use crate::progress::{Progress, report};
 
@@ -66,7 +68,7 @@ pub struct FbpBuilder {
     weighting: Weighting,
     interpolation: Interpolation,
     interest: Option<VolumeOfInterest>,
-    free_per_batch: usize,
+    batch: Option<usize>,
 }
 
 impl FbpBuilder {
@@ -102,10 +104,10 @@ impl FbpBuilder {
         Self { interest: Some(interest), ..self }
     }
 
-    /// For a caller who has set aside all else: a batch takes one part in this many of the memory that is free.
+    /// The most views to filter and backproject at once. Default: by the memory that is free.
     #[doc(hidden)]
-    pub fn free_per_batch(self, parts: usize) -> Self {
-        Self { free_per_batch: parts, ..self }
+    pub fn batch(self, views: usize) -> Self {
+        Self { batch: Some(views), ..self }
     }
 
     /// Chooses weights and kernels from the geometry, and allocates the working memory.
@@ -113,12 +115,12 @@ impl FbpBuilder {
         let (device, grid) = (&self.device, &self.grid);
         let filter = FilterPlan::with_weighting(device, &self.scan, grid, &self.filter, &self.weighting)?;
         let sampling = self.sampling(filter.filtered_scan())?;
-        let mut backprojection = BackprojectionPlan::with_batches(
+        let mut backprojection = BackprojectionPlan::with_sampling(
             device,
             (filter.filtered_scan(), grid),
             self.precision,
             &sampling,
-            self.free_per_batch,
+            self.batch,
         )?;
         if let Some(interest) = &self.interest {
             backprojection = backprojection.within(device.in_threads(|| interest.region(&self.scan, grid))?)?;
@@ -132,6 +134,7 @@ impl FbpBuilder {
             filtered: Scratch::default(),
         };
         plan.filtered.take(|| plan.allocate())?;
+        tracing::debug!(kernel = plan.kernel_name(), batch = plan.backprojection.batch(), "planned {plan:?}");
         Ok(plan)
     }
 
@@ -144,9 +147,7 @@ impl FbpBuilder {
         if slices_share_weights(&filtered.voxel_maps(&self.grid), self.grid.shape()) {
             return Ok(Sampling::Snapped(steps));
         }
-        Err(Error::Invalid(
-            "nearest interpolation needs a parallel beam whose rays lie in the slices; use linear".into(),
-        ))
+        Err(Error::unsupported("nearest interpolation needs a parallel beam whose rays lie in the slices; use linear"))
     }
 }
 
@@ -168,7 +169,7 @@ impl Fbp {
             weighting,
             interpolation,
             interest,
-            free_per_batch: FREE_PER_BATCH,
+            batch: None,
         }
     }
 

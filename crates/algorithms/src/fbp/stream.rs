@@ -1,5 +1,5 @@
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use ndarray::{Array2, Array3, ArrayView2, Axis};
 use radonite_device::{Array, Error, Result, Store};
@@ -13,6 +13,8 @@ pub struct FbpStream {
     queue: SyncSender<Message>,
     detector: [usize; 2],
     pushed: Mutex<Vec<bool>>,
+    /// Each push holds it for reading until its view is in the queue, so that `finish` can wait for them all.
+    pushing: RwLock<()>,
     failure: Arc<Mutex<Option<Error>>>,
 }
 
@@ -41,7 +43,8 @@ impl Fbp {
         let work = move || *reported.lock().unwrap_or_else(PoisonError::into_inner) = worker.run(&messages).err();
         let spawned = std::thread::Builder::new().name("radonite-stream".into()).spawn(work);
         spawned.map_err(|error| Error::Device(format!("cannot start a thread: {error}")))?;
-        Ok(FbpStream { queue, detector: [rows, columns], pushed: Mutex::new(vec![false; views]), failure })
+        let pushed = Mutex::new(vec![false; views]);
+        Ok(FbpStream { queue, detector: [rows, columns], pushed, pushing: RwLock::default(), failure })
     }
 }
 
@@ -55,6 +58,7 @@ impl FbpStream {
                 self.detector
             )));
         }
+        let _pushing = self.pushing.read().unwrap_or_else(PoisonError::into_inner);
         match self.pushed.lock().unwrap_or_else(PoisonError::into_inner).get_mut(view) {
             None => return Err(Error::Invalid(format!("the scan has no view {view}"))),
             Some(true) => return Err(Error::Invalid(format!("view {view} has been pushed before"))),
@@ -72,7 +76,9 @@ impl FbpStream {
 
     /// The volume that [`Fbp::run`] gives. A view that was never pushed is an error, after which the stream goes on.
     pub fn finish(&self) -> Result<Array3<f32>> {
+        let none_on_its_way = self.pushing.write().unwrap_or_else(PoisonError::into_inner);
         let pushed = self.pushed.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        drop(none_on_its_way);
         match pushed.iter().position(|is_pushed| !is_pushed) {
             None => self.snapshot(),
             Some(first) => {

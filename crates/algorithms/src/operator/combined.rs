@@ -49,6 +49,10 @@ impl<Outer: LinearOperator, Inner: LinearOperator> LinearOperator for Composed<O
             between: self.between.clone(),
         }))
     }
+
+    fn of_each_share(&self, own: f64) -> Vec<f64> {
+        shares_of_either([&self.outer, &self.inner], own)
+    }
 }
 
 /// An operator times a number. Adding into an array takes one more of its shape.
@@ -100,6 +104,10 @@ impl<A: LinearOperator> LinearOperator for Scaled<A> {
     fn squared_row_norms(&self, norms: &mut Array) -> Result<()> {
         self.operator.squared_row_norms(norms)?;
         norms.scale(self.factor * self.factor)
+    }
+
+    fn of_each_share(&self, own: f64) -> Vec<f64> {
+        self.operator.of_each_share(own)
     }
 }
 
@@ -176,6 +184,16 @@ impl<Upper: LinearOperator, Lower: LinearOperator> LinearOperator for Stacked<Up
     }
 
     directions_through_run!();
+
+    fn of_each_share(&self, own: f64) -> Vec<f64> {
+        shares_of_either([&self.upper, &self.lower], own)
+    }
+}
+
+/// A volume is divided if either operator on it says so.
+fn shares_of_either([one, other]: [&dyn LinearOperator; 2], own: f64) -> Vec<f64> {
+    let shares = one.of_each_share(own);
+    if shares.len() > 1 { shares } else { other.of_each_share(own) }
 }
 
 fn check_fit(name: &str, shape: [usize; 3], device: &Device, other: &impl LinearOperator) -> Result<()> {

@@ -27,6 +27,8 @@ struct Differences {
     add: i32,
 }
 
+radonite_device::twin!(Differences, DIFFERENCES);
+
 impl Gradient {
     /// The gradient of volumes on this grid.
     pub fn new(device: &Device, grid: &Grid) -> Self {

@@ -60,7 +60,7 @@ pub trait LinearOperator: Send + Sync {
 
     /// Sets `norms` to the diagonal of A Aᵀ. Default: an error.
     fn squared_row_norms(&self, norms: &mut Array) -> Result<()> {
-        Err(Error::Invalid(format!("the operator onto {:?} does not know the norms of its rows", norms.shape())))
+        Err(Error::unsupported(format!("the operator onto {:?} does not know the norms of its rows", norms.shape())))
     }
 
     /// Where the domain is one process's share of a volume: each share's value of some measure, given this one's.
@@ -137,6 +137,10 @@ macro_rules! forward_through {
 
             fn squared_row_norms(&self, norms: &mut Array) -> Result<()> {
                 A::squared_row_norms(self, norms)
+            }
+
+            fn of_each_share(&self, own: f64) -> Vec<f64> {
+                A::of_each_share(self, own)
             }
         }
     )*};

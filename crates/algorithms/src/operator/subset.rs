@@ -65,6 +65,10 @@ impl<A: LinearOperator + ?Sized> LinearOperator for Subset<'_, A> {
         self.whole.squared_row_norms(&mut all)?;
         gather_views(&all, &self.views, norms)
     }
+
+    fn of_each_share(&self, own: f64) -> Vec<f64> {
+        self.whole.of_each_share(own)
+    }
 }
 
 /// Copies these indices of the first axis, in order.

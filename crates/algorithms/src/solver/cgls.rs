@@ -2,7 +2,7 @@ use radonite_device::{Array, Error, Result, Store};
 
 use super::problem::{multiply_by, weighted_dot};
 use super::subsets::missed;
-use super::{Problem, Solver};
+use super::{Arrays, Problem, Solver};
 
 /// Conjugate gradients on the least-squares problem. It converges in tens of steps, and then fits the noise.
 pub struct Cgls<'a> {
@@ -19,10 +19,14 @@ pub struct Cgls<'a> {
 }
 
 impl<'a> Cgls<'a> {
+    pub(crate) fn arrays() -> Arrays {
+        Arrays { volumes: 3, projections: 2 }
+    }
+
     /// Bounds are an error: they would break the conjugacy.
     pub fn new(problem: &Problem<'a>) -> Result<Self> {
         if problem.bounds.is_some() {
-            return Err(Error::Invalid("CGLS cannot keep bounds; SIRT, OS-SART, MLEM and TV can".into()));
+            return Err(Error::unsupported("CGLS cannot keep bounds; SIRT, OS-SART, MLEM and TV can"));
         }
         let (operator, volume) = (problem.operator, problem.first_volume()?);
         let (mut descent, mut residual) = (problem.new_volume()?, problem.new_projections(operator.range())?);

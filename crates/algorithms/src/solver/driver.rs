@@ -64,6 +64,7 @@ impl Driver {
         while outcome.stop == Stop::Iterations && outcome.residuals.len() < self.iterations {
             let residual = finite(solver.step()?, outcome.residuals.len() + 1)?;
             outcome.residuals.push(residual);
+            tracing::debug!(step = outcome.residuals.len(), residual, "took a step");
             if watch(Progress { done: outcome.residuals.len(), total: self.iterations }, residual).is_break() {
                 outcome.stop = Stop::Cancelled;
             } else if residual < self.tolerance {
@@ -76,6 +77,6 @@ impl Driver {
 }
 
 fn finite(value: f64, step: usize) -> Result<f64> {
-    let diverged = || Error::Invalid(format!("the solver diverged: its values are not finite in step {step}"));
+    let diverged = || Error::not_finite(format!("the solver diverged: its values are not finite in step {step}"));
     value.is_finite().then_some(value).ok_or_else(diverged)
 }

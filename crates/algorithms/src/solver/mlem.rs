@@ -2,7 +2,7 @@ use radonite_device::{Array, Error, Result, Store};
 
 use super::problem::{multiply_by, weighted_dot};
 use super::subsets::{Subset, largest_column_sums};
-use super::{Problem, Solver};
+use super::{Arrays, Problem, Solver};
 
 /// Maximum-likelihood expectation maximisation: x ← x · Aᵀ(b / A x) / Aᵀ 1, with ordered subsets.
 ///
@@ -20,6 +20,10 @@ pub struct Mlem<'a> {
 }
 
 impl<'a> Mlem<'a> {
+    pub(crate) fn arrays(subsets: usize, has_weights: bool) -> Arrays {
+        Arrays { volumes: 3, projections: 1 + Subset::projections(subsets, has_weights) }
+    }
+
     /// Every `subsets`-th view goes to one subset; 1 is plain MLEM.
     pub fn new(problem: &Problem<'a>, subsets: usize) -> Result<Self> {
         if problem.bounds.is_some_and(|[low, high]| low.is_finite() && low < 0.0 || high <= 0.0) {

@@ -17,6 +17,15 @@ pub use problem::Problem;
 pub use sirt::{OsSart, Sirt};
 pub use tv::Tv;
 
+/// The most arrays that a solver holds at once, beside those of its [`Problem`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Arrays {
+    /// Of the operator's domain.
+    pub volumes: usize,
+    /// Of its range.
+    pub projections: usize,
+}
+
 /// An iterative method and its current volume. A [`Driver`] repeats its step.
 pub trait Solver {
     /// One pass over all the data. Returns the relative residual ‖b − A x‖ / ‖b‖, under the problem's ray weights,

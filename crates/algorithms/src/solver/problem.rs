@@ -47,7 +47,8 @@ impl<'a> Problem<'a> {
     }
 
     /// Checks every part, and returns the starting volume within the bounds and the mask.
-    pub(super) fn first_volume(&self) -> Result<Array> {
+    #[doc(hidden)]
+    pub fn first_volume(&self) -> Result<Array> {
         let (domain, range) = (self.operator.domain(), self.operator.range());
         let parts = [
             ("projections", Some(self.measured), range),
@@ -62,7 +63,7 @@ impl<'a> Problem<'a> {
                 return Err(Error::WrongDevice);
             }
             if !array.sum()?.is_finite() {
-                return Err(Error::Invalid(format!("the {name} must be finite, but a value is NaN or infinite")));
+                return Err(Error::not_finite(format!("the {name} must be finite, but a value is NaN or infinite")));
             }
         }
         self.check_weights_and_mask()?;

@@ -2,7 +2,7 @@ use radonite_device::{Array, Error, Result, Store};
 
 use super::problem::{multiply_by, weighted_dot};
 use super::subsets::{Subset, largest_column_sums};
-use super::{Problem, Solver};
+use super::{Arrays, Problem, Solver};
 
 /// A ray that only grazes the volume counts as no shorter than this share of the longest, lest its noise be blown up.
 const SHORTEST_RAY: f32 = 0.02;
@@ -22,6 +22,12 @@ pub struct OsSart<'a> {
 }
 
 impl<'a> OsSart<'a> {
+    /// Its own are the volume and the column sums, and the gains.
+    pub(crate) fn arrays(subsets: usize, has_weights: bool) -> Arrays {
+        // Finding the column sums takes one more volume.
+        Arrays { volumes: 2 + usize::from(subsets > 1), projections: 1 + Subset::projections(subsets, has_weights) }
+    }
+
     /// Every `subsets`-th view goes to one subset.
     pub fn new(problem: &Problem<'a>, subsets: usize) -> Result<Self> {
         Self::normalized(problem, subsets, false)

@@ -29,6 +29,11 @@ impl Part<'_> {
 }
 
 impl<'a> Subset<'a> {
+    /// The sets of projections that this many subsets hold: their working memory, and copies if there are several.
+    pub(super) fn projections(count: usize, has_weights: bool) -> usize {
+        1 + if count > 1 { 1 + usize::from(has_weights) } else { 0 }
+    }
+
     /// Every `count`-th view goes to one subset. Those that follow each other lie far apart in angle.
     pub(super) fn deal(problem: &Problem<'a>, count: usize) -> Result<Vec<Self>> {
         let [views, rows, columns] = problem.operator.range();

@@ -3,7 +3,7 @@ use radonite_geometry::Grid;
 
 use super::problem::{multiply_by, weighted_dot};
 use super::subsets::missed;
-use super::{Problem, Solver};
+use super::{Arrays, Problem, Solver};
 use crate::{Gradient, LinearOperator};
 
 /// The default weight, as a share of the data term's steepest slope at zero, max |Aᵀ b|.
@@ -35,6 +35,11 @@ pub struct Tv<'a> {
 }
 
 impl<'a> Tv<'a> {
+    /// The dual counts for three.
+    pub(crate) fn arrays() -> Arrays {
+        Arrays { volumes: 6, projections: 1 }
+    }
+
     /// Finds the step size and the default weight.
     pub fn new(problem: &Problem<'a>) -> Result<Self> {
         let (operator, volume) = (problem.operator, problem.first_volume()?);

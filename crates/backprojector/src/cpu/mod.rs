@@ -8,12 +8,14 @@ pub mod strip;
 mod tile;
 mod upright;
 
+use radonite_device::simd::SimdLevel;
 use radonite_device::{Device, HostBuffer, Result, Scratch};
 
 use self::lines::{Lines, LinesLayout};
+pub(crate) use self::tile::BYTES_PER_THREAD;
 use self::tile::{Along, SIDE, Target, VECTORS, for_each_tile, largest_tile};
 use crate::footprint::{Footprint, Pose, slices_share_weights};
-use crate::plan::{Pass, Problem};
+use crate::problem::{Pass, Problem};
 use crate::{Region, Sampling};
 
 #[derive(Clone)]
@@ -28,6 +30,28 @@ enum Kernel {
     Slices,
     Upright,
     AnyPose(Along),
+}
+
+impl Kernel {
+    fn along(self) -> Along {
+        if let Self::AnyPose(along) = self { along } else { Along::Z }
+    }
+
+    /// The floats of one packed view.
+    fn packed_length(self, simd: SimdLevel, detector: [usize; 2], slices: usize) -> usize {
+        let lanes = simd.lanes();
+        match self {
+            Self::Slices => slices::packed_length(detector[1], slices.next_multiple_of(lanes).min(VECTORS * lanes)),
+            Self::Upright | Self::AnyPose(_) => LinesLayout::new(detector, self.along()).length(),
+        }
+    }
+}
+
+/// The most that a packed view takes, in any kernel that a volume of up to this many slices may get.
+pub(crate) fn bytes_per_view(simd: SimdLevel, detector: [usize; 2], slices: usize) -> usize {
+    let length = |kernel: Kernel| kernel.packed_length(simd, detector, slices);
+    let along_z = if slices > simd.lanes() / 2 { length(Kernel::Upright) } else { 0 };
+    size_of::<f32>() * along_z.max(length(Kernel::Slices)).max(length(Kernel::AnyPose(Along::X)))
 }
 
 impl Plan {
@@ -68,21 +92,8 @@ impl Plan {
         }
     }
 
-    fn along(&self) -> Along {
-        if let Kernel::AnyPose(along) = self.kernel { along } else { Along::Z }
-    }
-
     fn allocate(&self, device: &Device, problem: &Problem) -> Result<HostBuffer> {
-        let per_view = match self.kernel {
-            Kernel::Slices => {
-                let lanes = device.simd().lanes();
-                slices::packed_length(
-                    problem.detector[1],
-                    problem.volume[0].next_multiple_of(lanes).min(VECTORS * lanes),
-                )
-            }
-            _ => LinesLayout::new(problem.detector, self.along()).length(),
-        };
+        let per_view = self.kernel.packed_length(device.simd(), problem.detector, problem.volume[0]);
         device.host_buffer("packed projections", per_view * problem.batch)
     }
 
@@ -101,8 +112,8 @@ impl Plan {
             if self.kernel == Kernel::Slices {
                 return slices::backproject(simd, images, problem, pass.views, packed, target);
             }
-            let lines = &Lines::pack(images, self.along(), packed);
-            for_each_tile(simd, target, self.along(), |tile| match self.kernel {
+            let lines = &Lines::pack(images, self.kernel.along(), packed);
+            for_each_tile(simd, target, self.kernel.along(), |tile| match self.kernel {
                 Kernel::Upright => simd.run(upright::Upright { lines, maps, tile }),
                 _ => simd.run(any_pose::AnyPose { lines, maps, tile }),
             });

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::ahead::Ahead;
 use super::tile::{Along, SIDE, Target, Tile, TileMap, VECTORS, for_each_tile};
-use crate::plan::Problem;
+use crate::problem::Problem;
 use crate::{Sampling, row_taps, with_vectors};
 
 /// Zero bins at each end of a view, so that clamping an index stands in for a bounds check.

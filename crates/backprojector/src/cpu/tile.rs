@@ -120,8 +120,8 @@ pub(super) fn largest_tile(maps: &[VoxelMap], [nz, ny, nx]: [usize; 3]) -> [usiz
     })
 }
 
-#[repr(align(64))]
-struct Sums([f32; SIDE * SIDE * VECTORS * MAX_LANES]);
+const TILE_FLOATS: usize = SIDE * SIDE * VECTORS * MAX_LANES;
+pub(crate) const BYTES_PER_THREAD: usize = TILE_FLOATS * size_of::<f32>();
 
 /// Where sums go: the volume's slices from `first_slice` on.
 pub(super) struct Target<'a, 'r> {
@@ -143,7 +143,8 @@ pub(super) fn for_each_tile(simd: SimdLevel, target: Target<'_, '_>, along: Alon
     for (axis, size) in [(2, run), (0, SIDE), (1, SIDE)] {
         parts = parts.into_iter().flat_map(|part| split(part, axis, size.min(largest_tile[axes[axis]]))).collect();
     }
-    let buffer = || Box::new(Sums([0.0; _]));
+    // Not an array: that would pass through the stack, and so stay in every frame of rayon's recursion.
+    let buffer = || vec![0.0f32; TILE_FLOATS + MAX_LANES];
     parts.into_par_iter().for_each_init(buffer, |buffer, (first, mut part)| {
         let (outer, inner, voxels) = part.dim();
         let (mut first_voxel, mut shape) = ([first_slice, 0, 0], [0; 3]);
@@ -155,7 +156,8 @@ pub(super) fn for_each_tile(simd: SimdLevel, target: Target<'_, '_>, along: Alon
             return;
         }
         let vectors = voxels.div_ceil(lanes);
-        let sums = &mut buffer.0[..outer * SIDE * vectors * lanes];
+        let aligned = buffer.as_ptr().align_offset(size_of::<[f32; MAX_LANES]>());
+        let sums = &mut buffer[aligned..][..outer * SIDE * vectors * lanes];
         sums.fill(0.0);
         let first_voxel_xyz = [2, 1, 0].map(|axis| first_voxel[axis] as f64);
         sum(Tile { sums, sides: [outer, inner], vectors, first_voxel_xyz, along });

@@ -8,7 +8,7 @@ use radonite_geometry::VoxelMap;
 
 use crate::Sampling;
 use crate::footprint::{Footprint, Pose, slices_share_weights};
-use crate::plan::Problem;
+use crate::problem::Problem;
 
 pub(super) const THREADS: usize = 256;
 
@@ -78,7 +78,7 @@ impl Choice {
                 if problem.sampling == Sampling::Linear { "" } else { "_any_sampling" }
             ),
             block: [slices, 16, 16],
-            packing: Some(PackedLayout::cells(problem, slices, false)),
+            packing: Some(PackedLayout::cells(problem.detector, problem.volume[0].next_multiple_of(slices), false)),
             ..Self::direct()
         }
     }
@@ -108,7 +108,7 @@ impl Choice {
             shared_bytes: bytes(window, group),
             windows: [0; 3],
             least_depth: 1.0,
-            packing: Some(PackedLayout::cells(problem, 64, true)),
+            packing: Some(PackedLayout::cells(problem.detector, problem.volume[0].next_multiple_of(64), true)),
         })
     }
 
@@ -148,7 +148,7 @@ impl Choice {
             windows: [0, rows, 2],
             // A power of two rounds the weights alike in any subset of the views.
             least_depth: footprint.depths[0].log2().floor().exp2() as f32,
-            packing: Some(PackedLayout::row_pairs(problem)),
+            packing: Some(PackedLayout::row_pairs(problem.detector)),
         })
     }
 
@@ -179,27 +179,38 @@ impl Choice {
             shared_bytes: count * window_bytes,
             windows: [pitch, rows, count],
             least_depth: 1.0,
-            packing: Some(PackedLayout::texels(problem, halves)),
+            packing: Some(PackedLayout::texels(problem.detector, halves)),
         })
     }
 }
 
 impl PackedLayout {
-    fn cells(problem: &Problem, block_slices: usize, makes_halves: bool) -> Self {
+    /// The most words that a packed view takes, in any kernel.
+    pub(super) fn most_words(detector: [usize; 2], slices: usize) -> usize {
+        let layouts = [
+            Self::cells(detector, slices.next_multiple_of(if slices > 2 * THIN { 16 } else { 4 }), false),
+            Self::cells(detector, if slices > 2 * THIN { slices.next_multiple_of(64) } else { 0 }, true),
+            Self::row_pairs(detector),
+            Self::texels(detector, false),
+        ];
+        layouts.into_iter().fold(0, |most, layout| layout.words_per_view.max(most))
+    }
+
+    /// `slices` are whole blocks.
+    fn cells(detector: [usize; 2], slices: usize, makes_halves: bool) -> Self {
         let (name, cell_slices) = if makes_halves { ("pack_cells_f16", 8) } else { ("pack_cells_f32", 4) };
-        let (columns, layers) =
-            (problem.detector[1] + 4, problem.volume[0].next_multiple_of(block_slices) / cell_slices);
+        let (columns, layers) = (detector[1] + 4, slices / cell_slices);
         Self { name, makes_halves, columns, layers, words_per_view: 4 * columns * layers }
     }
 
-    fn row_pairs(problem: &Problem) -> Self {
-        let chunks = (problem.detector[0] + 1) * (problem.detector[1] / 8 + 1);
+    fn row_pairs(detector: [usize; 2]) -> Self {
+        let chunks = (detector[0] + 1) * (detector[1] / 8 + 1);
         Self { name: "pack_row_pairs", makes_halves: true, columns: chunks, layers: 1, words_per_view: 8 * chunks }
     }
 
-    fn texels(problem: &Problem, makes_halves: bool) -> Self {
+    fn texels(detector: [usize; 2], makes_halves: bool) -> Self {
         let (name, texel_words) = if makes_halves { ("pack_texels_f16", 1) } else { ("pack_texels_f32", 2) };
-        let (rows, columns) = (problem.detector[0] + 1, problem.detector[1].next_multiple_of(4));
+        let (rows, columns) = (detector[0] + 1, detector[1].next_multiple_of(4));
         Self { name, makes_halves, columns, layers: rows.div_ceil(8), words_per_view: texel_words * rows * columns }
     }
 }

@@ -9,9 +9,9 @@ use radonite_device::cuda::{Buffer, Gpu, HalfScale, Kernel, Launch, Pointer};
 use radonite_device::{ArrayMut, ArrayRef, Device, Error, Precision, Result, Scratch, Store};
 use rayon::prelude::*;
 
-use self::choice::{Choice, THREADS};
+use self::choice::{Choice, PackedLayout, THREADS};
 use crate::Region;
-use crate::plan::{Pass, Problem};
+use crate::problem::{Pass, Problem};
 
 /// `VoxelMap` of `backproject.cuh`.
 #[derive(Clone, Copy, DeviceCopy)]
@@ -20,6 +20,8 @@ struct Map {
     forms: [[f64; 4]; 3],
     hat: [f64; 2],
 }
+
+radonite_device::twin!(Map, VOXEL_MAP);
 
 /// `Backprojection` of `backproject.cuh`.
 #[derive(Clone, Copy, DeviceCopy)]
@@ -39,6 +41,8 @@ struct Backprojection {
     windows: [i32; 3],
 }
 
+radonite_device::twin!(Backprojection, BACKPROJECTION);
+
 /// `Packing` of `pack.cu`.
 #[derive(Clone, Copy, DeviceCopy)]
 #[repr(C)]
@@ -50,6 +54,8 @@ struct Packing {
     detector: [i32; 2],
 }
 
+radonite_device::twin!(Packing, PACKING);
+
 /// `Clearing` of `pack.cu`.
 #[derive(Clone, Copy, DeviceCopy)]
 #[repr(C)]
@@ -60,6 +66,8 @@ struct Clearing {
     wanted_slices: [i32; 2],
     nx: i32,
 }
+
+radonite_device::twin!(Clearing, CLEARING);
 
 pub(crate) struct Plan {
     choice: Choice,
@@ -78,6 +86,14 @@ struct Wanted {
 struct Packed {
     images: Buffer<f32>,
     scale: HalfScale,
+}
+
+/// The most that a plan takes of the GPU's budget, without a region.
+pub(crate) fn memory([views, rows, columns]: [usize; 3], slices: usize, batch: usize) -> usize {
+    const SCALE_BYTES: usize = 64;
+    size_of::<f32>() * batch * PackedLayout::most_words([rows, columns], slices)
+        + views * size_of::<Map>()
+        + SCALE_BYTES
 }
 
 impl Plan {

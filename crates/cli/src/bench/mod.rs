@@ -41,7 +41,7 @@ impl Bench {
                 device = self.device.builder().cpu()?;
                 console::note(format_args!("{} is a CPU workload, so it runs on the {device}", row.name));
             }
-            let measured = measure(&device, &row, self.device.precision)?;
+            let measured = measure(&device, &row, self.device.precision())?;
             let Measurement { milliseconds, gups, error, .. } = measured;
             if self.json {
                 objects.push(

@@ -30,6 +30,19 @@ unsafe impl Send for Kernel {}
 // SAFETY: as above.
 unsafe impl Sync for Kernel {}
 
+/// A struct that CUDA declares too, and whose size has been checked by [`twin`](crate::twin).
+pub trait Twin: DeviceCopy {}
+
+/// Fails to compile unless a struct has the size that its twin in CUDA has under this name in `radonite_kernels::sizes`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! twin {
+    ($type:ty, $name:ident) => {
+        const _: () = assert!(size_of::<$type>() == radonite_kernels::sizes::$name, "CUDA's struct has another size");
+        impl $crate::cuda::Twin for $type {}
+    };
+}
+
 /// The shape of a launch.
 #[derive(Debug, Clone, Copy)]
 pub struct Launch {
@@ -90,7 +103,7 @@ impl Kernel {
     /// # Safety
     /// `P` must have the layout of the kernel's parameter, and with these values and this shape the kernel must stay
     /// within live buffers.
-    pub unsafe fn launch<P: DeviceCopy>(&self, shape: Launch, mut parameters: P) -> Result<()> {
+    pub unsafe fn launch<P: Twin>(&self, shape: Launch, mut parameters: P) -> Result<()> {
         // A count past `u32` saturates, and the driver refuses it.
         let [x, y, z] = shape.blocks.map(|count| u32::try_from(count).unwrap_or(u32::MAX));
         let (threads, shared, stream) = (shape.threads as u32, shape.shared_bytes as u32, self.stream.handle);

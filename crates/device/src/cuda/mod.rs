@@ -19,7 +19,7 @@ use cudarc::driver::sys::{self, CUdevice_attribute::*};
 pub use buffer::{Buffer, Pointer};
 pub use cust_core::DeviceCopy;
 pub use fft::{ComplexFft, RowFft};
-pub use kernel::{Kernel, Launch};
+pub use kernel::{Kernel, Launch, Twin};
 pub use landing::Landing;
 pub use locked::Lockable;
 pub use raw_upload::RawUpload;

@@ -23,6 +23,8 @@ struct Update {
     operation: i32,
 }
 
+crate::twin!(Update, UPDATE);
+
 #[derive(Clone, Copy, DeviceCopy)]
 #[repr(C)]
 struct Products {
@@ -31,6 +33,8 @@ struct Products {
     count: u64,
 }
 
+crate::twin!(Products, PRODUCTS);
+
 #[derive(Clone, Copy, DeviceCopy)]
 #[repr(C)]
 struct Largest {
@@ -38,6 +42,8 @@ struct Largest {
     largest_bits: Pointer<u32>,
     count: u64,
 }
+
+crate::twin!(Largest, LARGEST);
 
 fn over(count: usize, most_blocks: usize) -> Launch {
     Launch::new([count.div_ceil(4 * THREADS).clamp(1, most_blocks), 1, 1], THREADS)

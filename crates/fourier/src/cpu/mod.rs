@@ -19,6 +19,24 @@ use crate::layout::{Layout, Spoke};
 /// The pairs that share their gridding weights, where there are enough of them.
 const PAIRS: usize = 4;
 
+/// The columns of a plane that a thread transforms together.
+const COLUMNS: usize = 16;
+
+fn pairs_at_once(most_pairs: usize) -> usize {
+    if most_pairs >= PAIRS { PAIRS } else { 1 }
+}
+
+/// What a plan takes of the budget.
+pub(crate) fn memory(layout: &Layout, most_pairs: usize) -> usize {
+    pairs_at_once(most_pairs) * layout.bytes_per_pair()
+}
+
+/// The most that a thread holds in any of the steps.
+pub(crate) fn bytes_per_thread(layout: &Layout) -> usize {
+    let lines = (4 * layout.period).max((COLUMNS + 2) * layout.sides[0].max(layout.sides[1]));
+    size_of::<Complex32>() * lines.max(PAIRS * spread::PITCH * spread::PITCH)
+}
+
 pub(crate) struct Plan {
     pub(crate) pairs: usize,
     along_rows: Arc<dyn Fft<f32>>,
@@ -47,7 +65,7 @@ impl Plan {
     pub(crate) fn new(device: &Device, layout: &Layout, most_pairs: usize) -> Result<Self> {
         let period = layout.period as f64;
         let plan = Self {
-            pairs: if most_pairs >= PAIRS { PAIRS } else { 1 },
+            pairs: pairs_at_once(most_pairs),
             along_rows: complex_fft(layout.period, FftDirection::Forward),
             inverse: layout.sides.map(|side| complex_fft(side, FftDirection::Inverse)),
             blur: (0..layout.period).map(|index| sinc(index as f64 / period - 0.5).powi(2) / period).collect(),
@@ -117,7 +135,6 @@ impl Plan {
 
     /// Transforms along x, and then along y only the columns that the slices need.
     fn invert(&self, layout: &Layout, plane: &mut [[f32; 2]], mut slices: ArrayViewMut3<'_, f32>) {
-        const COLUMNS: usize = 16;
         let ([width, height], [_, ny, nx]) = (layout.sides, layout.volume);
         let buffers = |axis: usize, lines: usize| {
             move || (Line::new(&self.inverse[axis]), vec![Complex32::ZERO; lines * layout.sides[axis]])

@@ -11,7 +11,7 @@ const MAX_WIDTH: usize = 16;
 
 /// A tile's sums have a margin, for the parts of kernels that reach past it.
 const MARGIN: usize = MAX_WIDTH + 1;
-const PITCH: usize = TILE + 2 * MARGIN;
+pub(super) const PITCH: usize = TILE + 2 * MARGIN;
 
 pub(super) fn spread<const N: usize>(simd: SimdLevel, layout: &Layout, samples: &[f32], planes: &mut [f32]) {
     let (shape, samples, furthest) =

@@ -2,6 +2,7 @@
 
 mod edf;
 pub(crate) mod hdf5;
+mod kept_open;
 pub(crate) mod npy;
 pub(crate) mod plain;
 mod png;
@@ -37,7 +38,7 @@ pub(crate) struct StoredArray {
 
 enum Storage {
     Plain(plain::PlainFile),
-    Hdf5(rust_hdf5::H5Dataset),
+    Hdf5(hdf5::Source),
     CodedTiff(tiff::CodedPages),
     Png,
 }
@@ -65,7 +66,7 @@ impl StoredArray {
         let (start, out) = (stored_order.map(|axis| start[axis]), out.permuted_axes(stored_order));
         match &self.storage {
             Storage::Plain(file) => file.read(self, start, out),
-            Storage::Hdf5(dataset) => hdf5::read(self, dataset, start, out),
+            Storage::Hdf5(source) => source.read(&start[3 - self.rank..], out),
             Storage::CodedTiff(pages) => pages.read(self, start, out),
             Storage::Png => png::read(self, start, out),
         }

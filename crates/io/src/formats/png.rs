@@ -32,11 +32,11 @@ fn read_header(path: &Path) -> Result<(Reader<BufReader<File>>, [usize; 2], Samp
     let reader = Decoder::new(file).read_info().map_err(Error::undecodable(path, "PNG"))?;
     let info = reader.info();
     if info.color_type != ColorType::Grayscale {
-        refuse!(path, "is a colour, palette or transparent image; only grey images hold measurements");
+        refuse!(Unsupported: path, "is a colour, palette or transparent image; only grey images hold measurements");
     }
     let bits = info.bit_depth as usize;
     let Some(sample) = Sample::new(Kind::Unsigned, bits, true).filter(|_| bits >= 8) else {
-        refuse!(path, "has {bits}-bit pixels; only 8 and 16 bits are supported");
+        refuse!(Unsupported: path, "has {bits}-bit pixels; only 8 and 16 bits are supported");
     };
     let shape = [info.height as usize, info.width as usize];
     check_claimed_size(path, shape, sample, length)?;

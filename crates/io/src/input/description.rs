@@ -1,7 +1,8 @@
 use std::fmt;
 
+use radonite_geometry::{Angle, CircularScan};
+
 use super::{CenterOrigin, Input};
-use crate::circle::Circle;
 use crate::measurement::{Reference, Values};
 use crate::setup::Trajectory;
 
@@ -54,12 +55,12 @@ impl Input {
     }
 }
 
-fn circle_facts(circle: &Circle, center: CenterOrigin, unit: &str) -> Vec<(&'static str, String)> {
-    let degrees = |angle: Option<&f64>| short(circle.angle_unit.angle(angle.copied().unwrap_or(0.0)).to_degrees());
-    let [middle_row, middle_column] = circle.middle();
+fn circle_facts(circle: &CircularScan, center: CenterOrigin, unit: &str) -> Vec<(&'static str, String)> {
+    let degrees = |angle: Option<&Angle>| short(angle.map_or(0.0, |angle| angle.to_degrees()));
+    let [middle_row, middle_column] = circle.detector.middle();
     let mut facts = vec![
         ("angles", format!("{}° to {}°", degrees(circle.angles.first()), degrees(circle.angles.last()))),
-        ("pixel size", format!("{}{unit}", sizes(&circle.pixel_size))),
+        ("pixel size", format!("{}{unit}", sizes(&circle.detector.pixel_size))),
     ];
     for (name, distance) in
         [("source to axis", circle.source_to_axis), ("source to detector", circle.source_to_detector)]
@@ -71,16 +72,16 @@ fn circle_facts(circle: &Circle, center: CenterOrigin, unit: &str) -> Vec<(&'sta
         CenterOrigin::Unknown => "not in the file".into(),
         _ => format!("{middle_column} (the middle)"),
     };
-    facts.push(("center", if circle.center_shifts.is_empty() { column } else { column + ", shifted in each view" }));
+    facts.push(("center", if circle.center_shifts.is_none() { column } else { column + ", shifted in each view" }));
     facts.push(("central row", circle.central_row.map_or(format!("{middle_row} (the middle)"), short)));
     facts.extend(
         (circle.rise_per_turn != 0.0).then(|| ("rise per turn", format!("{}{unit}", short(circle.rise_per_turn)))),
     );
     let turns = [
-        ("tilt", circle.beam_tilt_degrees),
-        ("detector roll", circle.roll_degrees),
-        ("detector tilt", circle.tilt_degrees),
-        ("detector yaw", circle.yaw_degrees),
+        ("tilt", circle.tilt.to_degrees()),
+        ("detector roll", circle.detector_roll.to_degrees()),
+        ("detector tilt", circle.detector_tilt.to_degrees()),
+        ("detector yaw", circle.detector_yaw.to_degrees()),
     ];
     facts
         .extend(turns.into_iter().filter(|turn| turn.1 != 0.0).map(|(name, turn)| (name, format!("{}°", short(turn)))));

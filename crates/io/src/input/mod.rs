@@ -3,17 +3,18 @@
 mod description;
 mod identity;
 mod overrides;
+mod recording;
 mod streaming;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use radonite_geometry::{Angle, Beam, Grid, Scan};
+use radonite_geometry::{Angle, Beam, CircularScan, Grid, Scan};
 
-use crate::circle::Circle;
+pub use self::overrides::{CenterChoice, Overrides};
 use crate::error::{Error, Result, refuse};
 use crate::formats::{ending, hdf5};
-use crate::instruments::{self, nexus, nikon, pyhst, skyscan};
+use crate::instruments::{self, nikon, pyhst, skyscan};
 use crate::measurement::{Measurement, Values};
 use crate::pattern::split_dataset;
 use crate::setup::{Contents, Trajectory};
@@ -36,8 +37,12 @@ use crate::{IfExists, LengthUnit, Warning, scan_file};
 /// assert_eq!((input.scan()?.shape(), input.grid()?.shape()), ([3, 8, 64], [8, 64, 64]));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+#[derive(Clone)]
 pub struct Input {
     path: PathBuf,
+    /// Which of a NeXus file's scans was asked for.
+    entry: Option<String>,
+    overrides: Overrides,
     contents: Contents,
     shape: [usize; 3],
 }
@@ -69,13 +74,12 @@ impl Input {
                 "is a folder; name the instrument's file in it, or describe its images in a scan file (.toml)"
             );
         }
-        let mut contents = match (entry, ending(path).as_str()) {
-            (Some(entry), _) => nexus::open(&hdf5::Hdf5File::open(path)?, entry)?,
-            _ if hdf5::is_hdf5(path)? => instruments::open_hdf5(path)?,
-            (_, "toml") => scan_file::open(path)?,
-            (_, "xtekct") => nikon::open(path)?,
-            (_, "log") => skyscan::open(path)?,
-            (_, "par") => pyhst::open(path)?,
+        let mut contents = match ending(path).as_str() {
+            _ if entry.is_some() || hdf5::is_hdf5(path)? => instruments::open_hdf5(path, entry)?,
+            "toml" => scan_file::open(path)?,
+            "xtekct" => nikon::open(path)?,
+            "log" => skyscan::open(path)?,
+            "par" => pyhst::open(path)?,
             _ => refuse!(
                 path,
                 "is neither HDF5 nor a .toml, .xtekct, .log or .par file; images and arrays need a scan file"
@@ -86,7 +90,13 @@ impl Input {
         }
         let scan = contents.trajectory.scan().map_err(Error::impossible(path))?;
         contents.volume.grid(&scan).map_err(Error::impossible(path))?;
-        Ok(Self { path: path.into(), contents, shape: scan.shape() })
+        Ok(Self {
+            path: path.into(),
+            entry: entry.map(Into::into),
+            overrides: Overrides::default(),
+            contents,
+            shape: scan.shape(),
+        })
     }
 
     /// The file that was opened.
@@ -139,12 +149,12 @@ impl Input {
 
     /// The `[row, column]` size of a detector pixel, unless vectors or matrices give the geometry.
     pub fn pixel_size(&self) -> Option<[f64; 2]> {
-        Some(self.circle()?.pixel_size)
+        Some(self.circle()?.detector.pixel_size)
     }
 
     /// The turn of the detector in its plane, unless vectors or matrices give the geometry.
     pub fn detector_roll(&self) -> Option<Angle> {
-        Some(Angle::degrees(self.circle()?.roll_degrees))
+        Some(self.circle()?.detector_roll)
     }
 
     /// The unit of the geometry's lengths, if it is known.
@@ -196,10 +206,18 @@ impl Input {
 
     /// Writes what was understood, overrides included, as a scan file that opens to the same scan and data.
     pub fn write_scan_file(&self, path: impl AsRef<Path>, if_exists: IfExists) -> Result<()> {
-        scan_file::write(&self.contents, path.as_ref(), if_exists == IfExists::Overwrite)
+        let path = path.as_ref();
+        // A scan file may be rewritten in place, since the new one says all that the old one did.
+        let rewritten = (self.contents.format == scan_file::FORMAT).then_some(self.path());
+        let is_target =
+            |file: &Path| file.canonicalize().is_ok_and(|file| path.canonicalize().is_ok_and(|path| path == file));
+        if self.files()?.into_iter().any(|file| Some(file) != rewritten && is_target(file)) {
+            refuse!(Exists: path, "is an input, so it is never replaced; give the output another name");
+        }
+        scan_file::write(&self.contents, path, if_exists == IfExists::Overwrite)
     }
 
-    fn circle(&self) -> Option<&Circle> {
+    fn circle(&self) -> Option<&CircularScan> {
         match &self.contents.trajectory {
             Trajectory::Circular(circle) => Some(circle),
             Trajectory::Listed { .. } => None,

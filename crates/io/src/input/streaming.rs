@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::Path;
 
@@ -42,17 +43,25 @@ impl Input {
         }
     }
 
-    /// The file that was opened, and those that hold its frames.
+    /// The file that was opened, and all others that its frames or its geometry come from.
     pub fn files(&self) -> Result<Vec<&Path>> {
-        let measurement = self.measurement()?;
-        let references = measurement.references(&self.path)?.into_iter().flatten();
-        let stacks = references.filter_map(|reference| match reference {
-            Reference::Frames(stack) => Some(stack),
-            Reference::Constant(_) => None,
-        });
-        let arrays = stacks.chain([&measurement.projections]).flat_map(|stack| stack.parts()).map(|part| &part.array);
+        let mut stacks = Vec::new();
+        if let Some(measurement) = &self.contents.measurement {
+            stacks.push(&measurement.projections);
+            if let Values::Intensities { flats, darks } = &measurement.values {
+                stacks.extend([flats, darks].into_iter().filter_map(Reference::stack));
+            }
+        }
+        let arrays = stacks.into_iter().flat_map(|stack| stack.parts()).map(|part| &part.array);
         let frames = arrays.flat_map(|array| [&array.path].into_iter().chain(&array.linked_files));
-        Ok(frames.chain([&self.path]).map(AsRef::as_ref).collect())
+        let files: BTreeSet<&Path> =
+            frames.chain([&self.path]).chain(&self.contents.side_files).map(AsRef::as_ref).collect();
+        Ok(files.into_iter().collect())
+    }
+
+    /// Whether the frames are intensities, which the input's own flats correct.
+    pub fn has_flats(&self) -> Result<bool> {
+        Ok(self.measurement()?.references(&self.path)?.is_some())
     }
 
     fn references(&self, rows: &Range<usize>) -> Result<Option<[&Reference; 2]>> {

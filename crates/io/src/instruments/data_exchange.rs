@@ -1,10 +1,10 @@
 //! Data Exchange: parallel-beam scans under `/exchange` in an HDF5 file.
 
-use radonite_geometry::Beam;
+use radonite_geometry::{CircularScan, Detector, Scan};
 
 use super::hdf5_fields::{OptionalFields, angle_unit};
 use crate::Warning;
-use crate::circle::{Circle, even};
+use crate::angle_list::even;
 use crate::error::{Result, refuse};
 use crate::formats::hdf5::{Dataset, Hdf5File, axis_order};
 use crate::measurement::{Measurement, Reference, Values};
@@ -33,7 +33,7 @@ pub(super) fn open(file: &Hdf5File, data: Dataset) -> Result<Contents> {
         warnings.push(Warning::NoAngles);
         (even(0.0, 180.0 / (views - 1).max(1) as f64, views).collect(), AngleUnit::Degrees)
     });
-    let circle = Circle::new(Beam::Parallel, [rows, columns], angles, unit);
+    let circle = Scan::parallel(Detector::new(rows, columns), angles.into_iter().map(|angle| unit.angle(angle)));
     if has_shifts(file)? {
         warnings.push(Warning::ShiftsNotApplied);
     }
@@ -53,7 +53,7 @@ pub(super) fn open(file: &Hdf5File, data: Dataset) -> Result<Contents> {
 }
 
 /// Puts each flat at the view nearest to its `theta_white`.
-fn place_flats(file: &Hdf5File, flats: Stack, circle: &Circle, warnings: &mut Vec<Warning>) -> Result<Stack> {
+fn place_flats(file: &Hdf5File, flats: Stack, circle: &CircularScan, warnings: &mut Vec<Warning>) -> Result<Stack> {
     let Some(dataset) = file.find("/exchange/theta_white")? else { return Ok(flats) };
     let (angles, unit) = (dataset.numbers()?, unit(&dataset)?);
     if angles.len() != flats.shape()[0] {
@@ -64,9 +64,7 @@ fn place_flats(file: &Hdf5File, flats: Stack, circle: &Circle, warnings: &mut Ve
     }
     let (mut parts, mut first) = (Vec::new(), 0);
     for run in angles.chunk_by(|angle, next| angle == next) {
-        let gap = |view: usize| {
-            (circle.angle_unit.angle(circle.angles[view]).to_degrees() - unit.angle(run[0]).to_degrees()).abs()
-        };
+        let gap = |view: usize| (circle.angles[view].to_degrees() - unit.angle(run[0]).to_degrees()).abs();
         let nearest = (0..circle.angles.len()).min_by(|&a, &b| gap(a).total_cmp(&gap(b)));
         let mut part = flats.parts()[0].select(first..first + run.len());
         part.position = nearest.map(|view| view as f64);

@@ -2,7 +2,7 @@
 
 mod data_exchange;
 mod hdf5_fields;
-pub(crate) mod nexus;
+mod nexus;
 pub(crate) mod nikon;
 mod par_syntax;
 pub(crate) mod pyhst;
@@ -16,10 +16,13 @@ use crate::error::Result;
 use crate::formats::hdf5::Hdf5File;
 use crate::setup::Contents;
 
-pub(crate) fn open_hdf5(path: &Path) -> Result<Contents> {
+/// `entry` picks one of a NeXus file's scans.
+pub(crate) fn open_hdf5(path: &Path, entry: Option<&str>) -> Result<Contents> {
     let file = Hdf5File::open(path)?;
-    match file.find("/exchange/data")? {
+    let exchange = if entry.is_none() { file.find("/exchange/data")? } else { None };
+    let contents = match exchange {
         Some(data) => data_exchange::open(&file, data),
-        None => nexus::open(&file, "/"),
-    }
+        None => nexus::open(&file, entry.unwrap_or("/")),
+    };
+    Ok(Contents { side_files: file.files_visited(), ..contents? })
 }

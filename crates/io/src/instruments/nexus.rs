@@ -1,10 +1,9 @@
 //! NXtomo, and NeXus files that only share its idea: one stack of frames, sorted by an `image_key`.
 
-use radonite_geometry::Beam;
+use radonite_geometry::Scan;
 
 use super::hdf5_fields::{OptionalFields, angle_unit};
 use crate::Warning;
-use crate::circle::Circle;
 use crate::error::{Error, Result, refuse};
 use crate::formats::hdf5::{Dataset, Hdf5File, label};
 use crate::measurement::{Measurement, Reference, Values};
@@ -55,7 +54,10 @@ pub(crate) fn open(file: &Hdf5File, within: &str) -> Result<Contents> {
     );
 
     let (angles, unit) = angles(file, &detector, &roles, &mut warnings)?;
-    let mut circle = Circle::new(Beam::Parallel, [rows, columns], angles, unit);
+    let mut circle = Scan::parallel(
+        radonite_geometry::Detector::new(rows, columns),
+        angles.into_iter().map(|angle| unit.angle(angle)),
+    );
     warnings.extend(not_honoured(file, &detector, &roles));
     let own = |name: &str| format!("instrument/{}/{name}", detector.name);
     let mut fields = OptionalFields { file, base: &detector.entry, warnings: &mut warnings };
@@ -64,7 +66,7 @@ pub(crate) fn open(file: &Hdf5File, within: &str) -> Result<Contents> {
     let [height, width] =
         ["y_pixel_size", "x_pixel_size"].map(|name| fields.length(&[&format!("sample/{name}"), &own(name)]));
     let length_unit = width.or(height).map(|(width, unit)| {
-        circle.pixel_size = [height.map_or(width, |(height, own_unit)| own_unit.convert(height, unit)), width];
+        circle.detector.pixel_size = [height.map_or(width, |(height, own_unit)| own_unit.convert(height, unit)), width];
         unit
     });
     let energies = [

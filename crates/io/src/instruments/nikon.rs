@@ -4,16 +4,15 @@
 
 use std::path::Path;
 
-use radonite_geometry::{Beam, Vector};
+use radonite_geometry::{Angle, CircularScan, Detector, Scan, Vector};
 
 use super::series::{Series, stem};
 use super::settings::Settings;
 use crate::LengthUnit;
-use crate::circle::{Circle, even};
+use crate::angle_list::even;
 use crate::error::{Result, refuse};
 use crate::pattern::folder_of;
 use crate::setup::{Contents, VolumeChoice};
-use crate::units::AngleUnit;
 
 /// Settings that change the picture, each with the value at which it does not.
 const NOT_HONOURED: [(&str, f64); 10] = [
@@ -69,7 +68,7 @@ fn per_axis<'a, T>(
 }
 
 /// The scan, and the height on the axis at which Nikon centres the volume.
-fn geometry(settings: &Settings) -> Result<(Circle, f64)> {
+fn geometry(settings: &Settings) -> Result<(CircularScan, f64)> {
     let side = |key| settings.require(Settings::side, key);
     let length = |key| settings.require(Settings::length, key);
     let or_zero = |key| settings.number(key).map(|number| number.unwrap_or(0.0));
@@ -100,20 +99,18 @@ fn geometry(settings: &Settings) -> Result<(Circle, f64)> {
         -settings.require(Settings::step, "AngularStep")?,
         settings.require(Settings::views, "Projections")?,
     );
-    let plain = Circle::new(Beam::Cone, shape, angles.collect(), AngleUnit::Degrees);
-    let [middle_row, middle_column] = plain.middle();
+    let detector = Detector::new(shape[0], shape[1]).pixel_sizes(pixel_size);
+    let [middle_row, middle_column] = detector.middle();
+    let mut circle = Scan::cone(detector, angles.map(Angle::degrees))
+        .source_to_axis(to_origin.norm())
+        .source_to_detector(hit.norm())
+        .central_row(middle_row + (hit.z - detector_z) / pixel_size[0])
+        .detector_roll(Angle::degrees(z.x.atan2(z.z).to_degrees()))
+        .detector_tilt(Angle::degrees(z.y.asin().to_degrees()))
+        .detector_yaw(Angle::degrees(yaw));
     // The scanner writes zeros until the axis has been found.
-    let is_located = offset != 0.0 || roll != 0.0;
-    let circle = Circle {
-        pixel_size,
-        source_to_axis: Some(to_origin.norm()),
-        source_to_detector: Some(hit.norm()),
-        center: (is_located || detector_x != 0.0).then_some(middle_column + (hit.x - detector_x) / pixel_size[1]),
-        central_row: Some(middle_row + (hit.z - detector_z) / pixel_size[0]),
-        roll_degrees: z.x.atan2(z.z).to_degrees(),
-        tilt_degrees: z.y.asin().to_degrees(),
-        yaw_degrees: yaw,
-        ..plain
-    };
+    if offset != 0.0 || roll != 0.0 || detector_x != 0.0 {
+        circle = circle.center(middle_column + (hit.x - detector_x) / pixel_size[1]);
+    }
     Ok((circle, height))
 }

@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use radonite_geometry::{Beam, MAX_VIEWS};
+use radonite_geometry::{Angle, Beam, CircularScan, Detector, MAX_VIEWS, Scan};
 
 use super::par_syntax;
 use super::series::check_shape;
 use super::settings::Settings;
-use crate::circle::{Circle, even};
+use crate::angle_list::even;
 use crate::error::{Error, Result, refuse};
 use crate::formats::ending;
 use crate::frames::check_range;
@@ -16,7 +16,6 @@ use crate::part::Part;
 use crate::pattern::{beside, folder_of};
 use crate::setup::Contents;
 use crate::stack::{Stack, open_parts};
-use crate::units::AngleUnit;
 use crate::{LengthUnit, Warning, angle_list, text};
 
 const MAX_NUMBER: usize = u32::MAX as usize;
@@ -28,23 +27,24 @@ const FILE_KEYS: [&str; 7] =
 pub(crate) fn open(path: &Path) -> Result<Contents> {
     let settings = par_syntax::read(path)?;
     let transposed = !settings.flag("ROTATION_VERTICAL")?.unwrap_or(true);
-    let mut reader = Reader { settings, transposed, warnings: Vec::new() };
+    let mut reader = Reader { settings, transposed, warnings: Vec::new(), side_files: Vec::new() };
     let numbers = reader.numbers("")?;
     let circle = reader.circle(numbers.len())?;
     let measurement = reader.measurement(&numbers)?;
     if let Some(measurement) = &measurement {
         check_shape(path, &measurement.projections, &circle)?;
     }
-    let Reader { settings, mut warnings, .. } = reader;
+    let Reader { settings, mut warnings, side_files, .. } = reader;
     warnings.extend(settings.unread(|key| FILE_KEYS.iter().any(|start| key.starts_with(start))));
     let contents = Contents::from_instrument("PyHST", measurement, circle, warnings);
-    Ok(Contents { length_unit: Some(LengthUnit::Micrometre), ..contents })
+    Ok(Contents { length_unit: Some(LengthUnit::Micrometre), side_files, ..contents })
 }
 
 struct Reader<'a> {
     settings: Settings<'a>,
     transposed: bool,
     warnings: Vec<Warning>,
+    side_files: Vec<PathBuf>,
 }
 
 impl Reader<'_> {
@@ -70,7 +70,7 @@ impl Reader<'_> {
         Ok(numbers.collect())
     }
 
-    fn circle(&mut self, views: usize) -> Result<Circle> {
+    fn circle(&mut self, views: usize) -> Result<CircularScan> {
         for key in ["DZPERPROJ", "DXPERPROJ"] {
             if self.is_on(key)? {
                 refuse!(
@@ -84,14 +84,12 @@ impl Reader<'_> {
         let [down, across] = if self.transposed { [1, 2] } else { [2, 1] };
         let side = |axis: u8| settings.require(Settings::side, &format!("NUM_IMAGE_{axis}"));
         let size = |axis: u8| settings.require(Settings::length, &format!("IMAGE_PIXEL_SIZE_{axis}"));
-        let mut circle = Circle {
-            pixel_size: [size(down)?, size(across)?],
-            center: settings.number("ROTATION_AXIS_POSITION")?,
-            center_shifts,
-            ..Circle::new(Beam::Parallel, [side(down)?, side(across)?], angles, AngleUnit::Degrees)
-        };
+        let detector = Detector::new(side(down)?, side(across)?).pixel_sizes([size(down)?, size(across)?]);
+        let mut circle = Scan::parallel(detector, angles.into_iter().map(Angle::degrees));
+        circle.center = settings.number("ROTATION_AXIS_POSITION")?;
+        circle.center_shifts = Some(center_shifts).filter(|shifts| !shifts.is_empty());
         if self.is_on("CONICITY_FAN")? {
-            refuse!(settings.path, "CONICITY_FAN, a fan in every row, is not supported");
+            return Err(Error::unsupported(settings.path, "CONICITY_FAN, a fan in every row, is not supported"));
         } else if self.is_on("CONICITY")? {
             let to_axis = 1e6 * settings.require(Settings::length, "SOURCE_DISTANCE")?;
             let beyond = 1e6 * settings.require(Settings::number, "DETECTOR_DISTANCE")?;
@@ -117,6 +115,7 @@ impl Reader<'_> {
         if angles.len() != views {
             refuse!(&list, "gives {} angles, but there are {views} views", angles.len());
         }
+        self.side_files.push(list);
         Ok(angles.into_iter().map(|angle| 0.0 - offset - angle).collect())
     }
 
@@ -143,6 +142,7 @@ impl Reader<'_> {
         } else if moves_vertically {
             self.assume(format!("the vertical corrections in {} are not applied", path.display()));
         }
+        self.side_files.push(path);
         Ok(shifts)
     }
 

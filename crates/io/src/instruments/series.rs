@@ -4,12 +4,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::Warning;
-use crate::circle::Circle;
 use crate::error::{Error, Result, refuse};
 use crate::formats::ending;
 use crate::measurement::{Measurement, Reference, Values};
 use crate::pattern;
 use crate::stack::{Stack, open_parts};
+use radonite_geometry::CircularScan;
 
 /// Images named by a prefix and a number, which the scanner has already corrected to one white level.
 pub(super) struct Series<'a> {
@@ -24,7 +24,7 @@ impl Series<'_> {
     pub(super) fn open(
         &self,
         path: &Path,
-        circle: &Circle,
+        circle: &CircularScan,
         warnings: &mut Vec<Warning>,
     ) -> Result<Option<Measurement>> {
         let (label, files) = (self.folder.join(format!("{}*.tif", self.prefix)), self.files()?);
@@ -57,12 +57,12 @@ impl Series<'_> {
 }
 
 /// Checks the images against the file at `path`, which describes them.
-pub(super) fn check_shape(path: &Path, projections: &Stack, circle: &Circle) -> Result<()> {
-    let ([views, rows, columns], [stated_rows, stated_columns]) = (projections.shape(), circle.detector_shape);
+pub(super) fn check_shape(path: &Path, projections: &Stack, circle: &CircularScan) -> Result<()> {
+    let ([views, rows, columns], [stated_rows, stated_columns]) = (projections.shape(), circle.detector.shape);
     let label = projections.label().display();
     if views != circle.angles.len() {
         refuse!(path, "describes {} views, but there are {views} in {label}", circle.angles.len());
-    } else if [rows, columns] != circle.detector_shape {
+    } else if [rows, columns] != circle.detector.shape {
         refuse!(path, "describes {stated_rows} × {stated_columns} pixels, but {label} has {rows} × {columns}");
     }
     Ok(())

@@ -2,15 +2,14 @@
 
 use std::path::Path;
 
-use radonite_geometry::Beam;
+use radonite_geometry::{Angle, Detector, Scan};
 
 use super::series::{Series, stem};
 use super::settings::Settings;
-use crate::circle::{Circle, even};
+use crate::angle_list::even;
 use crate::error::{Result, refuse};
 use crate::pattern::folder_of;
 use crate::setup::Contents;
-use crate::units::AngleUnit;
 use crate::{LengthUnit, Warning};
 
 /// Settings whose signs are not established, each with the value at which it has no effect.
@@ -38,21 +37,18 @@ pub(crate) fn open(path: &Path) -> Result<Contents> {
         warnings.push(Warning::Assumed("Rotation Direction is CW, so the angles are taken to fall".into()));
         step = -step;
     }
-    let angles = even(0.0, step, settings.require(Settings::views, "Number of Files")?).collect();
+    let angles = even(0.0, step, settings.require(Settings::views, "Number of Files")?).map(Angle::degrees);
     let shape =
         [settings.require(Settings::side, "Number of Rows")?, settings.require(Settings::side, "Number of Columns")?];
     let to_axis = settings.require(Settings::length, "Object to Source (mm)")?;
     let to_camera = settings.length("Camera to Source (mm)")?;
     let magnification = to_camera.map(|to_camera| to_camera / to_axis);
     let voxel_um = voxel_um(&settings, magnification, &mut warnings)?;
-    let circle = Circle {
-        // Older logs do not place the camera; one at the axis, with pixels of the voxel's size, sees the same rays.
-        pixel_size: [voxel_um * magnification.unwrap_or(1.0) / 1000.0; 2],
-        source_to_axis: Some(to_axis),
-        source_to_detector: to_camera.or(Some(to_axis)),
-        central_row: settings.number("Optical Axis (line)")?.map(|line| line - 0.5),
-        ..Circle::new(Beam::Cone, shape, angles, AngleUnit::Degrees)
-    };
+    // Older logs do not place the camera; one at the axis, with pixels of the voxel's size, sees the same rays.
+    let detector = Detector::new(shape[0], shape[1]).pixel_size(voxel_um * magnification.unwrap_or(1.0) / 1000.0);
+    let mut circle =
+        Scan::cone(detector, angles).source_to_axis(to_axis).source_to_detector(to_camera.unwrap_or(to_axis));
+    circle.central_row = settings.number("Optical Axis (line)")?.map(|line| line - 0.5);
 
     if settings.flag("Flat Field Correction")? == Some(false) {
         warnings.push(Warning::Assumed(

@@ -5,7 +5,7 @@
 
 use rust_hdf5::format::checksum::checksum_metadata;
 
-use super::layout::PAGE;
+use super::format::PAGE;
 use super::record::{Record, SOFTWARE};
 use crate::LengthUnit;
 

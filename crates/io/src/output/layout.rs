@@ -1,19 +1,12 @@
 //! Where each format puts its headers and its slices.
 
-use std::io;
 use std::path::PathBuf;
 
-use ndarray_npy::npy::header::{self, Header};
-
+use super::format::{Format, INFO, Numbering, PAGE, RESULT, VOL_INFO_START};
 use super::record::Record;
-use super::{Format, Numbering, hdf5, tiff, zarr};
+use super::{hdf5, tiff, zarr};
 use crate::LengthUnit;
-
-/// The names, inside the partial folder, of what becomes the output and of PyHST's file beside it.
-pub(super) const RESULT: &str = "result";
-pub(super) const INFO: &str = "info";
-/// Slices start on a page, which is also what a file system takes for the smallest file or folder.
-pub(super) const PAGE: u64 = 4096;
+use crate::formats::npy;
 
 pub(super) enum Slices {
     /// They follow each other in one file, after this header.
@@ -33,9 +26,9 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    pub(super) fn new(format: &Format, record: Record) -> io::Result<Self> {
+    pub(super) fn new(format: &Format, record: Record) -> Self {
         let (slices, side_files) = match format {
-            Format::Npy => (Slices::Packed(npy_header(&record)?), Vec::new()),
+            Format::Npy => (Slices::Packed(npy::header(record.encoding.numpy_type(), record.shape)), Vec::new()),
             Format::Tiff => (Slices::Packed(tiff::header(&record, false)), Vec::new()),
             Format::TiffStack(numbering) => {
                 (Slices::TiffFiles(numbering.clone(), tiff::header(&record, true)), Vec::new())
@@ -45,7 +38,7 @@ impl Layout {
             Format::Vol => (Slices::Packed(Vec::new()), vec![(INFO.into(), vol_info(&record))]),
             Format::Png => (Slices::Preview, Vec::new()),
         };
-        Ok(Self { record, slices, side_files })
+        Self { record, slices, side_files }
     }
 
     /// The file, named from the partial folder, that holds this slice.
@@ -64,6 +57,11 @@ impl Layout {
         }
     }
 
+    /// Of all the slices, without headers.
+    pub(super) fn packed_bytes(&self) -> u64 {
+        self.record.shape[0] as u64 * self.record.slice_bytes()
+    }
+
     pub(super) fn disk_bytes(&self) -> u64 {
         let (slices, slice, header) =
             (self.record.shape[0] as u64, self.record.slice_bytes(), self.header().len() as u64);
@@ -77,19 +75,11 @@ impl Layout {
     }
 }
 
-/// The format has no room for anything but the shape and the type.
-fn npy_header(record: &Record) -> io::Result<Vec<u8>> {
-    let type_descriptor = format!("'{}'", record.encoding.numpy_type()).parse().map_err(io::Error::other)?;
-    Header { type_descriptor, layout: header::Layout::Standard, shape: record.shape.to_vec() }
-        .to_bytes()
-        .map_err(io::Error::other)
-}
-
 fn vol_info(record: &Record) -> String {
     let [z, y, x] = record.shape;
     let size = record.voxel_size_in(LengthUnit::Micrometre).unwrap_or(record.voxel_size)[2];
     format!(
-        "! PyHST_SLAVE VOLUME INFO FILE\nNUM_X = {x}\nNUM_Y = {y}\nNUM_Z = {z}\nvoxelSize = {size}\n\
+        "{VOL_INFO_START}_SLAVE VOLUME INFO FILE\nNUM_X = {x}\nNUM_Y = {y}\nNUM_Z = {z}\nvoxelSize = {size}\n\
          BYTEORDER = LOWBYTEFIRST\n! radonite {}\n",
         record.line()
     )

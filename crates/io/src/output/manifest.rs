@@ -8,14 +8,26 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Format;
+use super::format::Format;
 use super::layout::Layout;
+use super::record::Provenance;
 use crate::error::{Error, Result, refuse};
 
 pub(super) const MANIFEST: &str = "radonite-job.json";
 const VERSION: u64 = 1;
 
-#[derive(Serialize, Deserialize)]
+/// What a partial output must have been made from, to be resumed.
+#[derive(Debug, Clone, Default)]
+pub struct JobKey {
+    /// Named texts, such as the input's fingerprints.
+    pub parts: Vec<(&'static str, String)>,
+    /// Some of them as the first release wrote them, which match too.
+    pub former_parts: Vec<(&'static str, String)>,
+    /// Whether the output's options only tell how the settings were spelled, and so may differ.
+    pub ignores_options: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Manifest {
     version: u64,
     /// Where the slices begin, in the formats that hold all in one file. Another release's header may be longer.
@@ -23,10 +35,13 @@ pub(super) struct Manifest {
     pub(super) options: Vec<(String, String)>,
     /// All else that a run must share with the partial output to continue it.
     job: BTreeMap<String, Value>,
+    /// The first release wrote none.
+    #[serde(default)]
+    pub(super) provenance: Provenance,
 }
 
 impl Manifest {
-    pub(super) fn new(format: &Format, layout: &Layout, job: &[(&str, String)]) -> Self {
+    pub(super) fn new(format: &Format, layout: &Layout, key: &JobKey) -> Self {
         let record = &layout.record;
         // The folder's name has the ending of any other format.
         let first_file =
@@ -42,11 +57,12 @@ impl Manifest {
                 ]),
             ),
         ];
-        let job = job.iter().map(|(name, text)| (*name, json!(text))).chain(own);
+        let job = key.parts.iter().map(|(name, text)| (*name, json!(text))).chain(own);
         Self {
             version: VERSION,
             first_byte: layout.header().len() as u64,
             options: record.options.clone(),
+            provenance: record.provenance.clone(),
             job: job.map(|(name, value)| (name.into(), value)).collect(),
         }
     }
@@ -61,13 +77,18 @@ impl Manifest {
     }
 
     pub(super) fn write(&self, file: &File) -> io::Result<()> {
-        serde_json::to_writer_pretty(file, self)?;
+        io::Write::write_all(&mut &*file, &serde_json::to_vec_pretty(self)?)?;
         file.sync_all()
     }
 
     /// The name of something that the `earlier` run had otherwise.
-    pub(super) fn change_from(&self, earlier: &Self) -> Option<&str> {
-        let changed = self.job.iter().find(|(name, value)| earlier.job.get(*name) != Some(value));
-        changed.map(|(name, _)| name.as_str()).or((self.options != earlier.options).then_some("options"))
+    pub(super) fn change_from(&self, earlier: &Self, key: &JobKey) -> Option<&str> {
+        let is_kept = |name: &str, value: &Value| {
+            let former = key.former_parts.iter().find(|(other, _)| *other == name);
+            earlier.job.get(name).is_some_and(|was| was == value || former.is_some_and(|(_, text)| was == text))
+        };
+        let changed = self.job.iter().find(|(name, value)| !is_kept(name, value));
+        let has_other_options = !key.ignores_options && self.options != earlier.options;
+        changed.map(|(name, _)| name.as_str()).or(has_other_options.then_some("options"))
     }
 }

@@ -1,13 +1,18 @@
 //! Volumes on disk. Every format is laid out first, so that slices can be written in any order.
 
+mod claim;
+mod format;
 mod hdf5;
+mod job;
 mod layout;
 mod manifest;
 mod partial;
+mod partial_folder;
 mod preview;
 mod publish;
 mod record;
 mod tiff;
+mod vacancy;
 mod zarr;
 
 use std::io::ErrorKind;
@@ -20,49 +25,16 @@ use crate::LengthUnit;
 use crate::error::{Error, Result, refuse};
 use crate::formats::ending;
 use crate::pattern::{self, folder_of};
+use claim::Claim;
+use format::{Format, Numbering};
+pub use job::{EarlierRun, JobOutputs, OpenOutputs};
 use layout::Layout;
+pub use manifest::JobKey;
 pub use partial::PartialOutput;
 pub(crate) use publish::publish_file;
+pub use record::Provenance;
 pub(crate) use record::scale_in_record;
 use record::{Encoding, Record};
-
-#[derive(Debug, Clone, PartialEq)]
-enum Format {
-    Npy,
-    Tiff,
-    TiffStack(Numbering),
-    Hdf5,
-    Zarr,
-    Vol,
-    Png,
-}
-
-/// A name such as `slice_####.tif`.
-#[derive(Debug, Clone, PartialEq)]
-struct Numbering {
-    prefix: String,
-    digits: usize,
-    suffix: String,
-}
-
-impl Numbering {
-    fn of(name: &str) -> Option<Self> {
-        let (prefix, rest) = name.split_at(name.find("##")?);
-        let suffix = rest.trim_start_matches('#');
-        Some(Self { prefix: prefix.into(), digits: rest.len() - suffix.len(), suffix: suffix.into() })
-    }
-
-    /// All names of a stack are equally long, so that they sort.
-    fn name(&self, slice: usize, slices: usize) -> String {
-        let digits = self.digits.max((slices - 1).to_string().len());
-        format!("{}{slice:0digits$}{}", self.prefix, self.suffix)
-    }
-
-    fn fits(&self, name: &str) -> bool {
-        let number = name.strip_prefix(&self.prefix).and_then(|rest| rest.strip_suffix(&self.suffix));
-        number.is_some_and(|number| number.parse::<usize>().is_ok())
-    }
-}
 
 /// What to do when a file to be written is there already.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -96,6 +68,7 @@ pub struct Output {
     center_xyz: Option<[f64; 3]>,
     unit: Option<LengthUnit>,
     options: Vec<(String, String)>,
+    provenance: Provenance,
 }
 
 impl Output {
@@ -105,7 +78,18 @@ impl Output {
     /// The endings are `.npy`, `.tif`, `.tiff`, `.h5`, `.hdf5`, `.zarr`, `.vol` and `.png`. A name such as
     /// `slices/z_####.tif` makes the folder `slices`, with a file for each slice.
     pub fn new(path: impl AsRef<Path>, if_exists: IfExists) -> Result<Self> {
-        let (given, overwrite) = (path.as_ref(), if_exists == IfExists::Overwrite);
+        let output = Self::of_job(path.as_ref(), if_exists)?;
+        // A job that was killed while it took the name can still be resumed.
+        if !output.is_publishing() && Claim::published(&output.claim_file())?.is_none() {
+            output.check_vacant()?;
+        }
+        Ok(output)
+    }
+
+    /// Leaves it to [`JobOutputs::check`] whether the name is free, since a job that is resumed may have taken it.
+    #[doc(hidden)]
+    pub fn of_job(given: &Path, if_exists: IfExists) -> Result<Self> {
+        let overwrite = if_exists == IfExists::Overwrite;
         let is_folder = given.is_dir() || given.to_string_lossy().ends_with(std::path::is_separator);
         let format = match ending(given).as_str() {
             "zarr" => Format::Zarr,
@@ -137,10 +121,11 @@ impl Output {
             center_xyz: None,
             unit: None,
             options: Vec::new(),
+            provenance: Provenance::new(),
         };
         match output.partial_folder().symlink_metadata() {
             Err(cause) if cause.kind() != ErrorKind::NotFound => Err(Error::writing(given)(cause)),
-            _ => output.check_vacant().map(|()| output),
+            _ => Ok(output),
         }
     }
 
@@ -163,6 +148,33 @@ impl Output {
         Self { options: options.into_iter().map(|(name, value)| (name.into(), value.into())).collect(), ..self }
     }
 
+    /// Adds these keys to the record.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn made_from(self, provenance: Provenance) -> Self {
+        Self { provenance, ..self }
+    }
+
+    /// Adds to the [options](Self::options).
+    #[doc(hidden)]
+    #[must_use]
+    pub fn more_options(mut self, options: impl IntoIterator<Item = (String, String)>) -> Self {
+        self.options.extend(options);
+        self
+    }
+
+    /// The bits and the range of its [integers](Self::integers), if it has them.
+    #[doc(hidden)]
+    pub fn integer_form(&self) -> Option<(u32, [f64; 2])> {
+        self.encoding.range().map(|range| (8 * self.encoding.size() as u32, range))
+    }
+
+    /// Whether the format has a place for the record.
+    #[doc(hidden)]
+    pub fn has_record(&self) -> bool {
+        self.format != Format::Npy
+    }
+
     /// Writes unsigned integers of 8 or 16 `bits`: `low` and below as 0, `high` and above as the largest. NaN is 0.
     pub fn integers(self, bits: u32, [low, high]: [f64; 2]) -> Result<Self> {
         let path = &self.path;
@@ -183,6 +195,8 @@ impl Output {
         if volume.is_empty() {
             refuse!(&self.path, "there is nothing to write: the volume has shape {:?}", volume.shape());
         }
+        self.check_vacant()?;
+        let _claim = Claim::take(&self.claim_file())?;
         let partial = self.create_partial(volume.dim().into(), voxel_size, &[])?;
         let outcome = partial.write(0, volume).and_then(|()| partial.publish());
         let removal = partial.discard();
@@ -192,7 +206,7 @@ impl Output {
     /// The disk that a volume of this shape takes, at most. Committing it takes no more.
     #[doc(hidden)]
     pub fn disk_bytes(&self, shape: [usize; 3]) -> Result<u64> {
-        Ok(Layout::new(&self.format, self.record(shape, [1.0; 3])?).map_err(Error::writing(&self.path))?.disk_bytes())
+        Ok(Layout::new(&self.format, self.record(shape, [1.0; 3])?).disk_bytes())
     }
 
     /// Whether it keeps the middle slice alone.
@@ -214,7 +228,12 @@ impl Output {
             unit: self.unit,
             encoding: self.encoding,
             options: self.options.clone(),
+            provenance: self.provenance.clone(),
         })
+    }
+
+    fn claim_file(&self) -> PathBuf {
+        self.sibling(".writing")
     }
 
     /// The output's name with more on its end.

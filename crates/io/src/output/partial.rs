@@ -1,25 +1,29 @@
-//! An output that is being written: a folder with the result, a manifest, and an empty file for each finished range.
+//! An output that is being written.
 
-use std::fs::{self, File, TryLockError};
-use std::io::{self, Write};
+use std::fs::{self, File};
+use std::io;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
 use ndarray::{ArrayView2, ArrayView3, Axis};
+use radonite_geometry::Setting;
 use rayon::prelude::*;
 
-use super::layout::{Layout, RESULT, Slices};
-use super::manifest::{MANIFEST, Manifest};
-use super::publish::names;
+use super::claim::is_held_by_others;
+use super::format::RESULT;
+use super::layout::{Layout, Slices};
+use super::manifest::{JobKey, MANIFEST, Manifest};
+use super::partial_folder::{FINISHED, check_removable, create_with, lay_out, remove};
+use super::record::Encoding;
+use super::vacancy::{exists, names};
 use super::{Output, preview};
 use crate::error::{Error, Result, refuse};
-use crate::pattern::folder_of;
 use crate::positioned;
 
-const FINISHED: &str = "finished";
-/// The values that a thread converts and writes at once, which bounds its scratch memory.
-const VALUES_PER_WRITE: usize = 1 << 20;
+/// The values that a thread writes at once. Integers go in smaller pieces, since they need a buffer.
+const FLOATS_PER_WRITE: usize = 1 << 20;
+pub(super) const INTEGERS_PER_WRITE: usize = 1 << 17;
 
 /// Writing by slabs.
 #[doc(hidden)]
@@ -36,11 +40,16 @@ impl Output {
         &self,
         shape: [usize; 3],
         voxel_size: [f64; 3],
-        job: &[(&str, String)],
+        job: &[(&'static str, String)],
     ) -> Result<PartialOutput> {
-        let (layout, manifest) = self.plan(shape, voxel_size, job)?;
+        self.create(shape, voxel_size, &JobKey { parts: job.into(), ..JobKey::default() })
+    }
+
+    pub(super) fn create(&self, shape: [usize; 3], voxel_size: [f64; 3], key: &JobKey) -> Result<PartialOutput> {
+        let (layout, manifest) = self.plan(shape, voxel_size, key)?;
         let folder = self.partial_folder();
-        remove_abandoned(&folder)?;
+        check_removable(&folder)?;
+        remove(&folder)?;
         fs::create_dir(&folder).map_err(Error::writing(&folder))?;
         let created = lay_out(&folder, &layout, &manifest).map_err(Error::writing(&self.path));
         created.and_then(|held| PartialOutput::open(self, layout, manifest.first_byte, held)).inspect_err(|_| {
@@ -56,27 +65,34 @@ impl Output {
         &self,
         shape: [usize; 3],
         voxel_size: [f64; 3],
-        job: &[(&str, String)],
+        job: &[(&'static str, String)],
     ) -> Result<Option<PartialOutput>> {
-        let (layout, manifest) = self.plan(shape, voxel_size, job)?;
+        self.reopen(shape, voxel_size, &JobKey { parts: job.into(), ..JobKey::default() })
+    }
+
+    pub(super) fn reopen(
+        &self,
+        shape: [usize; 3],
+        voxel_size: [f64; 3],
+        key: &JobKey,
+    ) -> Result<Option<PartialOutput>> {
         let Some((earlier, held)) = self.earlier_manifest()? else { return Ok(None) };
-        if let Some(name) = manifest.change_from(&earlier) {
-            refuse!(
-                &self.partial_folder(),
-                "cannot be resumed, because its {name} changed; start again without --resume"
-            );
-        }
+        self.check_same_job(&earlier, shape, voxel_size, key)?;
+        // Every file of the output has the record that the first run made.
+        let output = self.clone().options(earlier.options).made_from(earlier.provenance);
+        let (layout, _) = output.plan(shape, voxel_size, key)?;
         PartialOutput::open(self, layout, earlier.first_byte, held).map(Some)
     }
 
-    /// The options that an earlier run recorded in its partial output; none if there is no such output.
-    pub fn partial_options(&self) -> Result<Vec<(String, String)>> {
-        Ok(self.earlier_manifest()?.map_or_else(Vec::new, |(manifest, _)| manifest.options))
+    /// A folder that cannot be looked into is an error, so that it is never taken for an empty one.
+    pub(super) fn can_be_reopened(&self) -> Result<bool> {
+        let folder = self.partial_folder();
+        Ok(!folder.is_file() && exists(&folder.join(FINISHED))?)
     }
 
-    fn earlier_manifest(&self) -> Result<Option<(Manifest, File)>> {
+    pub(super) fn earlier_manifest(&self) -> Result<Option<(Manifest, File)>> {
         let folder = self.partial_folder();
-        if !folder.join(FINISHED).is_dir() {
+        if !self.can_be_reopened()? {
             return Ok(None);
         }
         let path = folder.join(MANIFEST);
@@ -84,65 +100,29 @@ impl Output {
         Ok(Some((Manifest::read(&path, &held)?, held)))
     }
 
-    fn plan(&self, shape: [usize; 3], voxel_size: [f64; 3], job: &[(&str, String)]) -> Result<(Layout, Manifest)> {
-        let layout = Layout::new(&self.format, self.record(shape, voxel_size)?).map_err(Error::writing(&self.path))?;
-        let manifest = Manifest::new(&self.format, &layout, job);
+    /// Checks that a run with this key may go on from the `earlier` one.
+    pub(super) fn check_same_job(
+        &self,
+        earlier: &Manifest,
+        shape: [usize; 3],
+        voxel_size: [f64; 3],
+        key: &JobKey,
+    ) -> Result<()> {
+        if let Some(name) = self.plan(shape, voxel_size, key)?.1.change_from(earlier, key) {
+            let resume = Setting("resume");
+            refuse!(
+                &self.partial_folder(),
+                "cannot be resumed, because its {name} changed; start again without {resume}"
+            );
+        }
+        Ok(())
+    }
+
+    fn plan(&self, shape: [usize; 3], voxel_size: [f64; 3], key: &JobKey) -> Result<(Layout, Manifest)> {
+        let layout = Layout::new(&self.format, self.record(shape, voxel_size)?);
+        let manifest = Manifest::new(&self.format, &layout, key);
         Ok((layout, manifest))
     }
-}
-
-/// File systems without locks go unguarded.
-fn is_held_by_others(attempt: std::result::Result<(), TryLockError>) -> bool {
-    matches!(attempt, Err(TryLockError::WouldBlock))
-}
-
-fn remove_abandoned(folder: &Path) -> Result<()> {
-    match File::options().write(true).open(folder.join(MANIFEST)) {
-        Ok(manifest) if is_held_by_others(manifest.try_lock()) => refuse!(folder, "is being written by another run"),
-        Ok(_) => {}
-        Err(_) if !folder.exists() => return Ok(()),
-        Err(_) if names(folder)?.is_empty() => {}
-        Err(_) => refuse!(folder, "is in the way, and is not a partial output of Radonite; move it"),
-    }
-    remove(folder).map_err(Error::writing(folder))
-}
-
-/// The marks go first and the manifest last, so that a removal that is cut short is neither resumed nor in the way.
-fn remove(folder: &Path) -> io::Result<()> {
-    let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
-    paths.sort_by_key(|path| (path.ends_with(MANIFEST), !path.ends_with(FINISHED)));
-    paths.iter().try_for_each(|path| if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) })?;
-    fs::remove_dir(folder)
-}
-
-/// Returns the open manifest.
-fn lay_out(folder: &Path, layout: &Layout, manifest: &Manifest) -> io::Result<File> {
-    let held = File::create_new(folder.join(MANIFEST))?;
-    manifest.write(&held)?;
-    // Taken now because laying out may be slow; a refusal is reported when the output is opened.
-    let _ = held.try_lock_shared();
-    for (name, text) in &layout.side_files {
-        create_with(&folder.join(name), text.as_bytes())?.sync_all()?;
-    }
-    if let Slices::Packed(header) = &layout.slices {
-        let file = create_with(&folder.join(RESULT), header)?;
-        file.set_len(manifest.first_byte + packed_bytes(layout))?;
-        file.sync_all()?;
-    }
-    // Last, since it marks the folder as ready.
-    fs::create_dir(folder.join(FINISHED))?;
-    Ok(held)
-}
-
-fn packed_bytes(layout: &Layout) -> u64 {
-    layout.record.shape[0] as u64 * layout.record.slice_bytes()
-}
-
-fn create_with(path: &Path, start: &[u8]) -> io::Result<File> {
-    fs::create_dir_all(folder_of(path))?;
-    let mut file = File::create(path)?;
-    file.write_all(start)?;
-    Ok(file)
 }
 
 /// An output that takes slabs in any order, from any number of threads and processes.
@@ -165,20 +145,24 @@ impl PartialOutput {
     fn open(output: &Output, layout: Layout, first_byte: u64, manifest: File) -> Result<Self> {
         let path = output.partial_folder().join(RESULT);
         if is_held_by_others(manifest.try_lock_shared()) {
-            refuse!(&output.partial_folder(), "is being removed by another run");
+            refuse!(Busy: &output.partial_folder(), "is being removed by another run");
         }
         let packed = matches!(layout.slices, Slices::Packed(_)).then(|| File::options().write(true).open(&path));
         let packed = packed.transpose().map_err(Error::writing(&path))?;
-        let length = first_byte.saturating_add(packed_bytes(&layout));
+        let length = first_byte.saturating_add(layout.packed_bytes());
         if packed.as_ref().is_some_and(|file| file.metadata().is_ok_and(|facts| facts.len() != length)) {
-            refuse!(&path, "has been cut short or added to, so it cannot be resumed; start again without --resume");
+            refuse!(
+                &path,
+                "has been cut short or added to, so it cannot be resumed; start again without {}",
+                Setting("resume")
+            );
         }
         Ok(Self { output: output.clone(), layout, packed, first_byte, unsynced: Mutex::default(), manifest })
     }
 
     /// Writes the `[z, y, x]` slab that begins at this slice, on the threads of the current rayon pool.
     ///
-    /// Floats in standard layout are written without a copy. Otherwise each thread takes up to 8 MiB.
+    /// Floats in standard layout are written without a copy. Otherwise each thread takes up to 4 MiB.
     pub fn write(&self, first_slice: usize, slab: ArrayView3<f32>) -> Result<()> {
         let (shape, slices) = (self.layout.record.shape, first_slice..first_slice.saturating_add(slab.dim().0));
         if slab.shape()[1..] != shape[1..] || slices.end > shape[0] {
@@ -234,20 +218,29 @@ impl PartialOutput {
         self.discard()
     }
 
-    /// Removes the folder and all in it.
+    /// Removes the folder and all that it put there.
     pub fn discard(self) -> Result<()> {
         let folder = self.output.partial_folder();
         // Windows and NFS cannot remove a folder that has open files in it.
         drop((self.packed, self.manifest));
-        remove(&folder).map_err(Error::writing(&folder))
+        remove(&folder)
+    }
+
+    pub(super) fn is_picture(&self) -> bool {
+        self.output.is_picture()
     }
 
     pub(super) fn publish(&self) -> Result<()> {
+        self.check_whole()?;
+        self.output.publish()
+    }
+
+    pub(super) fn check_whole(&self) -> Result<()> {
         self.sync()?;
         if let Some(gap) = self.missing()?.first() {
             refuse!(&self.output.path, "is not whole: slices {}:{} have not been written", gap.start, gap.end);
         }
-        self.output.publish()
+        Ok(())
     }
 
     /// The file that is this slice's alone, if there is one.
@@ -271,7 +264,8 @@ impl PartialOutput {
             (None, Some(file)) => (file, header.len() as u64),
             (None, None) => return Ok(()),
         };
-        let rows = (VALUES_PER_WRITE / slice.ncols()).max(1);
+        let values_per_write = if record.encoding == Encoding::Float { FLOATS_PER_WRITE } else { INTEGERS_PER_WRITE };
+        let rows = (values_per_write / slice.ncols()).max(1);
         let band_bytes = (rows * slice.ncols() * record.encoding.size()) as u64;
         // One after another: threads that write to one file only wait for its lock.
         slice.axis_chunks_iter(Axis(0), rows).enumerate().try_for_each(|(band, values)| {

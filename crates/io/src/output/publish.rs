@@ -1,12 +1,20 @@
-//! Gives a finished file or folder its name, and replaces only what it was asked to.
+//! Gives a finished file or folder its name. After a kill at any point, doing it again finishes the work.
 
-use std::fs;
-use std::io::ErrorKind;
+use std::fs::{self, File};
 use std::path::Path;
 
-use super::layout::{INFO, RESULT};
-use super::{Format, Output};
-use crate::error::{Error, Result, refuse};
+use super::Output;
+use super::format::{INFO, RESULT};
+use super::vacancy::exists;
+use crate::error::{Error, Result};
+
+/// An empty file in the partial folder, from when the result is whole and may have left it.
+const PUBLISHING: &str = "publishing";
+/// What the output replaces waits in the partial folder, to be put back after a failure.
+const REPLACED: &str = "replaced";
+const REPLACED_INFO: &str = "replaced-info";
+const NEW_INFO: &str = "new-info";
+pub(super) const NAMES_IN_PUBLISHING: [&str; 4] = [PUBLISHING, REPLACED, REPLACED_INFO, NEW_INFO];
 
 pub(crate) fn publish_file(draft: &Path, path: &Path, overwrite: bool) -> Result<()> {
     // A link is never made over a file, whereas a rename would replace one that appeared just now.
@@ -15,88 +23,91 @@ pub(crate) fn publish_file(draft: &Path, path: &Path, overwrite: bool) -> Result
     } else if !overwrite && exists(path)? {
         return Err(Error::Exists { path: path.into() });
     }
-    fs::rename(draft, path).map_err(Error::writing(path))
+    rename(draft, path)
 }
 
-fn exists(path: &Path) -> Result<bool> {
-    match path.symlink_metadata() {
-        Ok(_) => Ok(true),
-        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(false),
-        Err(cause) => Err(Error::writing(path)(cause)),
-    }
+fn rename(from: &Path, to: &Path) -> Result<()> {
+    fs::rename(from, to).map_err(Error::writing(to))
 }
 
-/// The names in a folder.
-pub(super) fn names(folder: &Path) -> Result<Vec<String>> {
-    let entries = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
-    let entries: Vec<_> = entries.map_err(Error::reading(folder))?;
-    Ok(entries.iter().map(|name| name.to_string_lossy().into_owned()).collect())
+#[cfg(unix)]
+fn are_one_file(one: &Path, other: &Path) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    one.metadata()
+        .is_ok_and(|one| other.metadata().is_ok_and(|other| (one.dev(), one.ino()) == (other.dev(), other.ino())))
+}
+
+#[cfg(not(unix))]
+fn are_one_file(one: &Path, other: &Path) -> bool {
+    let facts =
+        |path: &Path| path.metadata().and_then(|facts| Ok((facts.len(), facts.created()?, facts.modified()?))).ok();
+    facts(one).is_some() && facts(one) == facts(other)
 }
 
 impl Output {
-    fn is_folder(&self) -> bool {
-        matches!(self.format, Format::Zarr | Format::TiffStack(_))
+    pub(super) fn is_publishing(&self) -> bool {
+        self.partial_folder().join(PUBLISHING).exists()
     }
 
-    /// Checks that the output's names are free, or hold what may be replaced.
-    pub(super) fn check_vacant(&self) -> Result<()> {
-        let path = &self.path;
-        let mut is_taken = exists(path)?;
-        if is_taken && self.is_folder() {
-            let names = names(path)?;
-            let is_earlier_output = match &self.format {
-                Format::TiffStack(numbering) => names.iter().all(|name| numbering.fits(name)),
-                _ => {
-                    names.is_empty()
-                        || names.iter().any(|name| [".zgroup", ".zarray", "zarr.json"].contains(&name.as_str()))
-                }
-            };
-            if !is_earlier_output || path.is_symlink() {
-                refuse!(
-                    path,
-                    "is a link, or a folder with other files in it, so it is never replaced; name a new folder"
-                );
-            }
-            is_taken = !names.is_empty();
+    /// Whether the result has been renamed or linked to the output's name.
+    pub(super) fn has_its_name(&self) -> Result<bool> {
+        let result = self.partial_folder().join(RESULT);
+        if !self.is_publishing() || !exists(&self.path)? {
+            return Ok(false);
         }
-        let info = self.sibling(".info");
-        if !self.overwrite && is_taken {
-            return Err(Error::Exists { path: path.clone() });
-        } else if !self.overwrite && self.format == Format::Vol && exists(&info)? {
-            return Err(Error::Exists { path: info });
-        }
-        Ok(())
+        Ok(!exists(&result)? || are_one_file(&result, &self.path))
     }
 
-    /// Checks that the output would replace none of the files that it is made from.
-    #[doc(hidden)]
-    pub fn check_spares<'a>(&self, inputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
-        let Ok(own) = self.path.canonicalize() else { return Ok(()) };
-        match inputs.into_iter().find(|input| input.canonicalize().is_ok_and(|input| input.starts_with(&own))) {
-            Some(input) => refuse!(input, "is an input, so it is never replaced; give the output another name"),
-            None => Ok(()),
-        }
+    fn info_has_its_name(&self) -> bool {
+        let Some(info) = self.info_file().filter(|_| self.is_publishing()) else { return false };
+        fs::read(self.partial_folder().join(INFO)).is_ok_and(|draft| fs::read(info).is_ok_and(|named| named == draft))
     }
 
-    /// Moves the result out of the partial folder. What it replaces may be left in there.
+    /// [`Self::check_vacant`] for the names that the partial output has yet to take.
+    pub(super) fn check_rest_vacant(&self) -> Result<()> {
+        if self.has_its_name()? {
+            return Ok(());
+        }
+        self.check_own_name()?;
+        if self.info_has_its_name() { Ok(()) } else { self.check_info_name() }
+    }
+
+    /// Moves the whole result out of the partial folder. What it replaces may be left in there.
     pub(super) fn publish(&self) -> Result<()> {
-        self.check_vacant()?;
-        let (path, folder) = (&self.path, self.partial_folder());
-        let (result, replaced) = (folder.join(RESULT), folder.join("replaced"));
-        let had_one = exists(path)?;
+        self.check_rest_vacant()?;
+        if self.has_its_name()? {
+            return Ok(());
+        }
+        let folder = self.partial_folder();
+        File::create(folder.join(PUBLISHING)).map_err(Error::writing(&self.path))?;
+        self.take_names(&folder).inspect_err(|_| {
+            // The first failure is the one to report.
+            let _ = self.put_back(&folder);
+        })
+    }
+
+    fn take_names(&self, folder: &Path) -> Result<()> {
         // A folder cannot be renamed over another, and an old volume must never stand beside a new header.
-        if had_one && (self.is_folder() || self.format == Format::Vol) {
-            fs::rename(path, &replaced).map_err(Error::writing(path))?;
+        if (self.is_folder() || self.info_file().is_some()) && exists(&self.path)? {
+            rename(&self.path, &folder.join(REPLACED))?;
         }
-        let outcome = match self.format {
-            Format::Zarr | Format::TiffStack(_) => fs::rename(result, path).map_err(Error::writing(path)),
-            Format::Vol => publish_file(&folder.join(INFO), &self.sibling(".info"), self.overwrite)
-                .and_then(|()| publish_file(&result, path, self.overwrite)),
-            _ => publish_file(&result, path, self.overwrite),
-        };
-        if outcome.is_err() && exists(&replaced)? {
-            fs::rename(replaced, path).map_err(Error::writing(path))?;
+        if let Some(info) = self.info_file().filter(|_| !self.info_has_its_name()) {
+            if self.overwrite && exists(&info)? {
+                rename(&info, &folder.join(REPLACED_INFO))?;
+            }
+            fs::copy(folder.join(INFO), folder.join(NEW_INFO)).map_err(Error::writing(&info))?;
+            publish_file(&folder.join(NEW_INFO), &info, self.overwrite)?;
         }
-        outcome
+        let result = folder.join(RESULT);
+        if self.is_folder() { rename(&result, &self.path) } else { publish_file(&result, &self.path, self.overwrite) }
+    }
+
+    fn put_back(&self, folder: &Path) -> Result<()> {
+        match self.info_file() {
+            Some(info) if exists(&folder.join(REPLACED_INFO))? => rename(&folder.join(REPLACED_INFO), &info)?,
+            Some(info) if self.info_has_its_name() => fs::remove_file(&info).map_err(Error::writing(&info))?,
+            _ => {}
+        }
+        if exists(&folder.join(REPLACED))? { rename(&folder.join(REPLACED), &self.path) } else { Ok(()) }
     }
 }

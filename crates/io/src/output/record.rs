@@ -65,6 +65,9 @@ pub(crate) fn scale_in_record(text: &str, bits: u32) -> Option<[f64; 2]> {
 
 pub(super) const SOFTWARE: &str = concat!("Radonite ", env!("CARGO_PKG_VERSION"));
 
+/// What a job adds to the record: all that shaped its volume.
+pub type Provenance = serde_json::Map<String, Value>;
+
 pub(super) struct Record {
     pub(super) shape: [usize; 3],
     pub(super) voxel_size: [f64; 3],
@@ -72,6 +75,7 @@ pub(super) struct Record {
     pub(super) unit: Option<LengthUnit>,
     pub(super) encoding: Encoding,
     pub(super) options: Vec<(String, String)>,
+    pub(super) provenance: Provenance,
 }
 
 impl Record {
@@ -84,7 +88,7 @@ impl Record {
     }
 
     pub(super) fn json(&self) -> Value {
-        json!({
+        let mut record = json!({
             "software": SOFTWARE,
             "shape": self.shape,
             "voxel_size": self.voxel_size,
@@ -92,7 +96,11 @@ impl Record {
             "length_unit": self.unit.map(|unit| unit.to_string()),
             "range": self.encoding.range(),
             "options": self.options,
-        })
+        });
+        for (key, value) in &self.provenance {
+            record[key] = value.clone();
+        }
+        record
     }
 
     /// The JSON on one line of ASCII without `=`, which readers of `key=value` lines cannot trip over.

@@ -2,7 +2,7 @@
 
 use tiff::tags::Tag;
 
-use super::layout::PAGE;
+use super::format::PAGE;
 use super::record::{Encoding, Record, SOFTWARE};
 use crate::LengthUnit;
 
@@ -137,6 +137,7 @@ mod tests {
                 unit: None,
                 encoding: Encoding::Float,
                 options: vec![],
+                provenance: Default::default(),
             };
             header(&record, false).starts_with(b"II+")
         };

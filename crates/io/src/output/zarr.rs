@@ -4,11 +4,24 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::layout::RESULT;
+use super::format::RESULT;
 use super::record::Record;
 
 pub(super) fn chunk(slice: usize) -> PathBuf {
     [RESULT, "0", &slice.to_string(), "0", "0"].iter().collect()
+}
+
+/// Whether a store as [`metadata`] and [`chunk`] make it has a file or a folder of this name.
+pub(super) fn has_place_for(name: &Path, is_folder: bool) -> bool {
+    let parts: Vec<_> = name.iter().map(|part| part.to_str().unwrap_or_default()).collect();
+    let is_number = |part: &str| part.parse::<usize>().is_ok();
+    match parts[..] {
+        [".zgroup" | ".zattrs"] | ["0", ".zarray"] => !is_folder,
+        ["0"] => is_folder,
+        ["0", slice] | ["0", slice, "0"] => is_folder && is_number(slice),
+        ["0", slice, "0", "0"] => !is_folder && is_number(slice),
+        _ => false,
+    }
 }
 
 pub(super) fn metadata(record: &Record) -> Vec<(PathBuf, String)> {

@@ -1,4 +1,5 @@
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -77,9 +78,14 @@ fn find_all(path: &Path, key: &'static str, names: &Names) -> Result<Vec<Files>>
 }
 
 fn stack(list: &[Files], transpose: bool, split_rows: bool) -> Result<Stack> {
-    let mut parts = Vec::new();
+    // Many names may be ranges of one file, which is opened once.
+    let (mut parts, mut opened) = (Vec::new(), HashMap::new());
     for files in list {
-        for mut part in open_parts(&files.paths, files.dataset.as_deref(), transpose)? {
+        let whole = match opened.entry((&files.paths, &files.dataset)) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(place) => place.insert(open_parts(&files.paths, files.dataset.as_deref(), transpose)?),
+        };
+        for mut part in whole.iter().cloned() {
             if split_rows {
                 part.split_rows();
             }

@@ -1,13 +1,12 @@
 use std::path::Path;
 
 use ndarray::Array3;
-use radonite_geometry::{Beam, MAX_VIEWS, Scan};
+use radonite_geometry::{Angle, Beam, CircularScan, Detector, MAX_VIEWS, Scan};
 
 use super::matrix_text::{self, MatrixList};
 use super::schema::{Angles, BeamName, Geometry};
 use super::{exactly, per_axis};
-use crate::angle_list;
-use crate::circle::{Circle, even};
+use crate::angle_list::{self, even};
 use crate::error::{Error, Result, refuse};
 use crate::formats::{ending, npy};
 use crate::memory;
@@ -50,7 +49,12 @@ pub(super) fn trajectory(path: &Path, geometry: &Geometry, data_shape: Option<[u
         }
         (None, None, Some(angles)) => {
             let unit = geometry.angle_unit.unwrap_or(AngleUnit::Degrees);
-            let plain = Circle::new(beam, shape(None)?, read_angles(path, angles, views)?, unit);
+            let [rows, columns] = shape(None)?;
+            let angles = read_angles(path, angles, views)?.into_iter().map(|angle| unit.angle(angle));
+            let plain = match beam {
+                Beam::Parallel => Scan::parallel(Detector::new(rows, columns), angles),
+                Beam::Cone => Scan::cone(Detector::new(rows, columns), angles),
+            };
             circle(path, geometry, plain).map(Trajectory::Circular)
         }
         (None, None, None) => refuse!(path, "[geometry] needs `angles`, `vectors` or `matrices`"),
@@ -81,25 +85,26 @@ fn detector_shape(
     }
 }
 
-fn circle(path: &Path, geometry: &Geometry, plain: Circle) -> Result<Circle> {
+fn circle(path: &Path, geometry: &Geometry, plain: CircularScan) -> Result<CircularScan> {
     if let Some(shifts) = &geometry.center_shifts {
         check_count(path, shifts.len(), "`center_shifts`", Some(plain.angles.len()))?;
     }
-    let pixel_size = geometry.pixel_size.as_ref().map(|size| per_axis(path, "pixel_size", "[row, column]", size));
-    Ok(Circle {
-        pixel_size: pixel_size.transpose()?.unwrap_or(plain.pixel_size),
-        source_to_axis: geometry.source_to_axis,
-        source_to_detector: geometry.source_to_detector,
-        center: geometry.center,
-        central_row: geometry.central_row,
-        center_shifts: geometry.center_shifts.clone().unwrap_or_default(),
-        roll_degrees: geometry.detector_roll.unwrap_or(0.0),
-        tilt_degrees: geometry.detector_tilt.unwrap_or(0.0),
-        yaw_degrees: geometry.detector_yaw.unwrap_or(0.0),
-        rise_per_turn: geometry.rise_per_turn.unwrap_or(0.0),
-        beam_tilt_degrees: geometry.tilt.unwrap_or(0.0),
-        ..plain
-    })
+    let turn = |degrees: Option<f64>| Angle::degrees(degrees.unwrap_or(0.0));
+    let mut circle = plain
+        .detector_roll(turn(geometry.detector_roll))
+        .detector_tilt(turn(geometry.detector_tilt))
+        .detector_yaw(turn(geometry.detector_yaw))
+        .rise_per_turn(geometry.rise_per_turn.unwrap_or(0.0))
+        .tilt(turn(geometry.tilt));
+    if let Some(size) = &geometry.pixel_size {
+        circle.detector.pixel_size = per_axis(path, "pixel_size", "[row, column]", size)?;
+    }
+    circle.source_to_axis = geometry.source_to_axis;
+    circle.source_to_detector = geometry.source_to_detector;
+    circle.center = geometry.center;
+    circle.central_row = geometry.central_row;
+    circle.center_shifts = geometry.center_shifts.clone();
+    Ok(circle)
 }
 
 fn read_angles(path: &Path, angles: &Angles, views: Option<usize>) -> Result<Vec<f64>> {

@@ -11,23 +11,49 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 
 use crate::error::{Error, Result, refuse};
+use crate::measurement::Measurement;
+use crate::pattern::beside;
 use crate::setup::{Contents, VolumeChoice};
 use crate::text;
-use schema::{ScanFile, Versioned};
-pub(crate) use writing::write;
+use schema::{Angles, ScanFile, Versioned};
+pub(crate) use writing::{setup_tables, write};
+
+pub(crate) const FORMAT: &str = "scan file";
 
 pub(crate) fn open(path: &Path) -> Result<Contents> {
     let text = text::read(path)?;
     // The version comes first: it explains keys that would otherwise be reported as unknown.
     match parse::<Versioned>(path, &text)?.version {
         Some(1) => {}
-        Some(version) => refuse!(path, "is a scan file of version {version}, but only version 1 is supported"),
+        Some(version) => {
+            refuse!(Unsupported: path, "is a scan file of version {version}, but only version 1 is supported")
+        }
         None => refuse!(path, "needs `version = 1`, above the first [table]"),
     }
-    let ScanFile { data, geometry, volume, physics, .. } = parse(path, &text)?;
-    let Some(geometry) = geometry else { refuse!(path, "has no [geometry] table") };
+    let file: ScanFile = parse(path, &text)?;
+    if file.geometry.is_none() {
+        refuse!(path, "has no [geometry] table");
+    }
+    let measurement = file.data.as_ref().map(|data| data::open(path, data)).transpose()?;
+    contents(path, file, measurement)
+}
 
-    let measurement = data.map(|data| data::open(path, &data)).transpose()?;
+/// The same frames with the setup that these tables give. `path` is the input's.
+pub(crate) fn restore(own: &Contents, path: &Path, mut tables: toml::Table) -> Result<Contents> {
+    tables.insert("version".into(), 1.into());
+    let unfit =
+        |cause: toml::de::Error| Error::invalid(path, format!("its recorded geometry is damaged: {}", cause.message()));
+    let restored = contents(path, tables.try_into().map_err(unfit)?, own.measurement.clone())?;
+    let side_files = [&own.side_files[..], &restored.side_files].concat();
+    Ok(Contents { format: own.format, warnings: own.warnings.clone(), side_files, ..restored })
+}
+
+fn contents(path: &Path, file: ScanFile, measurement: Option<Measurement>) -> Result<Contents> {
+    let ScanFile { geometry, volume, physics, .. } = file;
+    let Some(geometry) = geometry else { refuse!(path, "has no [geometry] table") };
+    let angle_list = if let Some(Angles::File(name)) = &geometry.angles { Some(name) } else { None };
+    let lists = angle_list.into_iter().chain(&geometry.vectors).chain(&geometry.matrices);
+    let side_files = lists.map(|name| beside(path, name)).collect();
     let data_shape = measurement.as_ref().map(|measurement| measurement.projections.shape());
     let trajectory = geometry::trajectory(path, &geometry, data_shape)?;
     let positive = |key: &str, value: Option<f64>| match value {
@@ -45,8 +71,14 @@ pub(crate) fn open(path: &Path) -> Result<Contents> {
         length_unit: geometry.length_unit,
         energy_kev: positive("energy_kev", physics.energy_kev)?,
         propagation_distance_m: positive("propagation_distance_m", physics.propagation_distance_m)?,
-        ..Contents::new("scan file", measurement, trajectory)
+        side_files,
+        ..Contents::new(FORMAT, measurement, trajectory)
     })
+}
+
+/// Reads a TOML file whole. An error quotes the line.
+pub fn read_toml(path: &Path) -> Result<toml::Table> {
+    parse(path, &text::read(path)?)
 }
 
 fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {

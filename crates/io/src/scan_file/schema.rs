@@ -74,7 +74,6 @@ pub(super) struct Geometry {
     pub(super) rise_per_turn: Option<f64>,
     pub(super) tilt: Option<f64>,
     pub(super) center_shifts: Option<Vec<f64>>,
-    #[serde(default, deserialize_with = "crate::units::length_unit")]
     pub(super) length_unit: Option<LengthUnit>,
     pub(super) detector_shape: Option<Vec<usize>>,
     pub(super) vectors: Option<String>,

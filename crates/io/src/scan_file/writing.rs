@@ -5,7 +5,9 @@ use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use crate::circle::Circle;
+use radonite_geometry::{Angle, CircularScan};
+
+use crate::angle_list::even_steps;
 use crate::error::{Error, Result, refuse};
 use crate::formats::ending;
 use crate::measurement::{Measurement, Reference, Values};
@@ -14,7 +16,6 @@ use crate::part::Part;
 use crate::pattern::{self, folder_of};
 use crate::setup::{Contents, Trajectory};
 use crate::stack::Stack;
-use crate::units::AngleUnit;
 
 pub(crate) fn write(contents: &Contents, path: &Path, overwrite: bool) -> Result<()> {
     if ending(path) != "toml" {
@@ -25,24 +26,19 @@ pub(crate) fn write(contents: &Contents, path: &Path, overwrite: bool) -> Result
     if let Some(measurement) = &contents.measurement {
         text.data(measurement)?;
     }
-    text.geometry(contents)?;
-    if contents.energy_kev.or(contents.propagation_distance_m).is_some() {
-        text.table("physics");
-        text.numbers("energy_kev", contents.energy_kev);
-        text.numbers("propagation_distance_m", contents.propagation_distance_m);
-    }
-    let volume = &contents.volume;
-    if volume.shape.is_some() || volume.voxel_size.or(volume.center_xyz).is_some() {
-        text.table("volume");
-        text.numbers("shape", volume.shape);
-        text.numbers("voxel_size", volume.voxel_size);
-        text.numbers("center_xyz", volume.center_xyz);
-    }
+    text.setup(contents)?;
     // Opened here because tempfile's own files are private to their owner, whatever the umask.
     let draft = tempfile::Builder::new().suffix(".partial").make_in(&text.folder, |path| File::create_new(path));
     let mut draft = draft.map_err(Error::writing(path))?;
     writeln!(draft, "{}", text.lines.join("\n")).map_err(Error::writing(path))?;
     publish_file(&draft.into_temp_path(), path, overwrite)
+}
+
+/// All the tables but `[data]`, with files under their full names. `path` is the input's.
+pub(crate) fn setup_tables(contents: &Contents, path: &Path) -> Result<toml::Table> {
+    let mut text = Text { folder: PathBuf::new(), lines: Vec::new() };
+    text.setup(contents)?;
+    text.lines.join("\n").parse().map_err(Error::undecodable(path, "TOML"))
 }
 
 struct Text {
@@ -128,10 +124,27 @@ impl Text {
             .map_err(|_| Error::invalid(path, "has a name that is not UTF-8, which a scan file cannot hold"))
     }
 
+    fn setup(&mut self, contents: &Contents) -> Result<()> {
+        self.geometry(contents)?;
+        if contents.energy_kev.or(contents.propagation_distance_m).is_some() {
+            self.table("physics");
+            self.numbers("energy_kev", contents.energy_kev);
+            self.numbers("propagation_distance_m", contents.propagation_distance_m);
+        }
+        let volume = &contents.volume;
+        if volume.shape.is_some() || volume.voxel_size.or(volume.center_xyz).is_some() {
+            self.table("volume");
+            self.numbers("shape", volume.shape);
+            self.numbers("voxel_size", volume.voxel_size);
+            self.numbers("center_xyz", volume.center_xyz);
+        }
+        Ok(())
+    }
+
     fn geometry(&mut self, contents: &Contents) -> Result<()> {
         self.table("geometry");
         let (beam, shape) = match &contents.trajectory {
-            Trajectory::Circular(circle) => (circle.beam, circle.detector_shape),
+            Trajectory::Circular(circle) => (circle.beam, circle.detector.shape),
             Trajectory::Listed { scan, .. } => (scan.beam(), scan.detector_shape()),
         };
         self.words("beam", beam);
@@ -146,37 +159,40 @@ impl Text {
         Ok(())
     }
 
-    fn circle(&mut self, circle: &Circle) {
-        self.numbers("pixel_size", Some(circle.pixel_size));
+    fn circle(&mut self, circle: &CircularScan) {
+        self.numbers("pixel_size", Some(circle.detector.pixel_size));
         self.numbers("source_to_axis", circle.source_to_axis);
         self.numbers("source_to_detector", circle.source_to_detector);
         match circle.center {
             Some(column) => self.numbers("center", Some(column)),
-            None => self.lines.push(format!("# center = {:?}   # not stated, so the middle", circle.middle()[1])),
+            None => {
+                self.lines.push(format!("# center = {:?}   # not stated, so the middle", circle.detector.middle()[1]))
+            }
         }
         self.numbers("central_row", circle.central_row);
-        for (key, degrees) in
-            [("roll", circle.roll_degrees), ("tilt", circle.tilt_degrees), ("yaw", circle.yaw_degrees)]
-        {
-            self.numbers(&format!("detector_{key}"), (degrees != 0.0).then_some(degrees));
-        }
-        for (key, value) in [("rise_per_turn", circle.rise_per_turn), ("tilt", circle.beam_tilt_degrees)] {
+        for (key, value) in [
+            ("detector_roll", circle.detector_roll.to_degrees()),
+            ("detector_tilt", circle.detector_tilt.to_degrees()),
+            ("detector_yaw", circle.detector_yaw.to_degrees()),
+            ("rise_per_turn", circle.rise_per_turn),
+            ("tilt", circle.tilt.to_degrees()),
+        ] {
             self.numbers(key, (value != 0.0).then_some(value));
         }
-        if circle.angle_unit == AngleUnit::Radians {
+        let in_radians = circle.angles.iter().any(|angle| angle.was_given_in_radians());
+        if in_radians {
             self.words("angle_unit", "radians");
         }
-        match circle.even_steps() {
+        let as_given = if in_radians { Angle::to_radians } else { Angle::to_degrees };
+        let angles: Vec<f64> = circle.angles.iter().copied().map(as_given).collect();
+        match even_steps(&angles) {
             Some([start, step]) => {
-                self.lines.push(format!(
-                    "angles = {{ start = {start:?}, step = {step:?}, count = {} }}",
-                    circle.angles.len()
-                ));
+                self.lines.push(format!("angles = {{ start = {start:?}, step = {step:?}, count = {} }}", angles.len()));
             }
-            None => self.per_view("angles", &circle.angles),
+            None => self.per_view("angles", &angles),
         }
-        if !circle.center_shifts.is_empty() {
-            self.per_view("center_shifts", &circle.center_shifts);
+        if let Some(shifts) = &circle.center_shifts {
+            self.per_view("center_shifts", shifts);
         }
     }
 }

@@ -74,8 +74,8 @@ fn nothing_is_replaced_unasked_even_if_it_appears_late() {
     let output = Output::new(folder.path("a.npy"), IfExists::Refuse).unwrap();
     assert!(folder.names().is_empty());
     let path = folder.write("a.npy", "precious");
-    assert_refused(Output::new(&path, IfExists::Refuse), &["a.npy", "--overwrite"]);
-    assert_refused(output.write(counts().view(), [1.0; 3]), &["a.npy", "--overwrite"]);
+    assert_refused(Output::new(&path, IfExists::Refuse), &["a.npy", "`overwrite`"]);
+    assert_refused(output.write(counts().view(), [1.0; 3]), &["a.npy", "`overwrite`"]);
     assert_eq!((folder.names(), fs::read_to_string(&path).unwrap()), (vec!["a.npy".into()], "precious".into()));
     write(&folder, "a.npy", &counts());
     assert_eq!(read_array(path).unwrap(), counts());

@@ -117,7 +117,7 @@ fn overwriting_replaces_an_earlier_output_whole_and_nothing_else() {
                 .unwrap();
         };
         write(&used, 12);
-        assert_refused(Output::new(used.path(name), IfExists::Refuse), &["--overwrite"]);
+        assert_refused(Output::new(used.path(name), IfExists::Refuse), &["`overwrite`"]);
         write(&used, 2);
         write(&fresh, 2);
         assert_eq!(contents(&used.path("")), contents(&fresh.path("")), "{name}");
@@ -130,7 +130,7 @@ fn overwriting_replaces_an_earlier_output_whole_and_nothing_else() {
     }
     assert_refused(Output::new("z_##.tif", IfExists::Overwrite), &["a folder of their own"]);
     folder.write("b.vol.info", "precious");
-    assert_refused(Output::new(folder.path("b.vol"), IfExists::Refuse), &["b.vol.info", "--overwrite"]);
+    assert_refused(Output::new(folder.path("b.vol"), IfExists::Refuse), &["b.vol.info", "`overwrite`"]);
 }
 
 #[test]

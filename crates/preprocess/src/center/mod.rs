@@ -85,6 +85,18 @@ impl Center {
     }
 }
 
+impl Doubt {
+    /// Its name in a record.
+    #[doc(hidden)]
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::PoorMatch { .. } => "center-poor-match",
+            Self::Rival { .. } => "center-rival",
+            Self::Imprecise { .. } => "center-imprecise",
+        }
+    }
+}
+
 impl fmt::Display for Doubt {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("the centre is uncertain: ")?;

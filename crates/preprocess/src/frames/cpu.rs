@@ -65,13 +65,14 @@ impl Frame {
     where
         T: Copy + Into<f32>,
     {
-        let ([height, width], left) = (step.region.detector, step.region.columns.start);
+        let (width, left) = (step.region.detector[1], step.region.columns.start);
         let lines = self.values.chunks_mut(self.columns).zip(self.spans.chunks_mut(self.columns));
         for (row, (values, spans)) in self.rows.clone().zip(lines) {
             let raw = &frames[(index * window.input_rows.len() + row - window.input_rows.start) * width + left..];
             values.iter_mut().zip(raw).for_each(|(value, &raw)| *value = raw.into());
             if let (Some(references), Some(planes)) = (&step.references, planes) {
                 let blend = references.blends[window.views.start + index];
+                let (height, row) = (references.rows.len(), row - references.rows.start);
                 let plane = |plane: u32| &planes[(plane as usize * height + row) * width + left..];
                 for ((span, before), after) in spans.iter_mut().zip(plane(blend.before)).zip(plane(blend.after)) {
                     *span = before + (after - before) * blend.share_of_after;

@@ -20,7 +20,8 @@ struct Job {
     blends: Pointer<FlatBlend>,
     corrected: Pointer<f32>,
     repaired: Pointer<u64>,
-    detector: [u32; 2],
+    reference_top_and_rows: [u32; 2],
+    detector_columns: u32,
     window_top_and_rows: [u32; 2],
     top_bottom_left_right: [u32; 4],
     counted: [u32; 2],
@@ -30,6 +31,8 @@ struct Job {
     zinger_threshold: f32,
 }
 
+radonite_device::twin!(Job, FRAMES);
+
 /// `Count` of `correct_frames.cu`.
 #[derive(Clone, Copy, DeviceCopy)]
 #[repr(C)]
@@ -37,6 +40,8 @@ struct Count {
     repaired: Pointer<u64>,
     low_and_high: Pointer<f32>,
 }
+
+radonite_device::twin!(Count, COUNT);
 
 /// A type that frames come in.
 pub(super) trait Sample: Sized {
@@ -117,13 +122,15 @@ impl Plan {
         let (rows, columns) = (window.rows.len(), region.binned_shape()[1]);
         let (counted, narrow) = (region.detector_rows(&window.counted), |count: usize| count as u32);
         let references = step.references.as_ref().map(|references| references.planes.view().gpu_pointer(device));
+        let reference_rows = step.references.as_ref().map_or(0..0, |references| references.rows.clone());
         let job = Job {
             raw: Pointer::NULL,
             references: references.unwrap_or(Ok(Pointer::NULL))?,
             blends: self.blends.pointer().offset(window.views.start),
             corrected: output.view().gpu_pointer(device)?,
             repaired: counter.0.pointer(),
-            detector: region.detector.map(narrow),
+            reference_top_and_rows: [reference_rows.start, reference_rows.len()].map(narrow),
+            detector_columns: narrow(region.detector[1]),
             window_top_and_rows: [window.input_rows.start, window.input_rows.len()].map(narrow),
             top_bottom_left_right: [region.rows.start, region.rows.end, region.columns.start, region.columns.end]
                 .map(narrow),

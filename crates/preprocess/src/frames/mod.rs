@@ -104,6 +104,11 @@ impl FrameStep {
         if frames.shape() != expected {
             refuse!("the shape of the frames is {:?}, but must be {expected:?}", frames.shape());
         }
+        let needed = self.input_rows(&window.rows);
+        let mut held = self.references.iter().map(|references| &references.rows);
+        if let Some(held) = held.find(|held| needed.start < held.start || needed.end > held.end) {
+            refuse!("rows {needed:?} are wanted, but the flats are those of rows {held:?}");
+        }
         frames.to_slice().ok_or(Error::NotContiguous)
     }
 }

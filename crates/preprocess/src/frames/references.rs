@@ -1,10 +1,12 @@
+use std::ops::Range;
+
 use cust_core::DeviceCopy;
 use ndarray::{Array2, Axis};
 use radonite_device::{Array, Device, Result};
 
+use crate::corrections::Flats;
 use crate::error::refuse;
 use crate::flat_field;
-use crate::settings::Flats;
 
 /// The two planes of [`References`] that make one view's flat. `FlatBlend` of `correct_frames.cu`.
 #[derive(Clone, Copy, DeviceCopy)]
@@ -15,10 +17,14 @@ pub(super) struct FlatBlend {
     pub(super) share_of_after: f32,
 }
 
+radonite_device::twin!(FlatBlend, FLAT_BLEND);
+
 /// The dark and the flats, on the device.
 pub(super) struct References {
     /// The dark, then each flat less the dark, which is NaN at dead pixels.
     pub(super) planes: Array,
+    /// The detector's rows that the planes hold.
+    pub(super) rows: Range<usize>,
     /// One for each view.
     pub(super) blends: Vec<FlatBlend>,
 }
@@ -30,10 +36,11 @@ impl References {
             refuse!("there must be one or more groups of flats, at rising view numbers, but they are at {places:?}");
         }
         let (height, width) = flats.dark.dim();
-        if (height, width) != (rows, columns) {
+        let held = flats.rows.clone().unwrap_or(0..rows);
+        if (height, width) != (held.len(), columns) {
             refuse!("the dark is {height} × {width} pixels, but the detector is {rows} × {columns}");
         }
-        let mut planes = Array::zeros_for(device, "the flats", [places.len() + 1, rows, columns])?;
+        let mut planes = Array::zeros_for(device, "the flats", [places.len() + 1, height, columns])?;
         let mut store = |plane: usize, values: &Array2<f32>| {
             let values = values.as_standard_layout();
             device.copy(values.view().insert_axis(Axis(0)).try_into()?, planes.view_mut().part(plane..plane + 1))
@@ -47,7 +54,7 @@ impl References {
             };
             store(group + 1, &span)?;
         }
-        Ok(Self { planes, blends: (0..views).map(|view| blend_at(view as f64, &places)).collect() })
+        Ok(Self { planes, rows: held, blends: (0..views).map(|view| blend_at(view as f64, &places)).collect() })
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use radonite_device::{Error, Result};
 use rayon::prelude::*;
 use realfft::num_complex::Complex32;
-use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
+use realfft::{ComplexToReal, RealToComplex};
 
 use super::{Filter, LARGEST_LINE_INTEGRAL};
 use crate::logarithm::ln;
@@ -16,8 +16,8 @@ pub(super) struct Plan {
 
 impl Plan {
     pub(super) fn new(filter: &Filter) -> Self {
-        let mut planner = RealFftPlanner::new();
-        Self { forward: planner.plan_fft_forward(filter.length), inverse: planner.plan_fft_inverse(filter.length) }
+        let (forward, inverse) = radonite_filter::real_ffts(filter.length);
+        Self { forward, inverse }
     }
 
     pub(super) fn apply(

@@ -31,6 +31,8 @@ struct Job {
     length: u32,
 }
 
+radonite_device::twin!(Job, PHASE);
+
 pub(super) struct Plan {
     pad_transmission: Kernel,
     smooth_across_rows: Kernel,

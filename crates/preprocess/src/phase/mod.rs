@@ -28,10 +28,10 @@ const LARGEST_LINE_INTEGRAL: f32 = 20.0;
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 #[must_use]
 pub struct Paganin {
-    energy_kev: Option<f64>,
-    propagation_distance_m: Option<f64>,
-    delta_over_beta: Option<f64>,
-    length_unit_m: Option<f64>,
+    pub(crate) energy_kev: Option<f64>,
+    pub(crate) propagation_distance_m: Option<f64>,
+    pub(crate) delta_over_beta: Option<f64>,
+    pub(crate) length_unit_m: Option<f64>,
 }
 
 impl Paganin {
@@ -105,6 +105,8 @@ struct Smoothing {
     decay_past_halo: f32,
     gain: f32,
 }
+
+radonite_device::twin!(Smoothing, SMOOTHING);
 
 pub(crate) struct PhaseStep {
     device: Device,

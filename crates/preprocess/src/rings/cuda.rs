@@ -22,6 +22,8 @@ struct Job {
     widest: u32,
 }
 
+radonite_device::twin!(Job, RINGS);
+
 pub(super) fn floats_per_column(rows: usize) -> usize {
     rows.min(ROWS_PER_PASS) * (TABLES * SEGMENTS + 2)
 }

@@ -15,7 +15,7 @@ const SEGMENTS: usize = 16;
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[must_use]
 pub struct Rings {
-    widest_columns: Option<usize>,
+    pub(crate) widest_columns: Option<usize>,
 }
 
 impl Rings {

@@ -33,7 +33,7 @@ pub(super) fn project(
 ) {
     for sweeps in sweeps.chunk_by(|a, b| a.course.along == b.course.along) {
         let along = sweeps[0].course.along;
-        let (strides, length) = packed_strides(problem, along);
+        let (strides, length) = packed_strides(problem.sides, along);
         pack(volume, along, &mut packed[..length]);
         let packed = &packed[..length];
         for Sweep { course, rays, .. } in sweeps {

@@ -4,15 +4,14 @@ use ndarray::{ArrayView3, ArrayViewMut2, Axis, s};
 use radonite_backprojector::strip::GAP;
 use rayon::prelude::*;
 
-use crate::rays::Problem;
 use crate::sweep::{BORDER, strides};
 
 /// The axes of the packed volume, for each axis along which it may be contiguous.
 const FASTEST_FIRST: [[usize; 3]; 3] = [[0, 1, 2], [1, 0, 2], [2, 0, 1]];
 
-pub(super) fn packed_strides(problem: &Problem, along: usize) -> ([usize; 3], usize) {
+pub(super) fn packed_strides(sides: [usize; 3], along: usize) -> ([usize; 3], usize) {
     strides(
-        std::array::from_fn(|axis| problem.sides[axis] + if axis == along { GAP } else { 2 * BORDER }),
+        std::array::from_fn(|axis| sides[axis] + if axis == along { GAP } else { 2 * BORDER }),
         FASTEST_FIRST[along],
     )
 }

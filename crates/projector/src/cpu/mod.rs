@@ -12,7 +12,7 @@ use radonite_device::{ArrayMut, ArrayRef, Device, HostBuffer, Result, Scratch, S
 
 pub(crate) use self::pixel_weights::{squared_weights, weigh};
 use crate::rays::Problem;
-use crate::sweep::{Sweep, sweeps};
+use crate::sweep::{ENOUGH_LANES, Sweep, sweeps};
 
 pub(crate) struct Plan {
     kernel: Kernel,
@@ -28,6 +28,16 @@ enum Kernel {
     Bundles,
 }
 
+/// The most that the packed volume and the transpose's sums take, for `[x, y, z]` sides and this many rows.
+pub(crate) fn working_bytes(device: &Device, sides: [usize; 3], rows: usize, may_share_rows: bool) -> usize {
+    // Lines run along z only in a thick volume, or where the detector lies on its side.
+    let in_lines = |along| lines::packed_strides(sides, along).1;
+    let along_z = if sides[2] >= ENOUGH_LANES || rows >= sides[0].min(sides[1]) { in_lines(2) } else { 0 };
+    let in_slices = if may_share_rows { slices::packed_length(device.simd(), sides, rows) } else { 0 };
+    let packed = in_slices.max(along_z).max(in_lines(0)).max(in_lines(1));
+    size_of::<f32>() * (packed + scatter::most_sums(device.threads(), sides))
+}
+
 impl Plan {
     pub(crate) fn new(device: &Device, problem: &Problem, shared_rows: bool) -> Self {
         // Lanes along the rows would mostly idle on a thin detector.
@@ -36,9 +46,9 @@ impl Plan {
             true if upright::suits(problem) => Kernel::Upright,
             _ => Kernel::Bundles,
         };
-        let (sweeps, length) = (sweeps(problem, false), |along| lines::packed_strides(problem, along).1);
+        let (sweeps, length) = (sweeps(problem, false), |along| lines::packed_strides(problem.sides, along).1);
         let packed_length = match kernel {
-            Kernel::Slices => slices::packed_length(device.simd(), problem),
+            Kernel::Slices => slices::packed_length(device.simd(), problem.sides, problem.detector[0]),
             Kernel::Upright => length(2),
             Kernel::Bundles => sweeps.iter().map(|sweep| length(sweep.course.along)).max().unwrap_or(0),
         };

@@ -8,6 +8,18 @@ use crate::path::{Path, dominant_axis};
 use crate::rays::Problem;
 use crate::sweep::{BORDER, Sweep};
 
+/// Every task traces every ray, so runs are as long as the threads and the cache allow.
+fn run_length(slabs: usize, threads: usize) -> usize {
+    slabs.div_ceil(threads).clamp(4, 64)
+}
+
+/// The most floats that all threads hold at once, whichever axis the slabs follow.
+pub(super) fn most_sums(threads: usize, sides: [usize; 3]) -> usize {
+    let padded: usize = sides.iter().map(|side| side + 2 * BORDER).product();
+    let held = |slabs: usize| padded / (slabs + 2 * BORDER) * slabs.min(threads * run_length(slabs, threads));
+    sides.map(held).into_iter().fold(0, usize::max)
+}
+
 /// Adds to the volume. All `sweeps` have the same axes.
 pub(super) fn scatter(
     device: &Device,
@@ -18,8 +30,7 @@ pub(super) fn scatter(
 ) -> Result<()> {
     let axes = sweeps[0].course.axes();
     let [slabs, lines, places] = axes.map(|axis| problem.sides[axis]);
-    // Every task traces every ray, so runs are as long as the threads and the cache allow.
-    let run = slabs.div_ceil(rayon::current_num_threads()).clamp(4, 64);
+    let run = run_length(slabs, device.threads());
     let runs = volume.permuted_axes(axes.map(|axis| 2 - axis)).into_axis_chunks_iter_mut(Axis(0), run);
     runs.into_par_iter().enumerate().try_for_each(|(index, mut part)| {
         let shape = (part.len_of(Axis(0)), lines + 2 * BORDER, places + 2 * BORDER);

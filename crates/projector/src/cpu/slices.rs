@@ -18,9 +18,9 @@ const VIEWS: usize = 16;
 const COLUMNS: usize = 16;
 
 /// The floats of the packed volume, `[y][x][row]`.
-pub(super) fn packed_length(simd: SimdLevel, problem: &Problem) -> usize {
-    let rows = problem.detector[0].next_multiple_of(simd.lanes()).min(VECTORS * simd.lanes());
-    (problem.sides[0] + 2 * BORDER) * (problem.sides[1] + 2 * BORDER) * rows
+pub(super) fn packed_length(simd: SimdLevel, sides: [usize; 3], rows: usize) -> usize {
+    let rows = rows.next_multiple_of(simd.lanes()).min(VECTORS * simd.lanes());
+    (sides[0] + 2 * BORDER) * (sides[1] + 2 * BORDER) * rows
 }
 
 pub(super) fn project(

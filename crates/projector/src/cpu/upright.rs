@@ -40,7 +40,7 @@ pub(super) fn project(
     packed: &mut [f32],
     projections: ArrayViewMut3<'_, f32>,
 ) {
-    let packed = &mut packed[..packed_strides(problem, 2).1];
+    let packed = &mut packed[..packed_strides(problem.sides, 2).1];
     pack(volume, 2, packed);
     let packed = &*packed;
     let tasks = boxes(projections, [VIEWS, VECTORS * simd.lanes(), COLUMNS]);
@@ -91,7 +91,7 @@ impl Upright<'_> {
                 fans.push(Fan { rays, column, slab, lowest, slabs, widening, sums: [F::splat(0.0); N] });
             }
         }
-        let ((strides, length), mut strip) = (packed_strides(problem, 2), Strip::default());
+        let ((strides, length), mut strip) = (packed_strides(problem.sides, 2), Strip::default());
         assert_eq!(self.packed.len(), length);
         for first in (0..problem.sides[0].max(problem.sides[1])).step_by(F::LANES) {
             for fan in &mut fans {

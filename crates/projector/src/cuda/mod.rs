@@ -11,11 +11,22 @@ use radonite_device::{ArrayMut, ArrayRef, Device, Error, Precision, Result, Scra
 pub(crate) use self::pixel_weights::{Gains, squared_weights};
 use self::route::{Arrays, Form, Route};
 use self::upright::Upright;
+pub(crate) use self::upright::view_bytes;
 use crate::rays::Problem;
 use crate::turns::Turns;
 
 /// The most blocks along a launch's y or z.
 const MAX_BLOCKS: usize = 65535;
+
+/// More rows than this make the kernel for shared weights pay.
+const ENOUGH_ROWS: usize = 8;
+
+/// The most that the packed volume takes, for `[x, y, z]` sides and this many rows.
+pub(crate) fn packed_bytes(sides: [usize; 3], rows: usize, may_share_rows: bool) -> usize {
+    let words = |form: Form| form.words(sides, rows);
+    let in_slices = if may_share_rows && rows > ENOUGH_ROWS { words(Form::Slices { halves: false }) } else { 0 };
+    size_of::<f32>() * in_slices.max(words(Form::Rays { halves: false }))
+}
 
 pub(crate) struct Plan {
     form: Form,
@@ -32,16 +43,21 @@ struct Packed {
 }
 
 impl Plan {
-    pub(crate) fn new(gpu: &Gpu, problem: &Problem, shared_rows: bool, precision: Precision) -> Result<Self> {
-        const ENOUGH_ROWS: usize = 8;
+    pub(crate) fn new(
+        gpu: &Gpu,
+        problem: &Problem,
+        shared_rows: bool,
+        precision: Precision,
+        batch: Option<usize>,
+    ) -> Result<Self> {
         let (in_slices, halves) = (shared_rows && problem.detector[0] > ENOUGH_ROWS, precision != Precision::Exact);
         let form = if in_slices { Form::Slices { halves } } else { Form::Rays { halves } };
-        Self::in_form(gpu, problem, form, Upright::new(gpu, problem, None)?, Scratch::default())
+        Self::in_form(gpu, problem, form, Upright::new(gpu, problem, batch)?, Scratch::default())
     }
 
     /// The plan for some of the same views, sharing this one's working memory.
     pub(crate) fn select(&self, gpu: &Gpu, problem: &Problem) -> Result<Self> {
-        let upright = self.upright.as_ref().map(|parent| Upright::new(gpu, problem, Some(parent))).transpose()?;
+        let upright = self.upright.as_ref().map(|parent| parent.select(gpu, problem)).transpose()?;
         Self::in_form(gpu, problem, self.form, upright.flatten(), self.packed.clone())
     }
 
@@ -71,7 +87,10 @@ impl Plan {
     }
 
     fn allocate(&self, gpu: &Gpu, problem: &Problem) -> Result<Packed> {
-        Ok(Packed { volume: gpu.zeros("the packed volume", self.form.words(problem))?, scale: HalfScale::new(gpu)? })
+        Ok(Packed {
+            volume: gpu.zeros("the packed volume", self.form.words(problem.sides, problem.detector[0]))?,
+            scale: HalfScale::new(gpu)?,
+        })
     }
 
     pub(crate) fn project(

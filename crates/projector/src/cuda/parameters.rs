@@ -14,6 +14,8 @@ pub(super) struct GpuRays {
     image: u64,
 }
 
+radonite_device::twin!(GpuRays, RAYS);
+
 impl GpuRays {
     /// The first row's rays at height 0, for a volume that is packed at each row's own height.
     pub(super) fn level(rays: &Rays) -> Self {
@@ -39,6 +41,8 @@ pub(super) struct GpuBox {
     starts_at_origin: u64,
 }
 
+radonite_device::twin!(GpuBox, BOX);
+
 impl From<&Problem> for GpuBox {
     fn from(problem: &Problem) -> Self {
         Self {
@@ -61,6 +65,8 @@ pub(super) struct VolumePacking {
     pub(super) add: i32,
 }
 
+radonite_device::twin!(VolumePacking, VOLUME_PACKING);
+
 #[derive(Clone, Copy, DeviceCopy)]
 #[repr(C)]
 pub(super) struct SweepJob {
@@ -79,3 +85,5 @@ pub(super) struct SweepJob {
     pub(super) bands: i32,
     pub(super) scale: f32,
 }
+
+radonite_device::twin!(SweepJob, SWEEP);

@@ -12,6 +12,7 @@ use crate::rays::{OverDetector, Problem};
 const THREADS: usize = 128;
 
 type Gain = [[f32; 3]; 3];
+const _: () = assert!(size_of::<Gain>() == radonite_kernels::sizes::GAIN);
 
 #[derive(Clone, Copy, DeviceCopy)]
 #[repr(C)]
@@ -23,6 +24,8 @@ struct Weighing {
     scale: f32,
 }
 
+radonite_device::twin!(Weighing, WEIGHING);
+
 #[derive(Clone, Copy, DeviceCopy)]
 #[repr(C)]
 struct SquaredWeights {
@@ -33,6 +36,8 @@ struct SquaredWeights {
     detector: [i32; 2],
     scale: f32,
 }
+
+radonite_device::twin!(SquaredWeights, SQUARED_WEIGHTS);
 
 pub(crate) struct Gains {
     kernel: Kernel,

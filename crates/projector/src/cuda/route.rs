@@ -40,14 +40,14 @@ impl Form {
     }
 
     /// The sides of the packed volume, in texels or in lines of 32 floats.
-    fn sides(self, problem: &Problem) -> [usize; 3] {
-        let [nx, ny, nz] = problem.sides.map(|side| side + 2 * BORDER);
-        [nx, ny, self.group_rows().map_or(nz, |rows| problem.detector[0].div_ceil(rows))]
+    fn sides(self, volume_sides: [usize; 3], detector_rows: usize) -> [usize; 3] {
+        let [nx, ny, nz] = volume_sides.map(|side| side + 2 * BORDER);
+        [nx, ny, self.group_rows().map_or(nz, |rows| detector_rows.div_ceil(rows))]
     }
 
     /// The floats that hold the whole volume in this form, or in turns.
-    pub(super) fn words(self, problem: &Problem) -> usize {
-        let [nx, ny, nz] = self.sides(problem);
+    pub(super) fn words(self, volume_sides: [usize; 3], detector_rows: usize) -> usize {
+        let [nx, ny, nz] = self.sides(volume_sides, detector_rows);
         // Two borders more, since a half in four turns has its own.
         if self.group_rows().is_some() { 32 * nx * ny * nz } else { nx * (ny + 2 * BORDER + 1) * nz }
     }
@@ -100,7 +100,7 @@ impl Route {
         let project = gpu.kernel(if in_slices { PROJECT_SLICES } else { PROJECT }, &self.kernel_name)?;
         let pack = gpu.kernel(PACK_VOLUME, &format!("pack_{}", self.form.name()))?;
         let copy = |(sweep, _): &(Sweep, _)| if in_slices { sweep.subray } else { sweep.course.along };
-        let [nx, ny, nz] = self.form.sides(&self.problem);
+        let [nx, ny, nz] = self.form.sides(self.problem.sides, self.problem.detector[0]);
         for sweeps in self.sweeps.chunk_by(|a, b| copy(a) == copy(b)) {
             let packing = self.packing(&sweeps[0].0, arrays);
             let blocks = match (self.form, sweeps[0].0.course.along) {
@@ -129,7 +129,10 @@ impl Route {
             let packing = VolumePacking { add: (index > 0 || add).into(), ..self.packing(&sweeps[0].0, arrays) };
             // SAFETY: the caller's promise.
             unsafe {
-                gpu.clear(arrays.packed, self.form.sides(&self.problem).iter().product())?;
+                gpu.clear(
+                    arrays.packed,
+                    self.form.sides(self.problem.sides, self.problem.detector[0]).iter().product(),
+                )?;
                 self.launch(&scatter, sweeps, &packing, arrays.pixels)?;
                 unpack.launch(Launch::new([nx.div_ceil(256), ny, nz], 256), packing)?;
             }
@@ -138,7 +141,7 @@ impl Route {
     }
 
     fn packing(&self, sweep: &Sweep, arrays: Arrays) -> VolumePacking {
-        let (sides, mut order) = (self.form.sides(&self.problem), [0, 1, 2]);
+        let (sides, mut order) = (self.form.sides(self.problem.sides, self.problem.detector[0]), [0, 1, 2]);
         if self.form.group_rows().is_none() {
             // The shorter of the other two axes goes in the middle, which keeps the kernels' offsets within 32 bits.
             order.sort_by_key(|&axis| (axis != sweep.course.along, sides[axis]));

@@ -28,6 +28,8 @@ struct Gathering {
     scale: f32,
 }
 
+radonite_device::twin!(Gathering, GATHERING);
+
 pub(super) struct Upright {
     pack: Kernel,
     gather: Kernel,
@@ -37,23 +39,34 @@ pub(super) struct Upright {
     packed: Scratch<Buffer<f32>>,
 }
 
+/// What a packed view takes.
+pub(crate) fn view_bytes([rows, columns]: [usize; 2]) -> usize {
+    size_of::<f32>() * (rows + 2 * PAD) * columns
+}
+
 impl Upright {
     /// `None` if the geometry does not allow it, or most lanes would idle.
-    pub(super) fn new(gpu: &Gpu, problem: &Problem, parent: Option<&Self>) -> Result<Option<Self>> {
+    pub(super) fn new(gpu: &Gpu, problem: &Problem, batch: Option<usize>) -> Result<Option<Self>> {
         let suits = problem.is_upright_cone() && problem.sides[2] >= BLOCK_XYZ[2] / 8;
         let widest =
             || problem.rays.iter().try_fold(0.0, |widest, rays| Some(columns_touched(problem, rays)?.max(widest)));
         let Some(widest) = suits.then(widest).flatten() else { return Ok(None) };
-        let view_bytes = size_of::<f32>() * (problem.detector[0] + 2 * PAD) * problem.detector[1];
-        let batch = ((gpu.available_memory() / 16).min(1 << 30) / view_bytes).clamp(1, problem.rays.len().min(1024));
+        let view_bytes = view_bytes(problem.detector);
+        let batch = batch.unwrap_or_else(|| gpu.available_memory() / 16 / view_bytes).min((1 << 30) / view_bytes);
         Ok(Some(Self {
             pack: gpu.kernel(ADJOINT_UPRIGHT, "pack_upright")?,
             gather: gpu.kernel(ADJOINT_UPRIGHT, "adjoint_upright")?,
             rays: gpu.table("the views' rays", &problem.rays.iter().map(GpuRays::from).collect::<Vec<_>>())?,
             candidates: (widest + 0.05).ceil() as usize,
-            batch: parent.map_or(batch, |parent| parent.batch),
-            packed: parent.map_or_else(Scratch::default, |parent| parent.packed.clone()),
+            batch: batch.clamp(1, problem.rays.len().min(1024)),
+            packed: Scratch::default(),
         }))
+    }
+
+    /// The same for some of the views, sharing this one's working memory.
+    pub(super) fn select(&self, gpu: &Gpu, problem: &Problem) -> Result<Option<Self>> {
+        let own = Self::new(gpu, problem, Some(self.batch))?;
+        Ok(own.map(|own| Self { batch: self.batch, packed: self.packed.clone(), ..own }))
     }
 
     /// # Safety

@@ -37,7 +37,7 @@ pub(super) fn follow(start: &Hdf5File, name: &str, label: &Path) -> Result<Optio
                 path
             }
             Ok(LinkClass::External { file: other, path }) => {
-                file = Some(Hdf5File::open(&locate(&current.path, &other, label)?)?);
+                file = Some(Hdf5File::open_after(&locate(&current.path, &other, label)?, &start.visited)?);
                 walked.clear();
                 path
             }

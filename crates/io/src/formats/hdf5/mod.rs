@@ -1,16 +1,21 @@
 //! HDF5 files, and their datasets of numbers.
 
+mod lattice;
 mod links;
-mod sources;
+mod source;
+mod survey;
 
+use std::collections::BTreeSet;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
 
-use ndarray::{ArrayView3, ArrayViewMut3, Zip};
 use radonite_geometry::MAX_VIEWS;
-use rust_hdf5::{DatasetAccess, DatatypeMessage, H5Dataset, H5File, Hdf5Error, ReadNumeric};
+use rust_hdf5::{DatasetAccess, DatatypeMessage, H5Dataset, H5File, Hdf5Error, StorageLayout};
 
-use super::samples::{Kind, Pixel, Sample};
+pub(super) use self::source::Source;
+use self::survey::survey;
+use super::samples::{Kind, Sample};
 use super::{Storage, StoredArray, open_file};
 use crate::error::{Error, Result, refuse};
 
@@ -41,19 +46,40 @@ pub(crate) fn axis_order(names: &str) -> Option<[usize; 3]> {
     Some([names.iter().position(|name| name.to_ascii_lowercase().starts_with("theta"))?, named("y")?, named("x")?])
 }
 
+/// The files that links and virtual datasets have led to, from one that was opened.
+#[derive(Clone, Default)]
+struct Visited(Arc<Mutex<BTreeSet<PathBuf>>>);
+
+impl Visited {
+    fn add(&self, path: &Path) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(path.into());
+    }
+}
+
 pub(crate) struct Hdf5File {
     path: PathBuf,
+    visited: Visited,
     file: H5File,
 }
 
 impl Hdf5File {
     pub(crate) fn open(path: &Path) -> Result<Self> {
+        Self::open_after(path, &Visited::default())
+    }
+
+    fn open_after(path: &Path, visited: &Visited) -> Result<Self> {
+        visited.add(path);
         if !is_hdf5(path)? {
             refuse!(path, "is not an HDF5 file");
         }
         // Network file systems often have no locks.
         let file = H5File::options().best_effort_locking().open(path).map_err(damaged(path))?;
-        Ok(Self { path: path.into(), file })
+        Ok(Self { path: path.into(), visited: visited.clone(), file })
+    }
+
+    /// This file, and every other that its datasets have been looked for in.
+    pub(crate) fn files_visited(&self) -> Vec<PathBuf> {
+        self.visited.0.lock().unwrap_or_else(PoisonError::into_inner).iter().cloned().collect()
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -88,13 +114,16 @@ impl Hdf5File {
             path: self.path.clone(),
             name: name.into(),
             holder: holder.path.clone(),
-            dataset,
+            name_in_holder: target.name,
+            visited: self.visited.clone(),
+            dataset: dataset.into(),
             sides,
         }))
     }
 }
 
 /// A dataset of any type.
+#[derive(Clone)]
 pub(crate) struct Dataset {
     label: PathBuf,
     /// The file and the name by which it was asked for.
@@ -102,7 +131,9 @@ pub(crate) struct Dataset {
     name: String,
     /// The file that it is in, once links are followed.
     holder: PathBuf,
-    dataset: H5Dataset,
+    name_in_holder: String,
+    visited: Visited,
+    dataset: Arc<H5Dataset>,
     sides: Vec<usize>,
 }
 
@@ -144,29 +175,28 @@ impl Dataset {
 
     /// All the values of a dataset that has at most one for each view.
     pub(crate) fn numbers(&self) -> Result<Vec<f64>> {
-        if self.len() > MAX_VIEWS {
-            refuse!(&self.label, "has shape {:?}, past the limit of {MAX_VIEWS} values", self.sides);
-        }
-        sources::survey(self)?;
-        let numbers = match self.sample()?.kind() {
-            Kind::Float => self.dataset.read_numeric_as(),
-            _ => self.dataset.read_numeric_as::<i64>().map(|whole| whole.into_iter().map(|n| n as f64).collect()),
-        };
-        numbers.map_err(damaged(&self.label))
+        self.sample()?;
+        survey(self.clone())?.source.read_all(MAX_VIEWS)
     }
 
     pub(crate) fn into_array(self) -> Result<StoredArray> {
-        let (sample, found) = (self.sample()?, sources::survey(&self)?);
+        let (sample, path, name) = (self.sample()?, self.path.clone(), self.name.clone());
         let axes = if self.sides.len() == 3 { self.text_attribute("axes")? } else { None };
-        let array = StoredArray::new(&self.label, &self.sides, sample, Storage::Hdf5(self.dataset))?;
+        let found = survey(self)?;
+        let (label, sides) = (found.source.label.clone(), found.source.sides.clone());
+        let array = StoredArray::new(&label, &sides, sample, Storage::Hdf5(found.source))?;
         Ok(StoredArray {
-            path: self.path,
-            dataset: Some(self.name),
+            path,
+            dataset: Some(name),
             linked_files: found.files,
             block: std::array::from_fn(|axis| array.block[axis].max(found.block[axis])),
             axes: axes.and_then(|names| axis_order(&names)).unwrap_or(array.axes),
             ..array
         })
+    }
+
+    fn is_virtual(&self) -> Result<bool> {
+        Ok(self.dataset.storage_layout().map_err(damaged(&self.label))? == StorageLayout::Virtual)
     }
 
     fn sample(&self) -> Result<Sample> {
@@ -180,42 +210,9 @@ impl Dataset {
         // The library returns numbers in the machine's byte order.
         match kind.and_then(|kind| Sample::new(kind, self.dataset.element_size().saturating_mul(8), false)) {
             Some(sample) => Ok(sample.in_native_order()),
-            None => refuse!(&self.label, "holds values of type {datatype}, not integers or floats"),
+            None => refuse!(Unsupported: &self.label, "holds values of type {datatype}, not integers or floats"),
         }
     }
-}
-
-pub(super) fn read<T: Pixel>(
-    array: &StoredArray,
-    dataset: &H5Dataset,
-    start: [usize; 3],
-    mut out: ArrayViewMut3<T>,
-) -> Result<()> {
-    let unpadded = |index: [usize; 3]| index[3 - array.rank..].iter().map(|&at| at as u64).collect::<Vec<_>>();
-    let (start, count) = (unpadded(start), unpadded(out.dim().into()));
-    let outcome = match (out.as_slice_mut(), array.sample.kind()) {
-        (Some(values), _) if array.sample == T::SAMPLE => dataset.read_slice_into(values, &start, &count),
-        // The library never turns integers into floats, or narrows a float.
-        _ if array.sample.fits_u16() => convert(dataset, &start, &count, out, |value: u16| value.into()),
-        (_, Kind::Unsigned) => convert(dataset, &start, &count, out, |value: u64| value as f64),
-        (_, Kind::Signed) => convert(dataset, &start, &count, out, |value: i64| value as f64),
-        (_, Kind::Float) => convert(dataset, &start, &count, out, |value: f64| value),
-    };
-    outcome.map_err(damaged(&array.label()))
-}
-
-fn convert<S: ReadNumeric, T: Pixel>(
-    dataset: &H5Dataset,
-    start: &[u64],
-    count: &[u64],
-    out: ArrayViewMut3<T>,
-    widen: impl Fn(S) -> f64,
-) -> rust_hdf5::Result<()> {
-    let values = dataset.read_numeric_slice_as::<S>(start, count)?;
-    let values =
-        ArrayView3::from_shape(out.dim(), &values).map_err(|cause| Hdf5Error::InvalidState(cause.to_string()))?;
-    Zip::from(out).and(values).for_each(|out, &value| *out = T::narrow(widen(value)));
-    Ok(())
 }
 
 fn to_usize(sides: Vec<u64>) -> Vec<usize> {

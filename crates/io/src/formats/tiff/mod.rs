@@ -6,7 +6,6 @@ mod codec;
 use std::fs::File;
 use std::io::BufReader;
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
 
 use ndarray::{ArrayViewMut2, ArrayViewMut3, s};
 use radonite_geometry::MAX_VIEWS;
@@ -16,6 +15,7 @@ use tiff::{ColorType, TiffError};
 
 use self::chunks::{Chunk, Chunks};
 use self::codec::{Codec, Compression};
+use super::kept_open::{KeptOpen, Ticket};
 use super::plain::{Placement, PlainFile, Run};
 use super::samples::{Kind, Pixel, Sample};
 use super::{Storage, StoredArray, check_claimed_size, open_file};
@@ -51,7 +51,8 @@ pub(super) fn open(path: &Path) -> Result<StoredArray> {
     if let Some(placement) = placement {
         return StoredArray::new(path, sides, first.sample, Storage::Plain(PlainFile::new(placement)));
     }
-    let array = StoredArray::new(path, sides, first.sample, Storage::CodedTiff(CodedPages::default()))?;
+    let array =
+        StoredArray::new(path, sides, first.sample, Storage::CodedTiff(CodedPages { idle: IDLE_READERS.ticket() }))?;
     Ok(StoredArray { block: [1, chunk_rows, columns], ..array })
 }
 
@@ -60,11 +61,13 @@ pub(crate) fn description(path: &Path) -> Result<Option<String>> {
     Ok(PageReader::open(path)?.description())
 }
 
+/// Enough for every thread of a large machine to have its own.
+static IDLE_READERS: KeptOpen<PageReader> = KeptOpen::new(128);
+
 /// Pages that are compressed or tiled.
-#[derive(Default)]
 pub(super) struct CodedPages {
     /// A reader remembers where the pages are, which a new one must find by walking them all.
-    idle: Mutex<Vec<PageReader>>,
+    idle: Ticket<PageReader>,
 }
 
 impl CodedPages {
@@ -77,16 +80,14 @@ impl CodedPages {
         /// Shorter files are closed, since a series may have thousands of them.
         const PAGES_WORTH_KEEPING_OPEN: usize = 128;
         let (path, [pages, rows, columns]) = (&array.path, array.shape);
-        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        let waiting = idle().pop();
-        let mut reader = waiting.map_or_else(|| PageReader::open(path), Ok)?;
+        let mut reader = self.idle.take().map_or_else(|| PageReader::open(path), Ok)?;
         for (out, index) in out.outer_iter_mut().zip(start[0]..) {
             reader.decoder.seek_to_image(index).map_err(damaged(path))?;
             let page = reader.page_like(path, index, [rows, columns], array.sample)?;
             reader.decode(path, &page, [start[1], start[2]], out)?;
         }
         if pages >= PAGES_WORTH_KEEPING_OPEN {
-            idle().push(reader);
+            self.idle.keep(reader);
         }
         Ok(())
     }
@@ -115,6 +116,8 @@ impl PageReader {
         let mut limits = Limits::default();
         // A frame may be one strip of any size; strips are checked against the file's length instead.
         limits.intermediate_buffer_size = usize::MAX;
+        // A record lists every angle.
+        limits.ifd_value_size = 64 << 20;
         Ok(Self { length, decoder: Decoder::new(file).map_err(damaged(path))?.with_limits(limits) })
     }
 
@@ -144,11 +147,11 @@ impl PageReader {
 
     fn page(&mut self, path: &Path) -> Result<Page> {
         let Ok(ColorType::Gray(bits)) = self.decoder.colortype() else {
-            refuse!(path, "is a colour, palette or multi-channel image; only grey images hold measurements");
+            refuse!(Unsupported: path, "is a colour, palette or multi-channel image; only grey images hold measurements");
         };
         let (number, predictor) = (self.tag(path, Tag::Compression, 1)?, self.tag(path, Tag::Predictor, 1)?);
         let Some(compression) = Compression::of_tag(number) else {
-            refuse!(path, "has compression {number}, which is not read; convert it, as with `tiffcp -c zip`");
+            refuse!(Unsupported: path, "has compression {number}, which is not read; convert it, as with `tiffcp -c zip`");
         };
         let kind = match self.tag(path, Tag::SampleFormat, 1)? {
             1 => Some(Kind::Unsigned),
@@ -158,10 +161,10 @@ impl PageReader {
         };
         let big_endian = self.decoder.byte_order() == ByteOrder::BigEndian;
         let Some(sample) = kind.and_then(|kind| Sample::new(kind, bits.into(), big_endian)) else {
-            refuse!(path, "has {bits}-bit pixels of a kind that is not supported: use 1 to 16, 32 or 64-bit numbers");
+            refuse!(Unsupported: path, "has {bits}-bit pixels of a kind that is not supported: use 1 to 16, 32 or 64-bit numbers");
         };
         if self.tag(path, Tag::FillOrder, 1)? != 1 {
-            refuse!(path, "stores the bits of each byte in reverse (FillOrder 2), which is not supported");
+            refuse!(Unsupported: path, "stores the bits of each byte in reverse (FillOrder 2), which is not supported");
         }
         let (columns, rows) = self.decoder.dimensions().map_err(damaged(path))?;
         let (chunk_columns, chunk_rows) = self.decoder.chunk_dimensions();
@@ -224,7 +227,7 @@ impl PageReader {
 
     fn decode_jpeg(&mut self, path: &Path, page: &Page, index: usize) -> Result<Vec<u8>> {
         if page.sample.bits() != 8 {
-            refuse!(path, "has JPEG, which is read only with pixels of 8 bits");
+            refuse!(Unsupported: path, "has JPEG, which is read only with pixels of 8 bits");
         }
         let mut pixels = DecodingResult::U8(Vec::new());
         self.decoder.read_chunk_to_buffer(&mut pixels, index as u32, page.chunk[1]).map_err(damaged(path))?;

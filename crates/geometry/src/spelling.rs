@@ -1,0 +1,121 @@
+//! Forms that the settings of several crates take, as people write them.
+
+use std::fmt;
+use std::ops::Range;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+/// Stores a type as the text that it displays and parses.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! serde_as_text {
+    ($type:ty) => {
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, to: S) -> std::result::Result<S::Ok, S::Error> {
+                to.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(from: D) -> std::result::Result<Self, D::Error> {
+                <String as serde::Deserialize>::deserialize(from)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    };
+}
+
+/// `FIRST:END`, from FIRST up to but not including END. Either may be left out.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[allow(missing_docs, reason = "the two ends")]
+pub struct Span {
+    pub first: usize,
+    pub end: Option<usize>,
+}
+
+serde_as_text!(Span);
+
+impl Span {
+    /// Among this many.
+    pub fn within(self, count: usize) -> Range<usize> {
+        self.first..self.end.unwrap_or(count)
+    }
+}
+
+impl From<Range<usize>> for Span {
+    fn from(range: Range<usize>) -> Self {
+        Self { first: range.start, end: Some(range.end) }
+    }
+}
+
+impl fmt::Display for Span {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.first, self.end.map(|end| end.to_string()).unwrap_or_default())
+    }
+}
+
+impl FromStr for Span {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        const FORM: &str = "write it as FIRST:END, in whole numbers from 0; 40:41 is number 40 alone";
+        let (first, end) = text.split_once(':').ok_or(FORM)?;
+        let index = |text: &str| (!text.is_empty()).then(|| text.parse().map_err(|_| FORM)).transpose();
+        Ok(Self { first: index(first.trim())?.unwrap_or(0), end: index(end.trim())? })
+    }
+}
+
+/// `Z0:Z1,Y0:Y1,X0:X1`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct VoxelBox(pub [Range<usize>; 3]);
+
+serde_as_text!(VoxelBox);
+
+impl fmt::Display for VoxelBox {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [z, y, x] = self.0.clone().map(Span::from);
+        write!(f, "{z},{y},{x}")
+    }
+}
+
+impl FromStr for VoxelBox {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        const FORM: &str = "write three ranges as Z0:Z1,Y0:Y1,X0:X1";
+        let range = |text: &str| text.parse().and_then(|Span { first, end }| Ok(first..end.ok_or(FORM)?));
+        let ranges: Vec<_> = text.split(',').map(range).collect::<Result<_, _>>()?;
+        ranges.try_into().map(Self).map_err(|_| FORM)
+    }
+}
+
+/// One number for the rows and the columns, or `[row, column]`.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(untagged, expecting = "expected a number, or two: for the rows and for the columns")]
+#[allow(missing_docs, reason = "the two forms")]
+pub enum PerAxis<T> {
+    Both(T),
+    Each([T; 2]),
+}
+
+impl<T: Copy> PerAxis<T> {
+    /// `[row, column]`.
+    pub fn each(self) -> [T; 2] {
+        match self {
+            Self::Both(value) => [value; 2],
+            Self::Each(values) => values,
+        }
+    }
+}
+
+/// `N` or `ROW,COLUMN`.
+impl<T: FromStr> FromStr for PerAxis<T> {
+    type Err = T::Err;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Ok(match text.split_once(',') {
+            Some((row, column)) => Self::Each([row.parse()?, column.parse()?]),
+            None => Self::Both(text.parse()?),
+        })
+    }
+}

@@ -1,0 +1,86 @@
+//! Fits a task to its devices and its disk, by adding up the memory that each compute plan states.
+
+mod direct;
+mod solving;
+mod task;
+mod work;
+mod workers;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use radonite_device::readable_size as size;
+use radonite_io::{JobKey, JobOutputs};
+
+pub(crate) use self::task::{Task, check_task};
+pub(crate) use self::work::{Mode, Work};
+pub(crate) use self::workers::Worker;
+use crate::error::{Error, Result};
+use crate::warning::Warning;
+use crate::write::{disk_used, free_disk};
+
+/// A [`Job`](crate::Job) that is known to fit. It displays as the memory and the disk that it needs.
+pub struct Plan {
+    pub(crate) work: Work<'static>,
+    pub(crate) outputs: JobOutputs,
+    pub(crate) key: JobKey,
+    /// The main output's.
+    pub(crate) folder: PathBuf,
+    warnings: Vec<Warning>,
+    disk_bytes: usize,
+}
+
+impl Plan {
+    pub(crate) fn new(work: Work<'static>, outputs: JobOutputs, key: JobKey, warnings: Vec<Warning>) -> Result<Self> {
+        let (task, partial) = (&work.task, outputs.main().partial_folder());
+        let folder = partial.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new(".")).to_owned();
+        let volume = outputs.main().disk_bytes(task.slab_shape(task.slices.len()))? as usize;
+        let disk_bytes = volume + work.spool_bytes().unwrap_or(0);
+        // What an earlier run left is either kept or removed, and so counts as free.
+        let free = free_disk(&folder).map(|free| free.saturating_add(disk_used(&partial)));
+        if let Some(free) = free.filter(|&free| free < disk_bytes)
+            && !outputs.main_has_its_name()?
+        {
+            return Err(Error::DiskFull { folder, needed: disk_bytes, free });
+        }
+        Ok(Self { work, outputs, key, folder, warnings, disk_bytes })
+    }
+
+    /// The shape of the volume that is written.
+    pub fn shape(&self) -> [usize; 3] {
+        self.work.task.slab_shape(self.work.task.slices.len())
+    }
+
+    /// What may spoil the result. For a job made from a recipe, the input's own warnings are among them.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.warnings
+    }
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Work { needs, overhead, mode, .. } = &self.work;
+        write!(f, "needs {} of memory", size(overhead + needs.iter().map(|needs| needs.host).sum::<usize>()))?;
+        for needs in needs.iter().filter(|needs| needs.gpu > 0) {
+            write!(f, ", {} on a GPU", size(needs.gpu))?;
+        }
+        write!(f, " and {} of disk", size(self.disk_bytes))?;
+        if let Some(bytes) = self.work.spool_bytes() {
+            write!(f, " ({} of it for a decoded copy of the input)", size(bytes))?;
+        }
+        match mode {
+            Mode::DirectSlabs(splits) | Mode::SolvedSlabs(splits) => {
+                let thicknesses: Vec<_> = splits.iter().map(|split| split.slices.to_string()).collect();
+                write!(f, ", in slabs of {} slices", thicknesses.join(" and "))
+            }
+            Mode::Whole { .. } => Ok(()),
+            Mode::WholeInHost { .. } => f.write_str(", with a split projector"),
+        }
+    }
+}
+
+impl fmt::Debug for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "a plan that {self}")
+    }
+}

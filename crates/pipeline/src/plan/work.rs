@@ -1,0 +1,113 @@
+//! A task that has been fitted to its devices.
+
+use std::ops::Range;
+
+use radonite_algorithms::Algorithm;
+use radonite_device::Device;
+
+use super::task::Task;
+use super::workers::{Worker, workers};
+use crate::budget::Bytes;
+use crate::compute::Outline;
+use crate::error::Result;
+use crate::queue::share;
+use crate::ranks::Ranks;
+use crate::read::{Source, most_input_rows};
+use crate::split::Split;
+use crate::warning::Warning;
+
+/// How the work is divided. Slabs come with one split for each worker.
+#[derive(Debug)]
+pub(crate) enum Mode {
+    DirectSlabs(Vec<Split>),
+    SolvedSlabs(Vec<Split>),
+    /// One solver, with its arrays on the only device and this many views in its projector's batches.
+    Whole {
+        batch: usize,
+    },
+    /// One solver on a split projector, whose workers have `spare` bytes of host memory each.
+    WholeInHost {
+        spare: usize,
+    },
+}
+
+pub(crate) struct Work<'a> {
+    pub(crate) task: Task,
+    pub(crate) source: Source<'a>,
+    pub(crate) workers: Vec<Worker>,
+    pub(crate) ranks: Ranks,
+    pub(crate) mode: Mode,
+    /// What each worker holds.
+    pub(super) needs: Vec<Bytes>,
+    /// The host memory that they take besides.
+    pub(super) overhead: usize,
+}
+
+impl<'a> Work<'a> {
+    /// There must be a device.
+    pub(crate) fn new(task: Task, source: Source<'a>, devices: &[Device], memory: usize, ranks: Ranks) -> Result<Self> {
+        let outline_on = |device: &Device| Outline::new(&task.method, device, &task.scan, &task.grid, &task.slices);
+        let (workers, overhead) = workers(devices, memory, &source, &outline_on)?;
+        task.check_in_beam()?;
+        let mut work =
+            Self { task, source, workers, ranks, mode: Mode::DirectSlabs(Vec::new()), needs: Vec::new(), overhead };
+        (work.mode, work.needs) = if work.task.iterates() { work.choose_solving()? } else { work.choose_direct()? };
+        tracing::info!(mode = ?work.mode, needs = ?work.needs, overhead, "divided the work");
+        Ok(work)
+    }
+
+    pub(crate) fn warnings(&self) -> Vec<Warning> {
+        let of_scan = self.source.measured.warnings();
+        let of_method = self.workers[0].outline.warnings().iter().filter(|doubt| !of_scan.contains(doubt));
+        let is_approximate = matches!(self.mode, Mode::SolvedSlabs(_)) && !self.task.treats_slices_apart();
+        let in_slabs = is_approximate.then_some(Warning::SolvedInSlabs(self.task.method.algorithm));
+        of_scan.iter().chain(of_method).cloned().map(Warning::Scan).chain(in_slabs).collect()
+    }
+
+    /// The most rows of the detector that a slab of this many slices reads.
+    pub(super) fn input_rows(&self, slices: usize) -> usize {
+        most_input_rows(&self.workers[0].corrections, self.task.shadows.most_rows(slices))
+    }
+
+    /// The detector's rows that these rising ranges of slices are made from, if any.
+    pub(crate) fn rows_read(&self, ranges: &[Range<usize>]) -> Option<Range<usize>> {
+        let slices = ranges.first()?.start..ranges.last()?.end;
+        self.workers[0].corrections.input_rows(self.task.rows(&slices)).ok()
+    }
+
+    /// The disk for the ranks' decoded copies of their parts of the input, if they need them.
+    pub(crate) fn spool_bytes(&self) -> Option<usize> {
+        let (all, ranks) = (std::slice::from_ref(&self.task.slices), self.ranks.count());
+        let rows = (0..ranks).filter_map(|rank| self.rows_read(&share(all, rank, ranks)));
+        self.needs_spool().then(|| self.source.spool_bytes(rows.map(|rows| rows.len()).sum()))
+    }
+
+    /// Whether slabs would decode the same blocks of the input again.
+    pub(crate) fn needs_spool(&self) -> bool {
+        let decodes_again = |split: &Split| self.source.decodes_again([split.views, self.input_rows(split.slices)]);
+        match &self.mode {
+            Mode::DirectSlabs(splits) => splits.iter().any(decodes_again),
+            // A solver's data is then gathered in bands of a few rows.
+            _ if self.workers[0].corrections.needs_all_views() => self.source.decodes_again([usize::MAX, 1]),
+            Mode::SolvedSlabs(splits) => splits.iter().any(decodes_again),
+            Mode::Whole { .. } | Mode::WholeInHost { .. } => false,
+        }
+    }
+
+    /// Those of the missing slices that this rank writes.
+    pub(crate) fn own_part(&self, gaps: &[Range<usize>]) -> Vec<Range<usize>> {
+        match (&self.mode, self.own_slab()) {
+            (Mode::WholeInHost { .. }, Some(own)) => {
+                gaps.iter().map(|gap| gap.start.max(own.start)..gap.end.min(own.end)).collect()
+            }
+            _ => share(gaps, self.ranks.rank(), self.ranks.count()),
+        }
+    }
+
+    /// Whether some pixels are corrected for more than one slab.
+    pub(crate) fn rereads(&self) -> bool {
+        let (Mode::DirectSlabs(splits) | Mode::SolvedSlabs(splits)) = &self.mode else { return false };
+        let is_split = self.ranks.count() > 1 || splits.iter().any(|split| split.slices < self.task.slices.len());
+        is_split && (self.task.shadows.most_rows(1) > 1 || self.task.method.algorithm == Algorithm::Tv)
+    }
+}

@@ -1,0 +1,190 @@
+//! Where a job's projections come from, a window at a time.
+
+use std::ops::Range;
+use std::path::Path;
+
+use ndarray::{Array3, ArrayView3, ArrayViewMut3, Zip, s};
+use radonite_device::{Array, ArrayMut, Device, Error, host_array};
+use radonite_geometry::Scan;
+use radonite_io::Input;
+use radonite_preprocess::{CorrectionPlan, Corrections};
+
+use super::files::{Files, Reading, reference_bytes};
+use crate::error::Result;
+use crate::queue::runs;
+
+/// Raw frames, and what turns them into line integrals.
+pub(crate) struct Source<'a> {
+    pub(crate) measured: Scan,
+    corrections: Corrections,
+    store: Store<'a>,
+}
+
+enum Store<'a> {
+    Memory(ArrayView3<'a, f32>),
+    Files(Box<Files>),
+}
+
+impl<'a> Source<'a> {
+    pub(crate) fn in_memory(scan: &Scan, projections: ArrayView3<'a, f32>) -> Self {
+        Self { measured: scan.clone(), corrections: Corrections::new(), store: Store::Memory(projections) }
+    }
+
+    /// Reads the flats and darks within `memory`, and no projections yet.
+    pub(crate) fn open(input: &Input, reading: Reading, like: &Device, memory: usize) -> Result<Self> {
+        let (files, corrections) = Files::open(input, reading, like, memory)?;
+        Ok(Self { measured: input.scan()?, corrections, store: Store::Files(files.into()) })
+    }
+
+    pub(crate) fn plan(&self, device: &Device) -> Result<CorrectionPlan> {
+        Ok(self.corrections.plan(device, &self.measured)?)
+    }
+
+    fn files(&self) -> Option<&Files> {
+        if let Store::Files(files) = &self.store { Some(files) } else { None }
+    }
+
+    fn is_u16(&self) -> bool {
+        self.files().is_some_and(|files| files.frames.is_u16())
+    }
+
+    /// The floats of a buffer that holds this many views and detector rows.
+    pub(crate) fn buffer_length(&self, views: usize, rows: usize) -> usize {
+        (views * rows * self.measured.shape()[2]).div_ceil(if self.is_u16() { 2 } else { 1 })
+    }
+
+    /// What the flats and darks take: in host memory, and in each plan on its device.
+    pub(crate) fn reference_bytes(&self) -> [usize; 2] {
+        let columns = self.measured.shape()[2];
+        self.files().map_or([0, 0], |files| reference_bytes(files.groups_of_flats, [files.rows.len(), columns]))
+    }
+
+    /// What the threads that decode the files take.
+    pub(crate) fn decoding_bytes(&self) -> usize {
+        self.files().map_or(0, Files::decoding_bytes)
+    }
+
+    /// Whether windows of this `[views, rows]` would decode the same blocks again and again.
+    pub(crate) fn decodes_again(&self, [views, rows]: [usize; 2]) -> bool {
+        self.files().is_some_and(|files| {
+            !files.frames.is_cheap([views, if rows >= files.rows.len() { usize::MAX } else { rows }])
+        })
+    }
+
+    /// The disk for a decoded copy of this many rows.
+    pub(crate) fn spool_bytes(&self, rows: usize) -> usize {
+        self.files().map_or(0, |files| files.frames.spool_bytes(rows) as usize)
+    }
+
+    pub(crate) fn spool(
+        &mut self,
+        rows: Range<usize>,
+        folder: &Path,
+        goes_on: &(dyn Fn() -> bool + Sync),
+    ) -> Result<()> {
+        match &mut self.store {
+            Store::Files(files) => files.spool(rows, folder, goes_on),
+            Store::Memory(_) => Ok(()),
+        }
+    }
+
+    /// Fills the start of `buffer` with these views and detector rows. Copies from memory use `device`'s threads.
+    pub(crate) fn read(
+        &self,
+        device: &Device,
+        views: Range<usize>,
+        rows: Range<usize>,
+        buffer: &mut [f32],
+    ) -> Result<()> {
+        let shape = [views.len(), rows.len(), self.measured.shape()[2]];
+        match &self.store {
+            Store::Files(files) if self.is_u16() => {
+                files.decoders.in_threads(|| files.read::<u16>(views, rows, shaped(shape, buffer)?))
+            }
+            Store::Files(files) => files.decoders.in_threads(|| files.read::<f32>(views, rows, shaped(shape, buffer)?)),
+            Store::Memory(all) => {
+                let (mut to, from) = (shaped::<f32>(shape, buffer)?, all.slice(s![views, rows, ..]));
+                let lines = Zip::from(to.rows_mut()).and(from.rows());
+                device.in_threads(|| lines.par_for_each(|mut to, from| to.assign(&from)));
+                Ok(())
+            }
+        }
+    }
+
+    /// Corrects what [`Self::read`] left in `buffer` to these rows of the plan's scan, and counts the repairs.
+    pub(crate) fn correct(
+        &self,
+        plan: &CorrectionPlan,
+        [views, rows]: [Range<usize>; 2],
+        buffer: &mut [f32],
+        output: ArrayMut<'_>,
+    ) -> Result<usize> {
+        let shape = [views.len(), plan.input_rows(rows.clone())?.len(), self.measured.shape()[2]];
+        Ok(if self.is_u16() {
+            plan.apply(views, rows, shaped::<u16>(shape, buffer)?.view(), output)?
+        } else {
+            plan.apply(views, rows, shaped::<f32>(shape, buffer)?.view(), output)?
+        })
+    }
+
+    /// The views and the corrected rows that [`Self::gather`] makes at once.
+    fn gather_window(&self, plan: &CorrectionPlan, rows: usize) -> [usize; 2] {
+        const WINDOW_VALUES: usize = 1 << 19;
+        let [views, _, columns] = self.measured.shape();
+        let fitting = |lines: usize| (WINDOW_VALUES / (lines * columns)).max(1);
+        let block_views = self.files().map_or(1, |files| files.frames.block()[0]);
+        if plan.needs_all_views() {
+            [views, fitting(views).max(8).min(rows)]
+        } else {
+            [fitting(rows).next_multiple_of(block_views).min(views), rows]
+        }
+    }
+
+    /// What [`Self::gather`] holds besides its result.
+    pub(crate) fn gather_bytes(&self, plan: &CorrectionPlan, rows: usize) -> usize {
+        let [views, rows] = self.gather_window(plan, rows);
+        let raw = 4 * self.buffer_length(views, most_input_rows(plan, rows));
+        raw + 2 * 4 * views * rows * plan.scan().shape()[2] + plan.working_memory(views, rows)
+    }
+
+    /// Line integrals in host memory, made in small windows, and the count of repairs.
+    pub(crate) fn gather(
+        &self,
+        device: &Device,
+        plan: &CorrectionPlan,
+        [views, rows]: [Range<usize>; 2],
+    ) -> Result<(Array3<f32>, usize)> {
+        let columns = plan.scan().shape()[2];
+        let mut all = host_array("the projections", [views.len(), rows.len(), columns])?;
+        let [most_views, most_rows] = self.gather_window(plan, rows.len());
+        let mut repaired = 0;
+        for band in runs(rows.clone(), most_rows) {
+            let (input_rows, most_views) = (plan.input_rows(band.clone())?, most_views.min(views.len()));
+            let mut buffer = vec![0.0; self.buffer_length(most_views, input_rows.len())];
+            let mut corrected = Array::zeros_for(device, "corrected projections", [most_views, band.len(), columns])?;
+            for run in runs(views.clone(), most_views) {
+                self.read(device, run.clone(), input_rows.clone(), &mut buffer)?;
+                let output = corrected.view_mut().part(0..run.len());
+                repaired += self.correct(plan, [run.clone(), band.clone()], &mut buffer, output)?;
+                let place = s![
+                    run.start - views.start..run.end - views.start,
+                    band.start - rows.start..band.end - rows.start,
+                    ..
+                ];
+                all.slice_mut(place).assign(&corrected.to_host()?.slice(s![..run.len(), .., ..]));
+            }
+        }
+        Ok((all, repaired))
+    }
+}
+
+/// The most rows of the detector that this many corrected rows are made from. Halos are widest in the middle.
+pub(crate) fn most_input_rows(plan: &CorrectionPlan, rows: usize) -> usize {
+    let first = plan.scan().shape()[1].saturating_sub(rows) / 2;
+    plan.input_rows(first..first + rows).map_or(rows, |rows| rows.len())
+}
+
+fn shaped<T: bytemuck::Pod>(shape: [usize; 3], buffer: &mut [f32]) -> Result<ArrayViewMut3<'_, T>> {
+    let view = ArrayViewMut3::from_shape(shape, bytemuck::cast_slice_mut(buffer));
+    Ok(view.map_err(|_| Error::Invalid(format!("a window of {shape:?} is larger than was planned")))?)
+}

@@ -1,0 +1,72 @@
+//! Finding the axis of a scan on disk.
+
+use radonite_device::Device;
+use radonite_device::host::return_freed_memory;
+use radonite_geometry::Angle;
+use radonite_io::{Frames, Input};
+use radonite_preprocess::{Center, bytes_to_find_center, find_center_by_blocks};
+
+use crate::budget::{ALLOWANCE, free_memory};
+use crate::error::{Result, refuse};
+use crate::read::{Reading, Source};
+use crate::threads::bytes_per_thread;
+
+/// Finds the axis from a few of the views, and puts it in `input`. The detector's roll goes with it, where that is found
+/// and moves a pixel by half of its width or more.
+///
+/// It uses as many threads as `device` has, but always on the CPU, so that every device finds the same column.
+pub fn place_axis(device: &Device, input: &mut Input) -> Result<Center> {
+    let (found, roll) = search(device, input, free_memory())?;
+    input.set_found_axis(found.column(), roll)?;
+    Ok(found)
+}
+
+/// The axis, and the roll to take in place of the input's.
+pub(super) fn search(device: &Device, input: &Input, memory: usize) -> Result<(Center, Option<Angle>)> {
+    let Some(given) = input.detector_roll() else {
+        refuse!("vectors or matrices place the detector in each view, so this scan has no one centre");
+    };
+    let found = read_and_search(device, input, memory);
+    // A job that follows counts on the whole of its budget.
+    return_freed_memory();
+    let (found, [_, rows, columns]) = (found?, input.shape());
+    // A smaller change gains nothing, and may cost the quickest kernels.
+    let matters = |roll: &Angle| (roll.to_radians() - given.to_radians()).abs() * rows.max(columns) as f64 > 1.0;
+    // In degrees, as it is recorded.
+    Ok((found, found.detector_roll().filter(matters).map(|roll| Angle::degrees(roll.to_degrees()))))
+}
+
+fn read_and_search(device: &Device, input: &Input, memory: usize) -> Result<Center> {
+    let affordable = ((ALLOWANCE / 4).max(memory / 8) / bytes_per_thread()).max(1);
+    let cpu = if affordable < device.threads() {
+        Device::builder().threads(affordable).simd(device.simd()).cpu()?
+    } else {
+        device.cpu_with_budget(free_memory())
+    };
+    let source = Source::open(input, Reading::plain(0..input.shape()[1]), &cpu, memory)?;
+    let plan = source.plan(&cpu)?;
+    let read = |views, rows| Ok(source.gather(&cpu, &plan, [views, rows])?.0);
+    find_center_by_blocks(&cpu, &source.measured, window(&input.frames()?, input.shape()), read)
+}
+
+/// The `[views, rows]` that the search reads at once: whole blocks of the files, and otherwise little.
+fn window(frames: &Frames, [_, rows, columns]: [usize; 3]) -> [usize; 2] {
+    const VALUES: usize = 1 << 19;
+    let [views, block_rows] = frames.block();
+    // The rows that repairs need beyond a window cost a block at each end.
+    [views, (VALUES / (views * columns)).max(16).next_multiple_of(block_rows).min(rows)]
+}
+
+/// The host memory that [`place_axis`] takes.
+pub(crate) fn bytes_to_find_axis(input: &Input) -> Result<usize> {
+    // The flat, the dark and the floor, and the plan's two planes with a third on its way.
+    const REFERENCE_PLANES: usize = 6;
+    // A window as it is read, twice as it is repaired, corrected, and twice as it is handed over.
+    const WINDOWS: usize = 6;
+    let (frames, shape @ [_, rows, columns]) = (input.frames()?, input.shape());
+    let [window_views, window_rows] = window(&frames, shape);
+    let planes = if input.has_flats()? { REFERENCE_PLANES } else { 0 };
+    let lines = planes * rows + WINDOWS * window_views * window_rows;
+    let decoding = frames.scratch_bytes(1) as usize;
+    Ok(bytes_to_find_center(&input.scan()?)? + lines * columns * size_of::<f32>() + decoding)
+}

@@ -1,0 +1,151 @@
+//! What a job is to make, whatever it runs on and wherever it writes.
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use radonite_geometry::{Setting, Span};
+use radonite_io::{ArrayFile, Input, LengthUnit, Overrides};
+use radonite_preprocess::{Corrections, Physics};
+
+use super::found_axis::FoundAxis;
+use crate::compute::{Interest, Method, Values};
+use crate::error::{Result, refuse};
+use crate::recipe::{Recipe, Record, VOLUMES_OF_INTEREST};
+use crate::warning::Warning;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Request<'a> {
+    pub(crate) input: Cow<'a, Input>,
+    pub(crate) method: Method,
+    pub(crate) corrections: Corrections,
+    pub(crate) interpolate_flats: bool,
+    pub(crate) slices: Span,
+    /// Then the job finds its own axis, and passes the input's warnings on.
+    pub(crate) is_from_recipe: bool,
+    pub(crate) axis: Option<FoundAxis>,
+    /// What reading the recipe raised.
+    pub(crate) warnings: Vec<Warning>,
+}
+
+impl<'a> Request<'a> {
+    pub(crate) fn new(input: Cow<'a, Input>) -> Self {
+        Self {
+            input,
+            method: Method::default(),
+            corrections: Corrections::new(),
+            interpolate_flats: false,
+            slices: Span::default(),
+            is_from_recipe: false,
+            axis: None,
+            warnings: Vec::new(),
+        }
+    }
+
+    /// Opens the recipe's files, and reads no frames.
+    pub(crate) fn of_recipe(recipe: &Recipe) -> Result<Self> {
+        match recipe.unrecorded.first().map(String::as_str) {
+            Some("input") => refuse!("the record does not say where its input is; give {}", Setting("input")),
+            Some(name) => refuse!(
+                "the recorded job had {}, which its record does not hold; give it again, or unset it",
+                Setting(name)
+            ),
+            None => {}
+        }
+        let Some(path) = recipe.file("input") else { refuse!("the recipe names no scan; give {}", Setting("input")) };
+        let settings = recipe.settings();
+        let mut request = Self {
+            method: method_of(recipe)?,
+            interpolate_flats: settings.interpolate_flats,
+            slices: settings.slices.unwrap_or_default(),
+            is_from_recipe: true,
+            warnings: recipe.warnings.clone(),
+            ..Self::new(Cow::Owned(Input::open(path)?.with(&settings.overrides)?))
+        };
+        if let Some(record) = &recipe.record {
+            request.follow_record(recipe, record)?;
+        }
+        request.corrections = settings.corrections.corrections(request.detector_shape(), request.physics())?;
+        Ok(request)
+    }
+
+    /// Takes the recorded geometry unless the recipe has been given another, and says which files have changed.
+    fn follow_record(&mut self, recipe: &Recipe, record: &Record) -> Result<()> {
+        let recorded: Option<Overrides> = record.recipe.clone().try_into().ok();
+        let keeps_geometry = recipe.is_inherited("input") && recorded.as_ref() == Some(&recipe.settings().overrides);
+        if keeps_geometry {
+            if let Some(found) = record.found {
+                self.place(FoundAxis::of_record(found, &record.doubts))?;
+            }
+            if self.input.setup_tables()? != record.scan {
+                self.input.to_mut().restore_setup(record.scan.clone())?;
+                self.warnings.push(Warning::RecordedGeometryUsed);
+            }
+        }
+        for (name, now) in self.fingerprints()? {
+            let (is_the_same_file, what) = match name {
+                "frames" => (recipe.is_inherited("input"), "the name, size or time of a file of frames".to_owned()),
+                "geometry" => (keeps_geometry, "the file of vectors or matrices".to_owned()),
+                _ => (recipe.is_inherited(name), format!("the file of {}", Setting(name))),
+            };
+            if is_the_same_file && record.input.fingerprints.get(name).is_some_and(|then| *then != now) {
+                self.warnings.push(Warning::ChangedSinceRecord { what });
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn must_find_axis(&self) -> bool {
+        self.is_from_recipe && self.axis.is_none() && self.input.wants_axis()
+    }
+
+    pub(crate) fn place(&mut self, axis: FoundAxis) -> Result<()> {
+        axis.place(self.input.to_mut())?;
+        self.axis = Some(axis);
+        Ok(())
+    }
+
+    /// All that no output may replace.
+    pub(crate) fn files(&self) -> Result<Vec<&Path>> {
+        Ok(self.input.files()?.into_iter().chain(self.method.files().flat_map(ArrayFile::files)).collect())
+    }
+
+    /// Those of the recipe, the axis and the input.
+    pub(crate) fn all_warnings(&self) -> Vec<Warning> {
+        let of_axis = self.axis.iter().flat_map(|axis| &axis.warnings);
+        let of_input = self.input.warnings().iter().cloned().map(Warning::Input);
+        self.warnings.iter().chain(of_axis).cloned().chain(of_input).collect()
+    }
+
+    pub(super) fn detector_shape(&self) -> [usize; 2] {
+        let [_, rows, columns] = self.input.shape();
+        [rows, columns]
+    }
+
+    pub(super) fn physics(&self) -> Physics {
+        Physics {
+            energy_kev: self.input.energy_kev(),
+            propagation_distance_m: self.input.propagation_distance_m(),
+            length_unit_m: self.input.length_unit().map(LengthUnit::metres),
+        }
+    }
+}
+
+fn method_of(recipe: &Recipe) -> Result<Method> {
+    let (settings, open) = (recipe.settings(), |name: &str| recipe.file(name).map(ArrayFile::open).transpose());
+    let given = settings.volumes_of_interest().map(|interest| Interest::Given(interest.into()));
+    let mut interests: Vec<_> = given.chain(open("mask")?.map(Interest::MaskFile)).collect();
+    if interests.len() > 1 {
+        let [first, second, third] = VOLUMES_OF_INTEREST.map(Setting);
+        refuse!("give only one of {first}, {second} and {third}");
+    }
+    Ok(Method {
+        algorithm: settings.algorithm.unwrap_or_default(),
+        precision: settings.precision.unwrap_or_default(),
+        direct: settings.direct.clone(),
+        solver: settings.solver,
+        own_filter: None,
+        interest: interests.pop(),
+        weights: open("weights")?.map(Values::File),
+        start: open("start")?.map(Values::File),
+    })
+}

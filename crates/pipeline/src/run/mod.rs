@@ -1,0 +1,155 @@
+//! Carries a plan out: read, correct, compute and write.
+
+mod direct;
+mod solve;
+mod state;
+
+use std::ops::{ControlFlow, Range};
+use std::sync::Mutex;
+
+use ndarray::{ArrayView3, ArrayViewMut3};
+use radonite_algorithms::Progress;
+use radonite_device::{ArrayRef, Device};
+use radonite_geometry::{Grid, Scan};
+use radonite_io::OpenOutputs;
+
+use self::state::{Run, Watch};
+use crate::budget::free_memory;
+use crate::compute::Method;
+use crate::error::{Error, Result, refuse};
+use crate::plan::{Mode, Plan, Task, Work};
+use crate::ranks::Ranks;
+use crate::read::Source;
+use crate::write::Sink;
+
+/// What a finished job did.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The slices that an earlier run had finished.
+    pub resumed_slices: usize,
+    /// How many pixels, over all the views and rows that were read, were invalid or zingers.
+    pub repaired: usize,
+    /// Whether slabs shared rows, so that a pixel may have been counted more than once.
+    pub repaired_is_upper_bound: bool,
+}
+
+impl Summary {
+    /// What to tell people of the repairs, if there were any.
+    #[doc(hidden)]
+    pub fn repairs(&self) -> Option<String> {
+        let at_most = if self.repaired_is_upper_bound { "up to " } else { "" };
+        (self.repaired > 0).then(|| format!("repaired {at_most}{} pixels that had no valid value", self.repaired))
+    }
+}
+
+impl Work<'_> {
+    fn run(&self, run: &Run<'_>) -> Result<()> {
+        match &self.mode {
+            Mode::DirectSlabs(splits) => {
+                run.in_parallel(splits.len(), &|index| self.run_direct(&self.workers[index], splits[index], run))
+            }
+            Mode::SolvedSlabs(splits) => self.solve_slabs(splits, run),
+            Mode::Whole { batch } => self.solve_whole(*batch, run),
+            Mode::WholeInHost { spare } => self.solve_in_host(*spare, run),
+        }
+    }
+}
+
+impl Method {
+    /// Reconstructs line integrals in host memory, in pieces that fit the memory budgets of the devices.
+    ///
+    /// Pixels that are not finite are repaired.
+    pub fn run_into(
+        &self,
+        devices: &[Device],
+        scan: &Scan,
+        grid: &Grid,
+        projections: ArrayView3<'_, f32>,
+        volume: ArrayViewMut3<'_, f32>,
+    ) -> Result<Summary> {
+        ArrayRef::try_from(projections)?.expect_shape("projections", scan.shape())?;
+        ArrayRef::try_from(volume.view())?.expect_shape("volume", grid.shape())?;
+        let Some(device) = devices.first() else { refuse!("a job needs at least one device") };
+        let task = Task::new(self, device, scan, grid, 0..grid.shape()[0])?;
+        let (slices, units) = (task.slices.clone(), task.units_per_slice());
+        let work = Work::new(task, Source::in_memory(scan, projections), devices, free_memory(), Ranks::default())?;
+        let run = Run::new([slices].into(), units, Sink::Memory(Mutex::new(volume)), &|_| ControlFlow::Continue(()));
+        work.run(&run)?;
+        Ok(Summary { resumed_slices: 0, repaired: run.repaired(), repaired_is_upper_bound: work.rereads() })
+    }
+}
+
+impl Plan {
+    /// Does the work.
+    ///
+    /// The output takes its name only when it is whole. After a failure, finished slabs are kept to be resumed.
+    pub fn run(self) -> Result<Summary> {
+        self.run_watched(|_| ControlFlow::Continue(()))
+    }
+
+    /// [`Self::run`], calling `watch` from any thread, one call at a time. If that breaks, the job is cancelled.
+    pub fn run_watched(mut self, watch: impl Fn(Progress) -> ControlFlow<()> + Sync) -> Result<Summary> {
+        self.run_to_the_end(&watch)
+    }
+
+    fn run_to_the_end(&mut self, watch: Watch<'_>) -> Result<Summary> {
+        let (ranks, slices) = (self.work.ranks, self.shape()[0]);
+        let _turn = ranks.turn()?;
+        let outputs = self.open()?;
+        let gaps = outputs.missing()?;
+        let to_do: usize = gaps.iter().map(Range::len).sum();
+        if ranks.of_each(to_do as f64)?.iter().any(|&other| other != to_do as f64) {
+            refuse!("the ranks see different outputs; they need a file system that they share");
+        }
+        tracing::info!(to_do, of = slices, "reconstructing slices");
+        let repaired = match self.fill(&outputs, gaps, watch) {
+            Ok(repaired) => repaired,
+            Err(cause) => return Err(self.after_failure(cause, outputs)),
+        };
+        // The others close their files before the first publishes them.
+        let outputs = (ranks.rank() == 0).then_some(outputs);
+        let repaired = ranks.of_each(repaired as f64)?.iter().sum::<f64>() as usize;
+        if let Some(mut outputs) = outputs {
+            outputs.commit()?;
+            tracing::info!("published the outputs");
+        }
+        Ok(Summary { resumed_slices: slices - to_do, repaired, repaired_is_upper_bound: self.work.rereads() })
+    }
+
+    /// The first rank lays the outputs out, once all have checked them, and the others then join it.
+    fn open(&self) -> Result<OpenOutputs> {
+        let (ranks, shape, voxel_size) = (self.work.ranks, self.shape(), self.work.task.grid.voxel_size());
+        ranks.wait_for_all()?;
+        let started = (ranks.rank() == 0).then(|| self.outputs.start(shape, voxel_size, &self.key)).transpose()?;
+        ranks.wait_for_all()?;
+        Ok(started.map_or_else(|| self.outputs.join(shape, voxel_size, &self.key), Ok)?)
+    }
+
+    /// Computes this rank's part of the outputs' gaps, and counts the repairs.
+    fn fill(&mut self, outputs: &OpenOutputs, gaps: Vec<Range<usize>>, watch: Watch<'_>) -> Result<usize> {
+        if gaps.is_empty() {
+            return Ok(0);
+        }
+        let (work, first) = (&self.work, self.work.task.slices.start);
+        let own = work.own_part(&gaps.iter().map(|gap| first + gap.start..first + gap.end).collect::<Vec<_>>());
+        let spooled_rows = work.rows_read(&own).filter(|_| work.needs_spool());
+        let run = Run::new(own, work.task.units_per_slice(), Sink::Files(outputs, first), watch);
+        if let Some(rows) = spooled_rows {
+            tracing::info!(?rows, "decoding a copy of the input");
+            self.work.source.spool(rows, &self.folder, &|| run.advance(0).is_ok())?;
+        }
+        self.work.run(&run)?;
+        Ok(run.repaired())
+    }
+
+    /// The outputs are removed only if they are known to hold nothing. The first failure is the one to report.
+    fn after_failure(&self, cause: Error, mut outputs: OpenOutputs) -> Error {
+        match outputs.finished_slices() {
+            Ok(0) if self.work.ranks.count() == 1 => drop(outputs.discard()),
+            Ok(0) | Err(_) => {}
+            Ok(finished) => return Error::Unfinished { cause: cause.into(), finished, slices: self.shape()[0] },
+        }
+        cause
+    }
+}
