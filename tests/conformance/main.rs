@@ -9,6 +9,7 @@ mod compare;
 mod fbp_modes;
 mod filtering;
 mod fourier;
+mod memory;
 mod operators;
 mod projection;
 mod real_scans;

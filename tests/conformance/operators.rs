@@ -99,3 +99,47 @@ fn unlike_ranges_stack_flat() {
         assert_close(&apply(&stack, &x), &widen(&joined.to_host().unwrap()), 1e-6, target);
     }
 }
+
+/// The identity on one of two shares of a volume, the other of which reports 7.
+struct Share(Device);
+
+impl LinearOperator for Share {
+    fn device(&self) -> &Device {
+        &self.0
+    }
+
+    fn domain(&self) -> [usize; 3] {
+        [2; 3]
+    }
+
+    fn range(&self) -> [usize; 3] {
+        [2; 3]
+    }
+
+    fn apply(&self, x: &Array, y: &mut Array, store: Store) -> Result<()> {
+        y.combine(f32::from(store == Store::Add), 1.0, x)
+    }
+
+    fn apply_adjoint(&self, y: &Array, x: &mut Array, store: Store) -> Result<()> {
+        self.apply(y, x, store)
+    }
+
+    fn of_each_share(&self, own: f64) -> Vec<f64> {
+        vec![own, 7.0]
+    }
+}
+
+#[test]
+fn combined_operators_keep_the_shares_of_a_divided_volume() {
+    let share = Share(Device::cpu().unwrap());
+    let whole = Diagonal::new(Array::zeros(&share.0, [2; 3]).unwrap());
+    let combined: [Box<dyn LinearOperator>; 6] = [
+        Box::new(Scaled::new(2.0, &share)),
+        Box::new(Composed::new(&share, &whole).unwrap()),
+        Box::new(Composed::new(&whole, &share).unwrap()),
+        Box::new(Stacked::new(&share, &whole).unwrap()),
+        Box::new(Stacked::new(&whole, &share).unwrap()),
+        share.select_views(&[1]).unwrap(),
+    ];
+    combined.iter().for_each(|operator| assert_eq!(operator.of_each_share(1.0), [1.0, 7.0]));
+}

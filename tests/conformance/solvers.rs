@@ -215,22 +215,6 @@ fn the_driver_says_why_it_stopped() {
 }
 
 #[test]
-fn sirt_holds_two_volumes_and_two_projection_sets_and_allocates_nothing_in_a_step() {
-    let (scan, grid) = (cone(9, 12, 10).build().unwrap(), grid([8, 9, 11], 1.0));
-    for target in targets::devices() {
-        let device = if target.device.is_gpu() { Device::cuda(0) } else { Device::cpu() }.unwrap();
-        let (projector, measured) =
-            (Projector::new(&device, &scan, &grid).unwrap(), Array::adopt(&device, noise(scan.shape(), 1)).unwrap());
-        let mut sirt = Sirt::new(&Problem::new(&projector, &measured)).unwrap();
-        let before = device.available_memory();
-        sirt.step().unwrap();
-        assert_eq!(device.available_memory(), before);
-        drop(sirt);
-        assert_eq!(device.available_memory() - before, 4 * 2 * (8 * 9 * 11 + 10 * 9 * 12));
-    }
-}
-
-#[test]
 fn tv_beats_fbp_on_every_twelfth_view_of_the_disc() {
     let Some(disc) = RealScan::open("disc/scan.toml", None) else { return };
     let views: Vec<usize> = (0..720).step_by(12).collect();

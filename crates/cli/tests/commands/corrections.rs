@@ -67,7 +67,6 @@ fn integers_span_the_range_and_the_options_are_recorded() {
     assert!(workspace.run("reconstruct scan.toml -o a.npy --bits 8 --range 0:1").1.contains("no place for --range"));
 }
 
-/// Case 7.
 #[test]
 fn the_axis_is_found_and_the_sweep_is_sharpest_there() {
     let workspace = Workspace::new();

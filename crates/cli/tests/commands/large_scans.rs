@@ -1,6 +1,6 @@
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::workspace::{Workspace, difference};
 
@@ -53,6 +53,25 @@ fn resident_memory_keeps_the_budget_at_ten_times_the_size() {
     }
 }
 
+#[test]
+fn resident_memory_keeps_the_budget_on_128_threads() {
+    let workspace = with_scan([256, 48, 512]);
+    for method in ["fbp --preview a.png", "fourier", "sirt --iterations 1 --slices :8"] {
+        let job =
+            format!("reconstruct big.toml -o a.npy --overwrite --memory 32MiB --threads 128 --algorithm {method}");
+        let peak = peak_memory(workspace.command(&job).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+        assert!(peak <= (32 + 64) * MIB, "{method}: {peak}");
+    }
+}
+
+#[test]
+fn the_default_budget_keeps_within_a_limit_on_addresses() {
+    let workspace = with_scan([16, 256, 768]);
+    let job = "reconstruct big.toml -o a.npy --bits 8 --range 0:1";
+    let output = workspace.command_under(&format!("prlimit --as={}", 300 * MIB), job).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+}
+
 /// Returns once the job has been planned.
 fn start(workspace: &Workspace, arguments: &str) -> (Child, impl Iterator<Item = String> + use<>) {
     let mut child = workspace.command(arguments).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
@@ -61,24 +80,38 @@ fn start(workspace: &Workspace, arguments: &str) -> (Child, impl Iterator<Item =
     (child, lines)
 }
 
+/// The slices that a partial output has marked as finished.
+fn finished_slices(workspace: &Workspace, output: &str) -> usize {
+    let marks = std::fs::read_dir(workspace.path(&format!("{output}.partial/finished"))).into_iter().flatten();
+    let count =
+        |mark: String| mark.split('-').map(|end| end.parse::<usize>().unwrap()).reduce(|first, end| end - first);
+    marks.filter_map(|mark| count(mark.unwrap().file_name().into_string().unwrap())).sum()
+}
+
 #[test]
-fn a_job_that_is_killed_at_random_moments_resumes_to_the_unbroken_result() {
-    let (workspace, clock) = (with_scan([64, 400, 64]), Instant::now());
+fn a_job_that_is_killed_at_random_moments_keeps_its_slabs_and_resumes_to_the_unbroken_result() {
+    let workspace = with_scan([64, 800, 64]);
     workspace.run("reconstruct big.toml -o whole.npy --memory 1MiB");
-    let (whole_run, mut random, mut kills) = (clock.elapsed(), 12345u32, 0);
-    let job = "reconstruct big.toml -o killed.tif --memory 1MiB --resume --overwrite";
-    while kills < 8 && !workspace.path("killed.tif").exists() {
+    let job = "reconstruct big.toml -o killed.tif --memory 1MiB --resume";
+    let (mut random, mut kept) = (12345u32, 0);
+    for _ in 0..5 {
         random = random.wrapping_mul(1664525).wrapping_add(1013904223);
         let (mut child, _lines) = start(&workspace, job);
-        std::thread::sleep(whole_run.mul_f64(f64::from(random) / f64::from(u32::MAX) / 5.0));
+        loop {
+            let finished = finished_slices(&workspace, "killed.tif");
+            assert!(finished >= kept && child.try_wait().unwrap().is_none(), "{finished} of {kept} slices are left");
+            if finished > kept {
+                break;
+            }
+        }
+        std::thread::sleep(Duration::from_micros((random >> 22).into()));
         child.kill().unwrap();
         child.wait().unwrap();
-        kills += 1;
+        kept = finished_slices(&workspace, "killed.tif");
     }
-    // If the name is there, the volume must be whole without another run.
-    if !workspace.path("killed.tif").exists() {
-        workspace.run(job);
-    }
+    // The same job in other words.
+    let (_, notes) = workspace.run(&format!("{job} --filter ramp --cutoff 1.0 --slices 0:800"));
+    assert!(notes.contains(&format!("resumed: {kept} of 800 slices")), "{notes}");
     assert!(difference(&workspace.load("killed.tif"), &workspace.load("whole.npy")) < 1e-6);
 }
 
@@ -87,7 +120,7 @@ fn ctrl_c_keeps_the_finished_slabs_for_the_same_job_only() {
     let workspace = with_scan([64, 400, 64]);
     let job = "reconstruct big.toml -o a.npy --algorithm sirt --iterations 2 --memory 3MiB";
     let (mut child, mut lines) = start(&workspace, job);
-    while std::fs::read_dir(workspace.path("a.npy.partial/finished")).map_or(0, Iterator::count) == 0 {
+    while finished_slices(&workspace, "a.npy") == 0 {
         assert!(child.try_wait().unwrap().is_none());
         std::thread::sleep(Duration::from_millis(1));
     }

@@ -4,9 +4,13 @@ mod corrections;
 mod inspect;
 #[cfg(target_os = "linux")]
 mod large_scans;
+#[cfg(unix)]
+mod nothing_lost;
 mod ranks;
 mod real_scans;
+mod recipes;
 mod reconstruct;
+mod released;
 #[cfg(unix)]
 mod resuming;
 mod solvers;

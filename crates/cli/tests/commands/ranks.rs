@@ -86,8 +86,34 @@ fn each_rank_decodes_its_own_rows_of_an_awkward_file() {
     // A transposed frame is decoded whole.
     workspace.save("counts.npy", &workspace.load("counts.npy").permuted_axes([0, 2, 1]));
     workspace.write("scan.toml", &crate::workspace::SCAN_FILE.replace("darks", "transpose = true\ndarks"));
-    let (succeeded, text) = launch(&workspace, &["reconstruct scan.toml -o two.npy --memory 105KiB"; 2]);
+    let (succeeded, text) = launch(&workspace, &["reconstruct scan.toml -o two.npy --memory 60KiB"; 2]);
     // Three rows each, and two more for repairs.
     assert!(succeeded && text.contains("140.6 KiB of it for a decoded copy"), "{text}");
     assert!(crate::workspace::difference(&workspace.load("two.npy"), &workspace.load("one.npy")) < 1e-5);
+}
+
+#[test]
+fn a_task_of_slurm_without_mpi_runs_alone() {
+    let workspace = Workspace::new();
+    let task = [("SLURM_NTASKS", "8"), ("SLURM_STEP_NUM_TASKS", "8"), ("SLURM_PROCID", "3")];
+    assert!(workspace.command("reconstruct scan.toml -o a.npy").envs(task).output().unwrap().status.success());
+    assert_eq!(workspace.load("a.npy").dim(), (6, 40, 40));
+}
+
+#[cfg(feature = "mpi")]
+#[test]
+fn ranks_with_outputs_of_their_own_run_alone() {
+    let workspace = Workspace::new();
+    let jobs = ["reconstruct scan.toml -o a.npy", "reconstruct scan.toml -o b.npy --slices 1:3"];
+    let (succeeded, text) = launch(&workspace, &jobs);
+    assert!(succeeded && workspace.load("a.npy").dim().0 == 6 && workspace.load("b.npy").dim().0 == 2, "{text}");
+}
+
+#[cfg(feature = "mpi")]
+#[test]
+fn ranks_with_unequal_memory_agree_on_one_plan() {
+    let (workspace, job) = (Workspace::new(), "reconstruct scan.toml -o a.npy --algorithm cgls --iterations 30");
+    let (succeeded, text) = launch(&workspace, &[job, &format!("{job} --memory 420KiB")]);
+    assert!(succeeded && text.contains("does not fit in memory"), "{text}");
+    assert!((workspace.load("a.npy")[[4, 20, 22]] / crate::workspace::ATTENUATION - 1.0).abs() < 0.05);
 }

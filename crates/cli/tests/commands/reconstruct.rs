@@ -40,9 +40,10 @@ fn each_filter_flag_changes_the_result() {
 #[test]
 fn bad_requests_name_their_cause_and_write_nothing() {
     let workspace = Workspace::new();
+    workspace.write("earlier.npy", "");
     for (arguments, cause) in [
         ("missing.toml -o a.npy", "missing.toml"),
-        ("scan.toml -o counts.npy", "--overwrite"),
+        ("scan.toml -o earlier.npy", "--overwrite"),
         ("scan.toml -o counts.npy --overwrite", "counts.npy: is an input"),
         ("scan.toml -o a.npy --center 500", "off the detector"),
         ("scan.toml -o a.npy --crop-columns 25:", "off the detector"),
@@ -89,10 +90,8 @@ fn fourier_and_the_modes_of_fbp_keep_their_meaning_in_slabs() {
     assert!((mean / ATTENUATION - 1.0).abs() < 0.002, "{mean}");
     assert_eq!(run("scan.toml --field-of-view")[[3, 0, 0]], 0.0);
     workspace.refuse(&format!("reconstruct scan.toml -o b.npy --algorithm fourier {AS_CONE}"), "parallel beam");
-    workspace.refuse(
-        "reconstruct scan.toml -o b.npy --algorithm fourier --field-of-view",
-        "no use for a volume of interest",
-    );
+    workspace
+        .refuse("reconstruct scan.toml -o b.npy --algorithm fourier --field-of-view", "no use for --field-of-view");
 }
 
 #[test]
@@ -112,10 +111,12 @@ fn a_box_or_a_mask_keeps_its_own_voxels_in_any_slab() {
         assert!(difference(&run(flags), &truth) < 1e-5, "{flags}");
         assert!(difference(&run(&format!("{flags} --slices 3:")), &truth.slice(s![3.., .., ..]).to_owned()) < 1e-5);
     }
+    mask[[5, 1, 2]] = f32::NAN;
+    workspace.save("spoilt.npy", &mask);
     for (flags, cause) in [
         ("--box 1:7,0:9,0:9", "0:6"),
         ("--box 1:4,0:9", "three ranges"),
-        ("--mask counts.npy", "NaN"),
+        ("--mask spoilt.npy", "NaN"),
         ("--mask mask.npy --bin 2", "must be [3, 20, 20]"),
         ("--mask mask.npy --field-of-view", "cannot be used with"),
     ] {
@@ -133,7 +134,8 @@ fn gridding_row_centres_and_row_norms_reach_their_algorithms() {
     for flags in ["--gridding hamming-sinc", "--oversampling 1.125", "--kernel-width 4", "--table-length 16"] {
         let change = difference(&run(&format!("fourier {flags}")), &run("fourier"));
         assert!((1e-4..0.05).contains(&change), "{flags}: {change}");
-        workspace.refuse(&format!("reconstruct scan.toml -o b.npy {flags}"), "no use for gridding");
+        let flag = flags.split(' ').next().unwrap();
+        workspace.refuse(&format!("reconstruct scan.toml -o b.npy {flags}"), &format!("no use for {flag}"));
     }
     workspace.refuse("reconstruct scan.toml -o b.npy --algorithm fourier --kernel-width 40", "width");
     for algorithm in ["fbp", "fourier"] {

@@ -63,8 +63,18 @@ impl Workspace {
 
     /// No GPU is visible to the command, so the tests mean the same on every machine.
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_radonite"));
-        command.args(arguments.split_whitespace()).current_dir(self.0.path()).env("CUDA_VISIBLE_DEVICES", "");
+        self.command_under("", arguments)
+    }
+
+    /// The same, started by another program.
+    pub fn command_under(&self, starter: &str, arguments: &str) -> Command {
+        let mut words = starter.split_whitespace().chain([env!("CARGO_BIN_EXE_radonite")]);
+        let mut command = Command::new(words.next().unwrap());
+        command
+            .args(words)
+            .args(arguments.split_whitespace())
+            .current_dir(self.0.path())
+            .env("CUDA_VISIBLE_DEVICES", "");
         command
     }
 

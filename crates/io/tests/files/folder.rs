@@ -141,7 +141,7 @@ pub fn assert_round_trip(input: &Input) -> String {
     let folder = Folder::new();
     let path = folder.path("again.toml");
     input.write_scan_file(&path, IfExists::Refuse).unwrap();
-    assert_refused(input.write_scan_file(&path, IfExists::Refuse), &["again.toml", "--overwrite"]);
+    assert_refused(input.write_scan_file(&path, IfExists::Refuse), &["again.toml", "`overwrite`"]);
     assert_eq!(folder.names(), ["again.toml"]);
     let again = Input::open(&path).unwrap();
     let facts = |input: &Input| {

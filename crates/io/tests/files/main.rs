@@ -15,3 +15,4 @@ mod real_scans;
 mod scan_data;
 mod scan_geometry;
 mod slabs;
+mod virtual_datasets;

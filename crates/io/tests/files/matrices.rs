@@ -26,7 +26,7 @@ fn matrices_come_from_npy_or_text() {
         let mut input = folder.open_geometry(&format!("beam = 'cone'\nmatrices = '{name}'")).unwrap();
         assert_same_rays(input.scan().unwrap().vectors(), Scan::from_matrices([4, 10], matrices()).unwrap().vectors());
         assert_eq!(input.center_origin(), CenterOrigin::PerView);
-        assert_refused(input.set_central_row(1.0), &["--central-row", "`matrices`"]);
+        assert_refused(input.set_central_row(1.0), &["`central_row`", "`matrices`"]);
         assert_round_trip(&input);
     }
     assert_refused(folder.open_geometry("beam = 'parallel'\nmatrices = 'm.npy'"), &["`beam`", "cone"]);

@@ -48,7 +48,7 @@ fn vectors_keep_double_precision_and_stand_alone() {
     let geometry = "beam = 'cone'\nvectors = 'v.npy'";
     let mut input = folder.open_geometry(geometry).unwrap();
     assert_eq!(input.scan().unwrap().vectors().collect::<Vec<_>>(), views);
-    assert_refused(input.set_center(3.0), &["--center", "vectors"]);
+    assert_refused(input.set_center(3.0), &["`center`", "vectors"]);
 
     let numbers = ["pixel_size", "source_to_axis", "source_to_detector", "center", "central_row", "detector_roll"];
     for (key, value) in

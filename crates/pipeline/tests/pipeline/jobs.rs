@@ -2,73 +2,17 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use ndarray::{Array2, Array3, s};
-use radonite_algorithms::Fbp;
 use radonite_algorithms::Progress;
 use radonite_device::{Device, Precision};
 use radonite_filter::Window;
-use radonite_geometry::Scan;
+use radonite_geometry::ErrorKind;
 use radonite_io::{IfExists, Input, Output, read_array};
-use radonite_pipeline::{Algorithm, Error, Job, Method, place_axis, read_line_integrals};
+use radonite_pipeline::{Algorithm, Error, Method, place_axis, read_line_integrals};
 use radonite_preprocess::{Corrections, Paganin, Rings};
 
-use crate::support::{assert_same, cone, cpu, crews, parallel, phantom};
+use crate::on_disk::{OnDisk, PARALLEL};
+use crate::support::{assert_same, cone, cpu, device_sets, parallel};
 
-const PARALLEL: &str = "beam = 'parallel'\nangles = { start = 0, step = 3 }\npixel_size = 0.2";
-
-/// 16-bit counts in a temporary folder, with a flat of 60100 and a dark of 100.
-struct OnDisk {
-    folder: tempfile::TempDir,
-    input: Input,
-    counts: Array3<f32>,
-}
-
-impl OnDisk {
-    fn new(scan: &Scan, geometry: &str, name: &str) -> Self {
-        let counts = phantom().project(scan).unwrap().mapv(|sum| (100.0 + 6e4 * (-sum).exp()).round());
-        let folder = tempfile::tempdir().unwrap();
-        let output =
-            Output::new(folder.path().join(name), IfExists::Refuse).unwrap().integers(16, [0.0, 65535.0]).unwrap();
-        output.write(counts.view(), [1.0; 3]).unwrap();
-        Self::describe(folder, counts, &name.replace("###", "*"), geometry)
-    }
-
-    fn describe(folder: tempfile::TempDir, counts: Array3<f32>, name: &str, geometry: &str) -> Self {
-        let text =
-            format!("version = 1\n[data]\nprojections = '{name}'\nflats = 60100\ndarks = 100\n[geometry]\n{geometry}");
-        std::fs::write(folder.path().join("scan.toml"), text).unwrap();
-        Self { input: Input::open(folder.path().join("scan.toml")).unwrap(), folder, counts }
-    }
-
-    fn parallel() -> Self {
-        Self::new(&parallel(60, 32).build().unwrap(), PARALLEL, "counts.npy")
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.folder.path().join(name)
-    }
-
-    fn job(&self, devices: &[Device], method: Method) -> Job<'_> {
-        let output = Output::new(self.path("volume.npy"), IfExists::Overwrite).unwrap();
-        Job::new(devices, &self.input, output).method(method.precision(Precision::Exact))
-    }
-
-    fn run(&self, job: &Job<'_>) -> Array3<f32> {
-        job.plan().unwrap().run().unwrap();
-        read_array(self.path("volume.npy")).unwrap()
-    }
-
-    /// With no help from the pipeline.
-    fn unsplit(&self, corrections: Corrections) -> Array3<f32> {
-        let ([_, rows, columns], device) = (self.input.shape(), cpu());
-        let [flat, dark] = [60100.0, 100.0].map(|level| Array2::from_elem((rows, columns), level));
-        let plan = corrections.flat(flat, dark).plan(&device, &self.input.scan().unwrap()).unwrap();
-        let projections = plan.run(self.counts.view()).unwrap().projections.to_host().unwrap();
-        let fbp = Fbp::builder(&device, plan.scan(), &plan.scan().default_grid()).precision(Precision::Exact);
-        fbp.build().unwrap().run(projections.view()).unwrap()
-    }
-}
-
-/// Case 12.
 #[test]
 fn a_volume_larger_than_the_memory_streams_from_disk_to_disk() {
     let geometry = "beam = 'cone'\nangles = { start = 0, step = 1 }\npixel_size = 0.2\nsource_to_axis = 50\nsource_to_detector = 200";
@@ -86,7 +30,7 @@ fn corrections_do_not_depend_on_the_split() {
     let corrections =
         Corrections::new().zingers(0.5).bin([2, 1]).rings(Rings::new()).paganin(paganin).beam_hardening([1.0, 0.2]);
     let truth = disk.unsplit(corrections.clone());
-    for devices in crews(&[2 << 20, 3 << 20], 40 << 20) {
+    for devices in device_sets(&[2 << 20, 3 << 20], 40 << 20) {
         let job = disk.job(&devices, Method::default()).corrections(corrections.clone());
         assert!(job.plan().unwrap().to_string().ends_with("slabs of 4 and 4 slices"));
         assert_same(disk.run(&job).view(), &truth, 1e-4, &devices);
@@ -139,7 +83,18 @@ fn a_file_chunked_by_views_is_decoded_once() {
         assert_eq!(status.done, 0);
         ControlFlow::Break(())
     });
-    assert!(refusal.unwrap_err().to_string().contains("cancelled"));
+    assert_eq!(refusal.unwrap_err().kind(), ErrorKind::Cancelled);
+
+    // From the first slab on, the job must do without the file.
+    let (plan, spoil) = (job.plan().unwrap(), std::sync::Once::new());
+    let outcome = plan.run_watched(|status| {
+        if status.done > 0 {
+            spoil.call_once(|| std::fs::write(disk.path("scan.h5"), "").unwrap());
+        }
+        ControlFlow::Continue(())
+    });
+    assert!(outcome.is_ok() && spoil.is_completed(), "{outcome:?}");
+    assert_same(read_array(disk.path("volume.npy")).unwrap().view(), &disk.unsplit(Corrections::new()), 5e-5, "spoilt");
 }
 
 #[test]

@@ -1,6 +1,8 @@
 //! Split and streamed reconstructions against unsplit ones.
 
 mod jobs;
+mod on_disk;
 mod real_scans;
+mod recipes;
 mod splitting;
 mod support;

@@ -7,11 +7,15 @@ use radonite_geometry::{Angle, Grid, Scan};
 use radonite_pipeline::{Algorithm, Method, SplitProjector};
 use radonite_projector::Projector;
 
-use crate::support::{assert_same, cone, cpu, crews, parallel, phantom};
+use crate::support::{assert_same, cone, cpu, device_sets, parallel, phantom};
+
+/// Each precision that the devices tell apart, with the bound on its largest error.
+fn precisions(devices: &[Device], when_exact: f32) -> impl Iterator<Item = (Precision, f32)> {
+    [(Precision::Exact, when_exact)].into_iter().chain(devices[0].is_gpu().then_some((Precision::Fast, 1e-3)))
+}
 
 fn run(method: &Method, devices: &[Device], scan: &Scan, grid: &Grid, projections: &Array3<f32>) -> Array3<f32> {
     let mut volume = Array3::from_elem(grid.shape(), f32::NAN);
-    let method = method.clone().precision(Precision::Exact);
     assert_eq!(method.run_into(devices, scan, grid, projections.view(), volume.view_mut()).unwrap().repaired, 0);
     volume
 }
@@ -20,17 +24,14 @@ fn check_fbp(scan: &Scan, grid: &Grid, budgets: &[usize], gpu_extra: usize) {
     let projections = phantom().project(scan).unwrap();
     let whole =
         Fbp::builder(&cpu(), scan, grid).precision(Precision::Exact).build().unwrap().run(projections.view()).unwrap();
-    for devices in crews(budgets, gpu_extra) {
-        assert_same(
-            run(&Method::default(), &devices, scan, grid, &projections).view(),
-            &whole,
-            5e-5,
-            (&devices, &scan.views()[0]),
-        );
+    for devices in device_sets(budgets, gpu_extra) {
+        for (precision, tolerance) in precisions(&devices, 5e-5) {
+            let split = run(&Method::default().precision(precision), &devices, scan, grid, &projections);
+            assert_same(split.view(), &whole, tolerance, (precision, &devices, &scan.views()[0]));
+        }
     }
 }
 
-/// Case 11.
 #[test]
 fn fdk_in_a_quarter_of_the_data_is_the_unsplit_one() {
     let scan = cone(360, 128, 360.0).build().unwrap();
@@ -63,18 +64,20 @@ fn solve(operator: &dyn LinearOperator, projections: &Array3<f32>, algorithm: Al
     solver.volume().to_host().unwrap()
 }
 
-/// Case 11, on scan B at half its size.
 #[test]
 fn every_solver_in_a_quarter_of_the_data_is_the_unsplit_one() {
     let scan = cone(180, 64, 360.0).build().unwrap();
     let (grid, projections) = (scan.default_grid(), phantom().project(&scan).unwrap());
     let whole = Projector::builder(&cpu(), &scan, &grid).precision(Precision::Exact).build().unwrap();
-    let crews = crews(&[projections.len()], 0);
+    let device_sets = device_sets(&[projections.len()], 0);
     for algorithm in [Algorithm::Sirt, Algorithm::OsSart, Algorithm::Cgls, Algorithm::Mlem, Algorithm::Tv] {
         let truth = solve(&whole, &projections, algorithm);
-        for devices in &crews {
-            let split = SplitProjector::builder(devices, &scan, &grid).precision(Precision::Exact).build().unwrap();
-            assert_same(solve(&split, &projections, algorithm).view(), &truth, 5e-4, (algorithm, &split));
+        for devices in &device_sets {
+            for (precision, tolerance) in precisions(devices, 5e-4) {
+                let split = SplitProjector::builder(devices, &scan, &grid).precision(precision).build().unwrap();
+                let found = solve(&split, &projections, algorithm);
+                assert_same(found.view(), &truth, tolerance, (algorithm, precision, &split));
+            }
         }
     }
 }
@@ -88,7 +91,7 @@ fn a_split_projector_is_the_whole_one_and_has_its_adjoint() {
         let volume = phantom().sample(&grid).unwrap();
         let whole = Projector::builder(&cpu(), &scan, &grid).precision(Precision::Exact).detector_supersampling(2);
         let truth = whole.build().unwrap().project(volume.view()).unwrap();
-        for devices in crews(&[500 << 10, 600 << 10], 0) {
+        for devices in device_sets(&[500 << 10, 600 << 10], 0) {
             let builder = SplitProjector::builder(&devices, &scan, &grid).precision(Precision::Exact);
             let split = builder.detector_supersampling(2).build().unwrap();
             let [from, mut to] =
@@ -106,7 +109,7 @@ fn thick_slabs_that_overlap_on_one_gpu_leave_no_seams() {
     let (grid, projections) = (scan.default_grid(), phantom().project(&scan).unwrap());
     let whole = Projector::builder(&cpu(), &scan, &grid).precision(Precision::Exact).build().unwrap();
     let truth = solve(&whole, &projections, Algorithm::Cgls);
-    for devices in crews(&[24 << 20], 0) {
+    for devices in device_sets(&[24 << 20], 0) {
         let split = SplitProjector::builder(&devices, &scan, &grid).precision(Precision::Exact).build().unwrap();
         assert_eq!(format!("{split:?}").ends_with(", 2)]"), devices[0].is_gpu(), "{split:?}");
         assert_same(solve(&split, &projections, Algorithm::Cgls).view(), &truth, 5e-4, &split);
@@ -119,15 +122,13 @@ fn two_workers_solve_as_one_does() {
         let scan = scan.build().unwrap();
         let (grid, projections) = (scan.default_grid(), phantom().project(&scan).unwrap());
         for algorithm in [Algorithm::OsSart, Algorithm::Tv] {
-            let method = Method::new(algorithm).iterations(3);
+            let method = Method::new(algorithm).iterations(3).precision(Precision::Exact);
             let truth = run(&method, &[cpu()], &scan, &grid, &projections);
-            for devices in crews(&[8 << 20, 8 << 20], 0) {
-                assert_same(
-                    run(&method, &devices, &scan, &grid, &projections).view(),
-                    &truth,
-                    5e-4,
-                    (algorithm, &devices),
-                );
+            for devices in device_sets(&[8 << 20, 8 << 20], 0) {
+                for (precision, tolerance) in precisions(&devices, 5e-4) {
+                    let found = run(&method.clone().precision(precision), &devices, &scan, &grid, &projections);
+                    assert_same(found.view(), &truth, tolerance, (algorithm, precision, &devices));
+                }
             }
         }
     }

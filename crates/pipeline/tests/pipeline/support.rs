@@ -16,7 +16,7 @@ pub fn cpu() -> Device {
 }
 
 /// A worker for each budget on the CPU, then on the GPU if there is one, which gets `gpu_extra` more for its FFTs.
-pub fn crews(budgets: &[usize], gpu_extra: usize) -> Vec<Vec<Device>> {
+pub fn device_sets(budgets: &[usize], gpu_extra: usize) -> Vec<Vec<Device>> {
     let with = |bytes: usize| Device::builder().threads(2).memory_budget(bytes);
     let cpus = budgets.iter().map(|&bytes| with(bytes).cpu().unwrap()).collect();
     match budgets.iter().map(|&bytes| with(bytes + gpu_extra).cuda(0)).collect() {
@@ -29,7 +29,7 @@ pub fn crews(budgets: &[usize], gpu_extra: usize) -> Vec<Vec<Device>> {
     }
 }
 
-/// Scan B's field of view, in this many views and pixels on a side.
+/// A field of view of 6.4 mm, magnified four times, in this many views and pixels on a side.
 pub fn cone(views: usize, side: usize, degrees: f64) -> CircularScan {
     let detector = Detector::new(side, side).pixel_size(25.6 / side as f64);
     Scan::cone(detector, Angle::evenly(views, Angle::degrees(degrees))).source_to_axis(50.0).source_to_detector(200.0)
@@ -39,7 +39,7 @@ pub fn parallel(views: usize, side: usize) -> CircularScan {
     Scan::parallel(Detector::new(side, side).pixel_size(6.4 / side as f64), Angle::evenly(views, Angle::degrees(180.0)))
 }
 
-/// Scan B's ball and bead, and a rod through every slice.
+/// A ball, a dense bead off its centre, and a rod through every slice.
 pub fn phantom() -> Phantom {
     let (ball, bead) = (Ellipsoid::ball([0.0; 3], 2.0, 0.05), Ellipsoid::ball([1.0, 0.5, -0.3], 0.3, 0.5));
     Phantom::new([ball, bead, Ellipsoid::new([-1.5, 1.0, 0.0], [0.5, 0.5, 3.5], 0.1)].map(Result::unwrap))

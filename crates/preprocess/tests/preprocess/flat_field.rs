@@ -42,7 +42,6 @@ fn uneven_flats_and_darks_cancel_in_any_memory_layout() {
     check([flat, dark], &counts, &slope(), 0);
 }
 
-/// Case 19.
 #[test]
 fn pixels_at_or_below_the_dark_nan_and_dead_are_repaired_and_counted() {
     let (mut flat, mut counts) = (frame(1100.0), counts_of(&slope()));
