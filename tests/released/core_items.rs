@@ -275,7 +275,7 @@ const _: () = {
     fn synchronize(it: &Device) -> Result<()> { Device::synchronize(it) }
     fn measure<T>(it: &Device, work: impl FnOnce() -> Result<T>) -> Result<(T, Timings)> { Device::measure(it, work) }
     fn copy(it: &Device, from: ArrayRef<'_>, to: ArrayMut<'_>) -> Result<()> { Device::copy(it, from, to) }
-    fn on_cuda_stream<T>(it: &Device, stream: *mut c_void, work: impl FnOnce() -> Result<T>) -> Result<T> { unsafe { Device::on_cuda_stream(it, stream, work) } }
+    fn on_cuda_stream<T>(it: &Device, stream: *mut std::ffi::c_void, work: impl FnOnce() -> Result<T>) -> Result<T> { unsafe { Device::on_cuda_stream(it, stream, work) } }
     fn traits(it: Device) -> impl Send + Sync + Clone + PartialEq + Display + Debug { it }
 };
 

@@ -36,7 +36,7 @@ const _: () = {
 };
 
 const _: () = {
-    fn variants(it: preprocess::Frames) {
+    fn variants<'a>(it: preprocess::Frames<'a>) {
         match it {
             preprocess::Frames::U16(field0) => drop::<(ndarray::ArrayView3<'a, u16>,)>((field0,)),
             preprocess::Frames::F32(field0) => drop::<(ndarray::ArrayView3<'a, f32>,)>((field0,)),
