@@ -86,7 +86,7 @@ fn each_rank_decodes_its_own_rows_of_an_awkward_file() {
     // A transposed frame is decoded whole.
     workspace.save("counts.npy", &workspace.load("counts.npy").permuted_axes([0, 2, 1]));
     workspace.write("scan.toml", &crate::workspace::SCAN_FILE.replace("darks", "transpose = true\ndarks"));
-    let (succeeded, text) = launch(&workspace, &["reconstruct scan.toml -o two.npy --memory 60KiB"; 2]);
+    let (succeeded, text) = launch(&workspace, &["reconstruct scan.toml -o two.npy --memory 25KiB"; 2]);
     // Three rows each, and two more for repairs.
     assert!(succeeded && text.contains("140.6 KiB of it for a decoded copy"), "{text}");
     assert!(crate::workspace::difference(&workspace.load("two.npy"), &workspace.load("one.npy")) < 1e-5);
