@@ -2,16 +2,10 @@
 
 pub mod sizes;
 
-use std::ffi::CStr;
-
 macro_rules! modules {
     ($($name:ident $file:literal,)*) => {$(
         #[doc = concat!("The kernels of `cuda/", $file, ".cu`.")]
-        pub static $name: &CStr = {
-            let text = concat!(include_str!(concat!("../ptx/", $file, ".ptx")), "\0");
-            // SAFETY: the text ends in the zero byte added above, and nvcc writes no other.
-            unsafe { CStr::from_bytes_with_nul_unchecked(text.as_bytes()) }
-        };
+        pub static $name: &str = include_str!(concat!("../ptx/", $file, ".ptx"));
     )*};
 }
 

@@ -55,6 +55,18 @@ impl Frames {
         }
     }
 
+    /// [`Self::read`], compiled here once and not with every format's reader in each crate that calls it.
+    #[inline(never)]
+    pub fn read_u16(&self, views: Range<usize>, rows: Range<usize>, out: &mut [u16]) -> Result<()> {
+        self.read(views, rows, out)
+    }
+
+    /// As [`Self::read_u16`].
+    #[inline(never)]
+    pub fn read_f32(&self, views: Range<usize>, rows: Range<usize>, out: &mut [f32]) -> Result<()> {
+        self.read(views, rows, out)
+    }
+
     /// The `[views, rows]` that the files decode at once: `[1, 1]` where any row can be read on its own.
     pub fn block(&self) -> [usize; 2] {
         [0, 1].map(|axis| self.stack.parts().iter().map(|part| part.block()[axis]).max().unwrap_or(1))

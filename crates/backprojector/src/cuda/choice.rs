@@ -1,7 +1,5 @@
 //! Which kernel suits a geometry, and the sizes that it is launched with. The constants mirror the kernels'.
 
-use std::ffi::CStr;
-
 use radonite_device::Precision;
 use radonite_device::cuda::Gpu;
 use radonite_geometry::VoxelMap;
@@ -17,7 +15,7 @@ const THIN: usize = 4;
 
 #[derive(Clone)]
 pub(super) struct Choice {
-    pub(super) module: &'static CStr,
+    pub(super) module: &'static str,
     pub(super) name: String,
     /// The voxels of a block, `[z, y, x]`.
     pub(super) block: [usize; 3],

@@ -1,4 +1,4 @@
-use std::ffi::{CStr, CString};
+use std::ffi::CString;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use crate::{Error, Result, lock};
 
 /// PTX that the driver has compiled for this GPU.
 pub(super) struct Module {
-    ptx: &'static CStr,
+    ptx: &'static str,
     handle: sys::CUmodule,
     context: Arc<Context>,
 }
@@ -63,7 +63,7 @@ impl Launch {
 
 impl Gpu {
     /// Finds a kernel, compiling its module on first use.
-    pub fn kernel(&self, ptx: &'static CStr, name: &str) -> Result<Kernel> {
+    pub fn kernel(&self, ptx: &'static str, name: &str) -> Result<Kernel> {
         let module = self.module(ptx)?;
         let symbol = CString::new(name).map_err(|error| Error::Invalid(error.to_string()))?;
         let (mut handle, mut static_bytes, action) = (null_mut(), 0, format!("loading the kernel {name}"));
@@ -82,14 +82,14 @@ impl Gpu {
         Ok(Kernel { handle, stream: self.compute.clone(), _module: module })
     }
 
-    fn module(&self, ptx: &'static CStr) -> Result<Arc<Module>> {
+    fn module(&self, ptx: &'static str) -> Result<Arc<Module>> {
         let mut modules = lock(&self.modules);
         if let Some(module) = modules.iter().find(|module| std::ptr::eq(module.ptx, ptx)) {
             return Ok(module.clone());
         }
-        let mut handle = null_mut();
+        let (text, mut handle) = (CString::new(ptx).map_err(|error| Error::Invalid(error.to_string()))?, null_mut());
         // SAFETY: the text ends in a zero byte; writes one handle.
-        let load = || unsafe { sys::cuModuleLoadData(&mut handle, ptx.as_ptr().cast()) };
+        let load = || unsafe { sys::cuModuleLoadData(&mut handle, text.as_ptr().cast()) };
         self.context.call("compiling kernels", load)?;
         let module = Arc::new(Module { ptx, handle, context: self.context.clone() });
         modules.push(module.clone());

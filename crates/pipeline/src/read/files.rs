@@ -53,6 +53,8 @@ pub(super) struct Files {
     pub(super) groups_of_flats: usize,
 }
 
+type ReadFrames<T> = fn(&Frames, Range<usize>, Range<usize>, &mut [T]) -> Result<(), radonite_io::Error>;
+
 fn bytes_per_decoder(frames: &Frames) -> usize {
     frames.scratch_bytes(frames.rows().len()) as usize + bytes_per_thread()
 }
@@ -112,13 +114,15 @@ impl Files {
 
     pub(super) fn read<T: Pixel + Into<f32>>(
         &self,
+        read_frames: ReadFrames<T>,
         views: Range<usize>,
         rows: Range<usize>,
         mut to: ArrayViewMut3<T>,
     ) -> Result<()> {
         let spool =
             self.spool.as_ref().filter(|spool| spool.rows().start <= rows.start && rows.end <= spool.rows().end);
-        spool.unwrap_or(&self.frames).read(
+        read_frames(
+            spool.unwrap_or(&self.frames),
             views.clone(),
             rows.clone(),
             to.as_slice_mut().ok_or(Error::NotContiguous)?,
@@ -138,7 +142,7 @@ impl Files {
     fn is_blank(&self, view: usize, columns: usize) -> Result<bool> {
         let rows = self.frames.rows();
         let mut frame = vec![0.0f32; rows.len() * columns];
-        self.frames.read(view..view + 1, rows.clone(), &mut frame)?;
+        self.frames.read_f32(view..view + 1, rows.clone(), &mut frame)?;
         Ok(!rows.zip(frame.chunks(columns)).any(|(row, line)| self.has_valid_pixel(row, line)))
     }
 

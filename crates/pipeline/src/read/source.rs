@@ -6,7 +6,7 @@ use std::path::Path;
 use ndarray::{Array3, ArrayView3, ArrayViewMut3, Zip, s};
 use radonite_device::{Array, ArrayMut, Device, Error, host_array};
 use radonite_geometry::Scan;
-use radonite_io::Input;
+use radonite_io::{Frames, Input};
 use radonite_preprocess::{CorrectionPlan, Corrections};
 
 use super::files::{Files, Reading, reference_bytes};
@@ -99,9 +99,11 @@ impl<'a> Source<'a> {
         let shape = [views.len(), rows.len(), self.measured.shape()[2]];
         match &self.store {
             Store::Files(files) if self.is_u16() => {
-                files.decoders.in_threads(|| files.read::<u16>(views, rows, shaped(shape, buffer)?))
+                files.decoders.in_threads(|| files.read(Frames::read_u16, views, rows, shaped(shape, buffer)?))
             }
-            Store::Files(files) => files.decoders.in_threads(|| files.read::<f32>(views, rows, shaped(shape, buffer)?)),
+            Store::Files(files) => {
+                files.decoders.in_threads(|| files.read(Frames::read_f32, views, rows, shaped(shape, buffer)?))
+            }
             Store::Memory(all) => {
                 let (mut to, from) = (shaped::<f32>(shape, buffer)?, all.slice(s![views, rows, ..]));
                 let lines = Zip::from(to.rows_mut()).and(from.rows());
