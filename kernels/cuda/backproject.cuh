@@ -17,6 +17,7 @@ struct Backprojection {
     float* volume;
     int views, rows, columns;
     int nx, ny, nz;
+    int first_slice;               // of the maps, where `volume` and `nz` are a part of theirs
     int add;                       // to the volume, rather than overwriting it
     float snapping_term;           // see `snapped`
     float least_depth;             // no voxel in any view is nearer
@@ -59,6 +60,7 @@ struct LocalMap {
 
 __device__ __forceinline__ LocalMap localize(const Backprojection& job, int view, int3 first_voxel) {
     const VoxelMap& map = job.maps[view];
+    first_voxel.z += job.first_slice;
     const double depth = evaluate(map.depth, first_voxel);
     auto relative = [&](const double (&form)[4], int count, int& anchor) {
         const double at = evaluate(form, first_voxel);

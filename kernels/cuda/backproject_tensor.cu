@@ -3,7 +3,8 @@
 // The slices share their interpolation weights, so backprojection is a matrix product:
 //   volume[pixel, slice] += weight[pixel, bin] * sinogram[bin, slice].
 // A tile of 4 x 4 pixels touches at most 8 bins of a view, so one m16n8k16 product serves 16 pixels, 2 views and
-// 8 slices. The weights are built in registers. The host checks that tiles and blocks fit their bins.
+// 8 slices. Where voxels are coarse it touches up to 16, and a product serves one view. The weights are built in
+// registers. The host checks that tiles and blocks fit their bins.
 #include "backproject.cuh"
 #include "cells.cuh"
 #include "floor_magic.cuh"
@@ -12,7 +13,7 @@
 constexpr int TILE = 4, TILES = 2;  // a warp owns TILES x TILES tiles
 constexpr int WARPS_X = 4, WARPS_Y = 2, WARPS = WARPS_X * WARPS_Y, THREADS = WARPS * 32;
 constexpr int BLOCK_X = WARPS_X * TILES * TILE, BLOCK_Y = WARPS_Y * TILES * TILE;
-constexpr int LAYERS = 8, CELL_SLICES = 8, CELL_BYTES = 16, MAX_VIEWS = 512;
+constexpr int LAYERS = 8, CELL_SLICES = 8, CELL_BYTES = 16;
 
 // Positions in one view. A tile's lowest is that from which a hat of reach 1 would touch the same first bin.
 struct Line {
@@ -32,23 +33,18 @@ struct __align__(16) Starts {
     unsigned bytes[TILES * TILES];
 };
 
-// The weights of two neighbouring bins under a hat of this slope, for a sample at which the first has fallen by `fall`.
-__device__ __forceinline__ unsigned hat_pair(float fall, float slope) {
-    return bits_of(__hsub2_sat(__float2half2_rn(1.f), __habs2(__floats2half2_rn(fall, fall - slope))));
-}
-
-// Adds two views to a warp's tiles. `address` is this lane's row of the 8 x 8 matrices at bin 0.
-template <int WINDOW, bool SNAPS>
+// Adds one view or two to a warp's tiles. `address` is this lane's row of the 8 x 8 matrices at bin 0.
+template <int WINDOW, int VIEWS, bool SNAPS>
 __device__ __forceinline__ void add_views(float (&sums)[TILES * TILES][LAYERS][4], const Fall* falls, const Starts* starts,
                                           float snapping_term, unsigned address) {
     const int lane = threadIdx.x & 31;
     const float pixel_x = lane >> 2 & 3, pixel_y = lane >> 4, first_bin = 2 * (lane & 3);
-    const uint4 own_bytes = *reinterpret_cast<const uint4*>(starts[lane >> 3 & 1].bytes);
+    const uint4 own_bytes = *reinterpret_cast<const uint4*>(starts[lane >> 3 & VIEWS - 1].bytes);
     unsigned weights[TILES * TILES][4];
 #pragma unroll
     for (int k = 0; k < 2; ++k) {
-        const float4 fall = *reinterpret_cast<const float4*>(falls + k), of_tiles = *reinterpret_cast<const float4*>(starts[k].falls);
-        const float near = fmaf(pixel_x, fall.x, fmaf(pixel_y, fall.y, fmaf(-first_bin, fall.w, fall.z))), far = fmaf(2.f, fall.y, near);
+        const float4 fall = *reinterpret_cast<const float4*>(falls + k % VIEWS), of_tiles = *reinterpret_cast<const float4*>(starts[k % VIEWS].falls);
+        const float near = fmaf(pixel_x, fall.x, fmaf(pixel_y, fall.y, fmaf(-first_bin - k / VIEWS * 8, fall.w, fall.z))), far = fmaf(2.f, fall.y, near);
         auto place = [&](float fall) { return SNAPS ? snapped(fall, snapping_term) : fall; };
 #pragma unroll
         for (int tile = 0; tile < TILES * TILES; ++tile) {
@@ -70,9 +66,9 @@ __device__ __forceinline__ void add_views(float (&sums)[TILES * TILES][LAYERS][4
 }
 
 // WINDOW bins hold all that a block reads of one view; GROUP views are fetched while the GROUP before are summed.
-template <int WINDOW, int GROUP, bool SNAPS>
+template <int WINDOW, int GROUP, int VIEWS, bool SNAPS>
 __device__ __forceinline__ void backproject(const Backprojection& job) {
-    constexpr int VIEW_BYTES = LAYERS * WINDOW * CELL_BYTES;
+    constexpr int VIEW_BYTES = LAYERS * WINDOW * CELL_BYTES, MAX_VIEWS = 128 * GROUP;
     extern __shared__ uint4 windows[];  // [2][GROUP][LAYERS][WINDOW]
     __shared__ __align__(16) Line lines[MAX_VIEWS];
     __shared__ __align__(16) Fall falls[MAX_VIEWS];
@@ -126,14 +122,14 @@ __device__ __forceinline__ void backproject(const Backprojection& job) {
         own.bytes[tile] = (__float_as_uint(floored) - __float_as_uint(FLOOR_MAGIC)) * CELL_BYTES;
     };
 
-    const unsigned lane_address = shared_base + (lane & 8 ? VIEW_BYTES : 0) + ((lane >> 4) * WINDOW + (lane & 7)) * CELL_BYTES;
+    const unsigned lane_address = shared_base + (lane & 8 ? (VIEWS == 2 ? VIEW_BYTES : 8 * CELL_BYTES) : 0) + ((lane >> 4) * WINDOW + (lane & 7)) * CELL_BYTES;
     float sums[TILES * TILES][LAYERS][4] = {};
     fetch_group(0), locate_group(0);
     for (int first_view = 0; first_view < job.views; first_view += GROUP) {
         finish_copies();
 #pragma unroll
-        for (int g = 0; g < GROUP; g += 2) {
-            add_views<WINDOW, SNAPS>(sums, falls + first_view + g, starts[warp][first_view / GROUP % 2] + g, job.snapping_term,
+        for (int g = 0; g < GROUP; g += VIEWS) {
+            add_views<WINDOW, VIEWS, SNAPS>(sums, falls + first_view + g, starts[warp][first_view / GROUP % 2] + g, job.snapping_term,
                                      lane_address + (first_view % (2 * GROUP) + g) * VIEW_BYTES);
             // Here their latency is hidden.
             if (g == 0) fetch_group(first_view + GROUP), locate_group(first_view + GROUP);
@@ -145,9 +141,11 @@ __device__ __forceinline__ void backproject(const Backprojection& job) {
         store_products(job, make_int3(first.x + warp_x + tile % TILES * TILE, first.y + warp_y + tile / TILES * TILE, first.z), sums[tile]);
 }
 
-#define KERNEL(name, window, group, snaps) \
-    extern "C" __global__ void __launch_bounds__(THREADS, 1) name(const Backprojection job) { backproject<window, group, snaps>(job); }
+#define KERNEL(name, window, group, views, snaps) \
+    extern "C" __global__ void __launch_bounds__(THREADS, 1) name(const Backprojection job) { backproject<window, group, views, snaps>(job); }
 
-KERNEL(backproject_tensor_40, 40, 8, false)
-KERNEL(backproject_tensor_56, 56, 4, false)
-KERNEL(backproject_tensor_snapped, 56, 4, true)
+KERNEL(backproject_tensor_40, 40, 8, 2, false)
+KERNEL(backproject_tensor_56, 56, 4, 2, false)
+KERNEL(backproject_tensor_80, 80, 4, 1, false)
+KERNEL(backproject_tensor_120, 120, 4, 1, false)
+KERNEL(backproject_tensor_snapped, 56, 4, 2, true)

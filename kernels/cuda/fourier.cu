@@ -1,68 +1,29 @@
-// Backprojection in Fourier space: the steps around cuFFT. Two slices travel as one complex plane, and up to 32 such
-// pairs lie in the lanes of a warp, so that they share the gridding weights.
-
-// A view's spectrum lies on a line through the origin.
-struct Spoke {
-    double step[2];  // grid cells along x and y from one frequency to the next
-    double turns;    // of phase from one frequency to the next, which moves the view's origin to the middle voxel
-    double first_row, rows_per_slice;
-};
-static_assert(sizeof(Spoke) == SIZE_OF_SPOKE);
-
-struct Gridding {
-    const float* filtered;  // [view][rows][columns]
-    const Spoke* spokes;
-    const float2* inverse_steps;
-    const float* table;     // the kernel from distance 0 to `reach`, and a zero
-    const float* gains[2];  // undo the kernel's shading along x and y
-    float2* lines;          // [view of the batch][pair][period]
-    float2* samples;        // [view][frequency + period / 2][pair]
-    float2* planes;         // [pair][sides[1]][sides[0]]
-    float* volume;
-    int first_view, views, rows, columns;
-    int first_slice, pairs, period;
-    int sides[2];
-    int nx, ny, nz;
-    int table_end;
-    float reach, entries_per_cell;
-    float furthest[2];  // no sample lies further from the origin
-};
-static_assert(sizeof(Gridding) == SIZE_OF_GRIDDING);
-
-constexpr int THREADS = 256, WARPS = THREADS / 32;
+// Backprojection in Fourier space: the steps around the transforms. Up to 32 pairs of slices lie in the lanes of a warp,
+// so that they share the gridding weights.
+#include "fourier.cuh"
 
 // Launched with x along a line, y over pairs and z over the views of a batch.
 extern "C" __global__ void __launch_bounds__(THREADS) load_lines(const Gridding job) {
     const int column = blockIdx.x * THREADS + threadIdx.x, view = job.first_view + blockIdx.z;
     if (column >= job.period) return;
     auto value = [&](int slice) {
-        constexpr double ON_ROW = 1e-6;
-        if (column >= job.columns || slice >= job.nz) return 0.f;
-        auto pixel = [&](int row) { return (unsigned)row < job.rows ? job.filtered[((size_t)view * job.rows + row) * job.columns + column] : 0.f; };
-        const double row = job.spokes[view].first_row + slice * job.spokes[view].rows_per_slice;
-        const int below = __double2int_rd(fmin(row + ON_ROW, (double)job.rows));
-        const float fraction = row - below;
-        return fraction < (float)ON_ROW ? pixel(below) : pixel(below) * (1.f - fraction) + pixel(below + 1) * fraction;
+        float sum = 0.f;
+        visit_rows(job, view, slice, column, [&](const float* pixel, float weight) { sum = fmaf(__ldg(pixel), weight, sum); });
+        return sum;
     };
     const int slice = job.first_slice + 2 * blockIdx.y;
     job.lines[((size_t)blockIdx.z * job.pairs + blockIdx.y) * job.period + column] = make_float2(value(slice), value(slice + 1));
 }
 
-// Shifts each spectrum, blurs it as linear interpolation would, and turns it so that pairs come last.
+// Shifts each spectrum, blurs it, and turns it so that pairs come last.
 // Launched with x over runs of 32 frequencies and z over the views of a batch.
 extern "C" __global__ void __launch_bounds__(THREADS) weigh_spectra(const Gridding job) {
     __shared__ float2 tile[32][33];
     const int lane = threadIdx.x % 32, view = job.first_view + blockIdx.z, first = blockIdx.x * 32;
     const int frequency = first + lane - job.period / 2;
-    const double turns = frequency * job.spokes[view].turns;
-    const float cycles = (float)frequency / job.period, sinc = frequency ? sinpif(cycles) / (3.14159265f * cycles) : 1.f;
-    float sine, cosine;
-    sincospif(2. * (turns - rint(turns)), &sine, &cosine);
-    for (int pair = threadIdx.x / 32; pair < job.pairs && first + lane < job.period; pair += WARPS) {
-        const float2 value = job.lines[((size_t)blockIdx.z * job.pairs + pair) * job.period + frequency + (frequency < 0 ? job.period : 0)];
-        const float gain = sinc * sinc / job.period;
-        tile[pair][lane] = make_float2(gain * (value.x * cosine - value.y * sine), gain * (value.x * sine + value.y * cosine));
-    }
+    const float2 factor = factor_of(job, job.spokes[view], frequency);
+    for (int pair = threadIdx.x / 32; pair < job.pairs && first + lane < job.period; pair += WARPS)
+        tile[pair][lane] = times(job.lines[((size_t)blockIdx.z * job.pairs + pair) * job.period + frequency + (frequency < 0 ? job.period : 0)], factor);
     __syncthreads();
     for (int k = threadIdx.x / 32; k < 32 && first + k < job.period && lane < job.pairs; k += WARPS)
         job.samples[((size_t)view * job.period + first + k) * job.pairs + lane] = tile[lane][k];
@@ -98,12 +59,6 @@ __device__ __forceinline__ Run find_run(const Gridding& job, int view, const int
     return run;
 }
 
-__device__ __forceinline__ float kernel_at(const Gridding& job, float distance) {
-    const float place = fminf(fabsf(distance) * job.entries_per_cell, job.table_end);
-    const float* entry = job.table + (int)place;
-    return fmaf(__ldg(entry + 1) - __ldg(entry), place - truncf(place), __ldg(entry));
-}
-
 // The warp finds the weights of GROUP samples at once, one to a lane; then each lane applies them all to its own pair.
 __device__ __forceinline__ void add_run(const Gridding& job, float2 (&sums)[TILE][TILE], int view, const Run& own, int owner, float4* weights) {
     auto shared = [&](auto value) { return __shfl_sync(~0u, value, owner); };
@@ -133,41 +88,82 @@ __device__ __forceinline__ void add_run(const Gridding& job, float2 (&sums)[TILE
     }
 }
 
-// A warp gathers a tile of the planes, which repeat in both directions. A block has 4 x 2 tiles.
-extern "C" __global__ void __launch_bounds__(THREADS, 3) grid_samples(const Gridding job) {
-    __shared__ float4 weights[WARPS][2 * GROUP];
-    const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
-    // The busiest tiles lie at both ends of y, so those go first.
-    const int band = blockIdx.y % 2 ? gridDim.y - 1 - blockIdx.y / 2 : blockIdx.y / 2;
-    const int place[2] = {(int)(blockIdx.x * 4 + warp % 4) * TILE, (band * 2 + warp / 4) * TILE};
-    auto first_copy = [&](int axis) {
-        return place[axis] - (int)((place[axis] + TILE + job.reach + job.furthest[axis]) / job.sides[axis]) * job.sides[axis];
-    };
-    float2 sums[TILE][TILE] = {};
-    for (int y = first_copy(1); y - job.reach < job.furthest[1]; y += job.sides[1])
-        for (int x = first_copy(0); x - job.reach < job.furthest[0]; x += job.sides[0])
-            for (int first_view = 0; first_view < job.views; first_view += 32) {
-                const Run run = first_view + lane < job.views ? find_run(job, first_view + lane, {x, y}) : Run{};
-                for (unsigned owners = __ballot_sync(~0u, run.count > 0); owners; owners &= owners - 1)
-                    add_run(job, sums, first_view + __ffs(owners) - 1, run, __ffs(owners) - 1, weights[warp]);
-            }
-    if (lane >= job.pairs) return;
+// A warp gathers a tile of the planes, and a block has 4 x 2 tiles. The busiest lie at both ends of y, so those go first.
+__device__ __forceinline__ int2 own_tile() {
+    const int warp = threadIdx.x / 32, band = blockIdx.y % 2 ? gridDim.y - 1 - blockIdx.y / 2 : blockIdx.y / 2;
+    return make_int2((blockIdx.x * 4 + warp % 4) * TILE, (band * 2 + warp / 4) * TILE);
+}
+
+// Calls visit(first view, this lane's run) for the views in turns of 32. The planes repeat in both directions.
+template <class Visit>
+__device__ __forceinline__ void visit_runs(const Gridding& job, int2 tile, Visit visit) {
+    auto first_copy = [&](int place, int axis) { return place - (int)((place + TILE + job.reach + job.furthest[axis]) / job.sides[axis]) * job.sides[axis]; };
+    const int lane = threadIdx.x % 32;
+    for (int y = first_copy(tile.y, 1); y - job.reach < job.furthest[1]; y += job.sides[1])
+        for (int x = first_copy(tile.x, 0); x - job.reach < job.furthest[0]; x += job.sides[0])
+            for (int first_view = 0; first_view < job.views; first_view += 32)
+                visit(first_view, first_view + lane < job.views ? find_run(job, first_view + lane, {x, y}) : Run{});
+}
+
+__device__ __forceinline__ void store_tile(const Gridding& job, int pair, int2 tile, const float2 (&sums)[TILE][TILE]) {
 #pragma unroll
     for (int y = 0; y < TILE; ++y)
 #pragma unroll
         for (int x = 0; x < TILE; x += 2)
-            *reinterpret_cast<float4*>(job.planes + ((size_t)lane * job.sides[1] + place[1] + y) * job.sides[0] + place[0] + x) =
+            *reinterpret_cast<float4*>(job.planes + ((size_t)pair * job.sides[1] + tile.y + y) * job.sides[0] + tile.x + x) =
                 make_float4(sums[y][x].x, sums[y][x].y, sums[y][x + 1].x, sums[y][x + 1].y);
 }
 
-// The middle voxel is at the planes' origin. Launched with x along a row, y over rows and z over pairs.
+extern "C" __global__ void __launch_bounds__(THREADS, 3) grid_samples(const Gridding job) {
+    __shared__ float4 weights[WARPS][2 * GROUP];
+    const int lane = threadIdx.x % 32;
+    float2 sums[TILE][TILE] = {};
+    visit_runs(job, own_tile(), [&](int first_view, const Run& run) {
+        for (unsigned owners = __ballot_sync(~0u, run.count > 0); owners; owners &= owners - 1)
+            add_run(job, sums, first_view + __ffs(owners) - 1, run, __ffs(owners) - 1, weights[threadIdx.x / 32]);
+    });
+    if (lane < job.pairs) store_tile(job, lane, own_tile(), sums);
+}
+
+// The same for the pair that z names. Each lane adds the samples of its own views.
+extern "C" __global__ void __launch_bounds__(THREADS, 3) grid_one_pair(const Gridding job) {
+    float2 sums[TILE][TILE] = {};
+    visit_runs(job, own_tile(), [&](int first_view, const Run& run) {
+        const float2* samples = job.samples + ((size_t)(first_view + threadIdx.x % 32) * job.period + run.first + job.period / 2) * job.pairs + blockIdx.z;
+        for (int k = 0; k < run.count; ++k) {
+            const float2 value = __ldg(samples + k * job.pairs);
+            float along_x[TILE];
+#pragma unroll
+            for (int x = 0; x < TILE; ++x) along_x[x] = kernel_at(job, fmaf(k, run.step[0], run.start[0]) - x);
+#pragma unroll
+            for (int y = 0; y < TILE; ++y) {
+                const float along_y = kernel_at(job, fmaf(k, run.step[1], run.start[1]) - y);
+#pragma unroll
+                for (int x = 0; x < TILE; ++x)
+                    sums[y][x] = make_float2(fmaf(value.x * along_y, along_x[x], sums[y][x].x), fmaf(value.y * along_y, along_x[x], sums[y][x].y));
+            }
+        }
+    });
+#pragma unroll
+    for (int cell = 0; cell < TILE * TILE; ++cell)
+#pragma unroll
+        for (int distance = 16; distance; distance /= 2) {
+            float2& sum = sums[cell / TILE][cell % TILE];
+            sum = make_float2(sum.x + __shfl_xor_sync(~0u, sum.x, distance), sum.y + __shfl_xor_sync(~0u, sum.y, distance));
+        }
+    if (threadIdx.x % 32 == 0) store_tile(job, blockIdx.z, own_tile(), sums);
+}
+
+// Launched with x along a row, y over rows and z over pairs.
 extern "C" __global__ void __launch_bounds__(THREADS) crop_planes(const Gridding job) {
     const int x = blockIdx.x * THREADS + threadIdx.x, y = blockIdx.y, slice = job.first_slice + 2 * blockIdx.z;
     if (x >= job.nx || slice >= job.nz) return;
-    auto wrapped = [](int index, int count, int side) { return index - count / 2 + (index < count / 2 ? side : 0); };
     const float2 value = job.planes[((size_t)blockIdx.z * job.sides[1] + wrapped(y, job.ny, job.sides[1])) * job.sides[0] + wrapped(x, job.nx, job.sides[0])];
     const float gain = job.gains[0][x] * job.gains[1][y];
-    float* to = job.volume + ((size_t)slice * job.ny + y) * job.nx + x;
-    *to = value.x * gain;
-    if (slice + 1 < job.nz) to[(size_t)job.ny * job.nx] = value.y * gain;
+    auto store = [&](int z, float part) {
+        float& voxel = job.volume[((size_t)z * job.ny + y) * job.nx + x];
+        voxel = part * gain + (job.add ? voxel : 0.f);
+    };
+    store(slice, value.x);
+    if (slice + 1 < job.nz) store(slice + 1, value.y);
 }

@@ -32,14 +32,18 @@ __device__ __forceinline__ float slice_value(const Packing& job, int slice, int 
     return sum;
 }
 
-template <int SLICES, class Convert>
+template <int SLICES, class Cell = float4, class Convert>
 __device__ __forceinline__ void pack_cells(const Packing& job, Convert convert) {
     const int bin = blockIdx.x * blockDim.x + threadIdx.x, bins = bin_count(job.columns);
     if (bin >= bins) return;
     float values[SLICES];
 #pragma unroll
     for (int k = 0; k < SLICES; ++k) values[k] = slice_value(job, blockIdx.y * SLICES + k, bin - BORDER);
-    static_cast<float4*>(job.packed)[((size_t)blockIdx.z * gridDim.y + blockIdx.y) * bins + bin] = convert(values);
+    static_cast<Cell*>(job.packed)[((size_t)blockIdx.z * gridDim.y + blockIdx.y) * bins + bin] = convert(values);
+}
+
+extern "C" __global__ void pack_single_cells(const Packing job) {
+    pack_cells<1, float>(job, [](const float* values) { return values[0]; });
 }
 
 extern "C" __global__ void pack_cells_f32(const Packing job) {

@@ -2,6 +2,7 @@
 #include <cuda_fp16.h>
 
 #include "half_scale.cuh"
+#include "members.cuh"
 
 constexpr int BORDER = 2, TILE = 32, THREADS = 256;
 
@@ -13,6 +14,7 @@ struct VolumePacking {
     double first_z, z_per_row;            // where the detector's rows lie, for cells
     int nx, ny, nz;
     int add;  // when unpacking
+    int members;
 };
 static_assert(sizeof(VolumePacking) == SIZE_OF_VOLUME_PACKING);
 
@@ -125,4 +127,41 @@ extern "C" __global__ void __launch_bounds__(THREADS) pack_slices_f32(const Volu
 extern "C" __global__ void __launch_bounds__(THREADS) pack_slices_f16(const VolumePacking job) {
     const float scale = scale_to_halves(*job.largest_bits);
     pack_cells<8>(job, [=](const float* values) { return eight_halves(values, scale); });
+}
+
+// For `project_tensor.cu`, whose slabs are those of x or of y. A thread packs 8 rows of a pair of voxels, and lanes run along x.
+template <int SLAB_AXIS>
+__device__ __forceinline__ void pack_pairs(const VolumePacking& job) {
+    constexpr int ZERO_PAIRS = 8, ROWS = 8, LAYERS = 8;
+    const int slabs = SLAB_AXIS ? job.ny : job.nx, pairs = ((SLAB_AXIS ? job.nx : job.ny) + 1) / 2 + 2 * ZERO_PAIRS;
+    const int in_lanes = blockIdx.x * THREADS + threadIdx.x, slab = SLAB_AXIS ? blockIdx.y : in_lanes, pair = SLAB_AXIS ? in_lanes : blockIdx.y;
+    if (slab >= slabs || pair >= pairs) return;
+    float values[2 * ROWS];
+#pragma unroll
+    for (int k = 0; k < 2 * ROWS; ++k) {
+        const int across = 2 * (pair - ZERO_PAIRS) + k % 2;
+        values[k] = row_value(job, SLAB_AXIS ? across : slab, SLAB_AXIS ? slab : across, blockIdx.z * ROWS + k / 2);
+    }
+    const float scale = scale_to_halves(*job.largest_bits);
+    float4* to = static_cast<float4*>(job.packed) + 2 * ((((size_t)(blockIdx.z / LAYERS) * slabs + slab) * LAYERS + blockIdx.z % LAYERS) * pairs + pair);
+    to[0] = eight_halves(values, scale), to[1] = eight_halves(values + 8, scale);
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS) pack_pairs_of_y(const VolumePacking job) { pack_pairs<0>(job); }
+
+extern "C" __global__ void __launch_bounds__(THREADS) pack_pairs_of_x(const VolumePacking job) { pack_pairs<1>(job); }
+
+// A texel holds a voxel of four members. Launched with x and y over a tile of the packed slice z, borders included.
+extern "C" __global__ void __launch_bounds__(THREADS) pack_members(const VolumePacking job) {
+    // Squares of 4 x 8 read and write whole sectors, whichever of the two is contiguous.
+    const int x = blockIdx.x * TILE + threadIdx.x / 32 % 4 * 8 + threadIdx.x % 8, z = blockIdx.z;
+    const size_t texels = (size_t)(job.nx + 2 * BORDER) * (job.ny + 2 * BORDER) * (job.nz + 2 * BORDER);
+    for (int y = blockIdx.y * TILE + threadIdx.x / 128 * 4 + threadIdx.x / 8 % 4; y < min((blockIdx.y + 1) * TILE, job.ny + 2 * BORDER); y += 8) {
+        if (x >= job.nx + 2 * BORDER) return;
+        const bool inside = (unsigned)(x - BORDER) < job.nx && (unsigned)(y - BORDER) < job.ny && (unsigned)(z - BORDER) < job.nz;
+        const PlainMembers plain = {(size_t)job.nx * job.ny * job.nz, inside ? job.members : 0};
+        const float* from = job.volume + ((long long)(z - BORDER) * job.ny + y - BORDER) * job.nx + x - BORDER;
+        for (int group = 0; group < MEMBER_GROUPS; ++group)
+            static_cast<float4*>(job.packed)[group * texels + x * job.x_stride + y * job.y_stride + z * job.z_stride] = plain.load(from, group);
+    }
 }

@@ -6,9 +6,9 @@
 #include "half_scale.cuh"
 #include "sweep.cuh"
 
-__device__ __forceinline__ float* trace_lane(const Sweep& job, Path& path) {
+__device__ __forceinline__ float* trace_lane(const Sweep& job, Path& path, int warps_per_lane = 1) {
     const int3 warp = place_of_warp(job);
-    const int lane = warp.z * 32 + threadIdx.x % 32;
+    const int lane = warp.z / warps_per_lane * 32 + threadIdx.x % 32;
     return job.lanes_along_rows ? trace(job, warp.x, lane, warp.y, path) : trace(job, warp.x, warp.y, lane, path);
 }
 
@@ -37,6 +37,33 @@ extern "C" __global__ void __launch_bounds__(1024, 1) project_rays_f32(const Swe
         sum += between(between(__ldg(near), __ldg(far), across), between(__ldg(near + 1), __ldg(far + 1), across), along + 0.5f);
     });
     *pixel += sum * (path.length * job.scale);
+}
+
+// A texel holds a voxel of four members, and each such group has its own warps.
+extern "C" __global__ void __launch_bounds__(1024, 1) project_members(const Sweep job) {
+    const int groups = (job.members + 3) / 4, group = place_of_warp(job).z % groups;
+    Path path;
+    float* pixel = trace_lane(job, path, groups);
+    if (!pixel) return;
+    const size_t texels = (job.box.sides.x + 2 * BORDER) * (job.box.sides.y + 2 * BORDER) * (job.box.sides.z + 2 * BORDER);
+    const float4* packed = static_cast<const float4*>(job.packed) + group * texels;
+    float sums[4] = {};
+    auto add_line = [&](const float4* line, float share, float along) {
+        const float4 first = __ldg(line), second = __ldg(line + 1);
+#pragma unroll
+        for (int k = 0; k < 4; ++k) sums[k] = fmaf((&first.x)[k], share * (0.5f - along), fmaf((&second.x)[k], share * (0.5f + along), sums[k]));
+    };
+    // A ray that lies in a slice reads that slice alone.
+    if (path.slope[0] == 0. && path.start[0] == rint(path.start[0])) {
+        walk<true>(job, path, packed, [&](const float4* near, const float4*, float, float along) { add_line(near, 1.f, along); });
+    } else {
+        walk<true>(job, path, packed, [&](const float4* near, const float4* far, float across, float along) {
+            add_line(near, 1.f - across, along), add_line(far, across, along);
+        });
+    }
+#pragma unroll
+    for (int k = 0; k < 4; ++k)
+        if (4 * group + k < job.members) atomicAdd(pixel + (4 * group + k) * job.member_stride, sums[k] * (path.length * job.scale));
 }
 
 // One ray serves the views that lie whole turns on. The packed volume is half of the true one; see `pack_turns`.

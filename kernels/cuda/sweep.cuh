@@ -14,11 +14,13 @@ struct Sweep {
     const unsigned* largest_bits;  // of the volume, if it was packed as halves
     float* projections;
     const int* next_images;  // for each image, the one a turn on, if the texels hold several turns
+    size_t member_stride;    // of the projections, if the texels hold members of a batch
     unsigned slab_stride, across_stride;
     int3 axes;  // which of x, y and z is slab, across and along
     int views, rows, columns;
     int lanes_along_rows;  // the lanes of a warp take neighbouring rows, rather than columns
     int views_per_block, bands;
+    int members;
     float scale;
 };
 static_assert(sizeof(Sweep) == SIZE_OF_SWEEP);

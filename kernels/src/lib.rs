@@ -10,10 +10,13 @@ macro_rules! modules {
 }
 
 modules! {
+    ADJOINT_GATHER "adjoint_gather",
     ADJOINT_UPRIGHT "adjoint_upright",
     BACKPROJECT_COLUMNS "backproject_columns",
     BACKPROJECT_CONE_TENSOR "backproject_cone_tensor",
     BACKPROJECT_DIRECT "backproject_direct",
+    BACKPROJECT_MEMBERS "backproject_members",
+    BACKPROJECT_ONE_SLICE "backproject_one_slice",
     BACKPROJECT_SLICES "backproject_slices",
     BACKPROJECT_TENSOR "backproject_tensor",
     CORRECT_FRAMES "correct_frames",
@@ -21,11 +24,17 @@ modules! {
     CORRECT_RINGS "correct_rings",
     FILTER "filter",
     FOURIER "fourier",
+    FOURIER_PROJECT "fourier_project",
     GRADIENT "gradient",
     PACK "pack",
     PACK_VOLUME "pack_volume",
+    PLAIN_FFT "plain_fft",
+    PLANES_DETECTOR "planes_detector",
+    PLANES_RESCALE "planes_rescale",
+    PLANES_TENSOR "planes_tensor",
     PROJECT "project",
     PROJECT_SLICES "project_slices",
+    PROJECT_TENSOR "project_tensor",
     RAY_WEIGHTS "ray_weights",
     VECTOR "vector",
 }

@@ -15,7 +15,9 @@ fn check_on(scan: &Scan, grid: &Grid, projections: &Array3<f32>, chosen: impl Fn
     let earlier = truth.mapv(|value| value as f32 / 2.0);
     for target in targets::all() {
         let plan = BackprojectionPlan::new(&target.device, scan, grid, target.precision).unwrap();
-        chosen(target, plan.kernel_name());
+        if target.takes_named_kernels() {
+            chosen(target, plan.kernel_name());
+        }
         let input = Array::from_host(&target.device, projections.view()).unwrap();
         for (store, before, truth) in [
             (Store::Set, &Array3::from_elem(grid.shape(), f32::NAN), &truth),
@@ -41,13 +43,18 @@ fn parallel_slices_take_the_kernels_that_share_weights() {
     check(&scan, &grid([70, 45, 53], 1.0), ["slices", "tensor_40", "16_slices"]);
     check(&scan, &grid([21, 37, 35], 1.35), ["slices", "tensor_56", "16_slices"]);
     check(&scan, &grid([21, 37, 35], 0.3), ["slices", "tensor_40", "16_slices"]);
-    check(&scan, &grid([21, 17, 19], 3.0), ["slices", "16_slices", "16_slices"]);
+    check(&scan, &grid([21, 37, 35], 2.0), ["slices", "tensor_80", "16_slices"]);
+    check(&scan, &grid([21, 17, 19], 3.0), ["slices", "tensor_120", "16_slices"]);
+    check(&scan, &grid([21, 17, 19], 4.0), ["slices", "16_slices", "16_slices"]);
     check(&scan, &grid([7, 45, 53], 1.0), ["slices", "4_slices", "4_slices"]);
 }
 
 #[test]
 fn a_single_slice_takes_a_thin_kernel() {
-    check(&parallel(1, 91, 30).build().unwrap(), &grid([1, 85, 99], 1.0), ["any_pose_along_x", "4_slices", "4_slices"]);
+    let (scan, one_slice) = (parallel(1, 91, 70).build().unwrap(), ["any_pose_along_x", "one_slice", "one_slice"]);
+    check(&scan, &grid([1, 85, 99], 1.0), one_slice);
+    check(&scan, &grid([1, 45, 39], 2.7), one_slice);
+    check(&scan, &grid([1, 25, 29], 3.5), ["any_pose_along_x", "4_slices", "4_slices"]);
     check(&cone(1, 91, 30).build().unwrap(), &grid([1, 85, 99], 1.0), ["any_pose_along_x", "direct", "direct"]);
 }
 

@@ -15,7 +15,7 @@ fn run(builder: FbpBuilder, projections: &Array3<f32>) -> Array3<f32> {
 
 fn assert_shares_weights(builder: &FbpBuilder) {
     let kernel = builder.build().unwrap().kernel_name().to_owned();
-    assert!(kernel.contains("slices") || kernel.contains("tensor"), "{kernel}");
+    assert!(kernel.contains("slice") || kernel.contains("tensor"), "{kernel}");
 }
 
 #[test]
@@ -48,7 +48,11 @@ fn snapped_sampling_reads_the_nearest_step() {
             let mut volume = Array::zeros(&target.device, grid.shape()).unwrap();
             plan.apply_views(0..5, target.upload(&projections).view(), volume.view_mut(), Store::Set).unwrap();
             assert_close(&volume.to_host().unwrap(), &truth, target.tolerance(), (target, plan.kernel_name()));
-            assert_eq!(plan.kernel_name().ends_with("tensor_snapped"), target.pick(false, slices == 20, false));
+            let has_tensor_cores = target.device.gpu().is_some_and(|gpu| gpu.has_tensor_cores());
+            assert_eq!(
+                plan.kernel_name().ends_with("tensor_snapped"),
+                has_tensor_cores && target.pick(false, slices == 20, false)
+            );
         }
     }
 }

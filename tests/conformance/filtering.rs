@@ -71,7 +71,7 @@ fn every_kind_of_transform_length_matches_the_cpu() {
         for target in targets::devices() {
             let (filtered, kernel) = run(&target.device);
             let on_gpu = if columns > 4096 { "cufft" } else { "filter_row_pairs" };
-            assert_eq!(kernel, target.pick("realfft", on_gpu, on_gpu));
+            assert!(kernel == target.pick("realfft", on_gpu, on_gpu) || !target.takes_named_kernels(), "{kernel}");
             assert_close(&filtered, &truth, 1e-5, (target, columns));
         }
     }

@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use radonite::*;
 use radonite_algorithms::{Algorithm, SolverSettings};
 use radonite_geometry::Shadows;
-use radonite_projector::ProjectorMemory;
+use radonite_projector::ProjectorOutline;
 
 use crate::compare::noise;
 use crate::scans::{cone, grid, parallel};
@@ -15,7 +15,7 @@ const BATCH: usize = 32;
 
 /// The same target, with a budget that no other test uses.
 fn apart(target: &Target) -> Target {
-    let device = if target.device.is_gpu() { Device::cuda(0) } else { Device::builder().threads(2).cpu() };
+    let device = if target.device.is_gpu() { targets::gpu() } else { Device::builder().threads(2).cpu() };
     Target { device: device.unwrap(), ..*target }
 }
 
@@ -100,9 +100,12 @@ fn every_solver_and_its_projector_take_what_they_state() {
             targets::devices().flat_map(|target| solvers().map(move |solver| (apart(target), solver)))
         {
             let (arrays, context) = (settings.arrays(algorithm, views, is_weighted), (&target, name, algorithm));
-            let stated = arrays.volumes * bytes(grid.shape())
-                + arrays.projections * bytes(scan.shape())
-                + ProjectorMemory::new(&target.device, &scan, 1).on_device(grid.shape(), rows, BATCH);
+            let stated =
+                arrays.volumes * bytes(grid.shape())
+                    + arrays.projections * bytes(scan.shape())
+                    + ProjectorOutline::new(&target.device, (&scan, &grid), ProjectorModel::Joseph, 1)
+                        .unwrap()
+                        .on_device(grid.shape(), rows, BATCH);
             let measured = peak(&target, &scan, &grid, |projections, _| {
                 projections.clamp(0.1, 1.0).unwrap();
                 let projector = target.projector(&scan, &grid).batch(BATCH).build().unwrap();
@@ -113,6 +116,27 @@ fn every_solver_and_its_projector_take_what_they_state() {
                 solver.step().unwrap();
             });
             assert_fair(stated, measured, context);
+        }
+    }
+}
+
+#[test]
+fn the_other_models_take_what_they_state_for_the_whole_and_for_a_slab() {
+    for (name, scan, grid) in geometries() {
+        let model = if name == "parallel" { ProjectorModel::Fourier } else { ProjectorModel::Planes };
+        for (target, slices) in
+            targets::devices().flat_map(|target| [0..61, 40..47].map(|slices| (apart(target), slices)))
+        {
+            let outline = ProjectorOutline::new(&target.device, (&scan, &grid), model, 1).unwrap();
+            let rows = model.shadows(&scan, &grid).rows(&slices);
+            let (window, slab) = (scan.window(0..100, &rows), grid.slices(slices.clone()).unwrap());
+            let measured = peak(&target, &window, &slab, |projections, volume| {
+                let part = outline.part(&target.device, 0..100, &rows, slices.clone()).unwrap();
+                let projector = part.precision(target.precision).batch(BATCH).build().unwrap();
+                projector.apply(volume, projections, Store::Set).unwrap();
+                projector.apply_adjoint(projections, volume, Store::Set).unwrap();
+            });
+            assert_fair(outline.on_device(slab.shape(), rows.len(), BATCH), measured, (&target, name, slices));
         }
     }
 }

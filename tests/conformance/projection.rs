@@ -32,7 +32,9 @@ fn check_on(scan: &Scan, grid: &Grid, supersampling: usize, x: &Array3<f32>, cho
         let projector =
             target.projector(scan, grid).detector_supersampling(supersampling).scale(SCALE as f32).build().unwrap();
         let kernels = projector.kernel_names().unwrap();
-        chosen(target, kernels);
+        if target.takes_named_kernels() {
+            chosen(target, kernels);
+        }
         for (input, truth, is_forward) in [(x, &forward, true), (&y, &transposed, false)] {
             // The second run adds to the first, which must have overwritten the NaNs.
             let mut output = Array3::from_elem(truth.dim(), f32::NAN);
@@ -58,6 +60,7 @@ fn check(scan: &Scan, grid: &Grid, supersampling: usize, [cpu, gpu]: [[&str; 2];
     check_on(scan, grid, supersampling, &noise(grid.shape(), 1), |target, kernels| {
         let exact = gpu.map(|name| match name {
             "backproject_tensor" => "backproject_16_slices",
+            "project_tensor" => "project_slices",
             "project_half_turns" | "project_quarter_turns" => "project_rays",
             name => name,
         });
@@ -66,18 +69,21 @@ fn check(scan: &Scan, grid: &Grid, supersampling: usize, [cpu, gpu]: [[&str; 2];
     });
 }
 
-const SHARED_ROWS: [[&str; 2]; 2] = [["slices", "slices"], ["project_slices", "backproject_tensor"]];
-const UPRIGHT: [[&str; 2]; 2] = [["upright", "scatter"], ["project_rays", "adjoint_upright"]];
+const SHARED_ROWS: [[&str; 2]; 2] = [["slices", "slices"], ["project_tensor", "backproject_tensor"]];
+const UPRIGHT: [[&str; 2]; 2] = [["upright", "gather"], ["project_rays", "adjoint_upright"]];
 const HALF_TURNS: [[&str; 2]; 2] = [UPRIGHT[0], ["project_half_turns", "adjoint_upright"]];
 const QUARTER_TURNS: [[&str; 2]; 2] = [UPRIGHT[0], ["project_quarter_turns", "adjoint_upright"]];
-const GENERAL: [[&str; 2]; 2] = [["bundles", "scatter"], ["project_rays", "scatter_rays"]];
+const GENERAL: [[&str; 2]; 2] = [["bundles", "gather"], ["project_rays", "adjoint_gather"]];
+const SCATTERED: [[&str; 2]; 2] = [["bundles", "scatter"], ["project_rays", "scatter_rays"]];
 
 #[test]
 fn parallel_rows_share_their_weights() {
     check(&parallel(70, 25, 7).build().unwrap(), &grid([70, 21, 26], 1.0), 1, SHARED_ROWS);
-    check(&parallel(13, 25, 7).build().unwrap(), &grid([30, 41, 36], 0.5), 2, SHARED_ROWS);
+    check(&parallel(9, 45, 201).build().unwrap(), &grid([9, 41, 36], 1.0), 1, SHARED_ROWS);
+    let coarse_pixels = [SHARED_ROWS[0], ["project_slices", "backproject_tensor"]];
+    check(&parallel(13, 25, 7).build().unwrap(), &grid([30, 41, 36], 0.5), 2, coarse_pixels);
     check(&parallel(20, 25, 7).build().unwrap(), &grid([15, 21, 18], 1.3), 1, SHARED_ROWS);
-    let wide_hats = [["slices", "slices"], ["project_slices", "backproject_4_slices"]];
+    let wide_hats = [["slices", "slices"], ["project_tensor", "backproject_4_slices"]];
     check(&parallel(20, 25, 7).build().unwrap(), &grid([7, 9, 8], 3.1), 1, wide_hats);
 }
 
@@ -95,7 +101,12 @@ fn an_upright_cone_is_transposed_by_gathering() {
     check(&cone(140, 19, 7).build().unwrap(), &grid([135, 17, 21], 1.0), 1, UPRIGHT);
     check(&cone(19, 11, 5).build().unwrap(), &grid([40, 23, 21], 0.5), 2, [GENERAL[0], UPRIGHT[1]]);
     check(&cone(19, 11, 5).build().unwrap(), &grid([40, 23, 21], 0.6), 2, UPRIGHT);
-    check(&cone(80, 25, 5).build().unwrap(), &Grid::new([33, 9, 11], [2.5, 2.0, 1.5]).unwrap(), 1, UPRIGHT);
+    check(
+        &cone(80, 25, 5).build().unwrap(),
+        &Grid::new([33, 9, 11], [2.5, 2.0, 1.5]).unwrap(),
+        1,
+        [["upright", "scatter"], UPRIGHT[1]],
+    );
 }
 
 #[test]
@@ -108,7 +119,7 @@ fn views_that_are_turns_of_each_other_share_their_rays() {
     check(&scan(8).select([3, 0, 1, 2, 4, 5, 7, 6, 0]).unwrap(), &grid([33, 22, 22], 1.0), 1, QUARTER_TURNS);
     check(&scan(8), &grid([33, 22, 22], 1.0).with_center_xyz([0.01, 0.0, 0.0]).unwrap(), 1, UPRIGHT);
     let rolled = cone(35, 23, 8).detector_roll(Angle::degrees(3.0)).build().unwrap();
-    check(&rolled, &grid([20, 22, 22], 1.0), 1, [GENERAL[0], ["project_quarter_turns", "scatter_rays"]]);
+    check(&rolled, &grid([20, 22, 22], 1.0), 1, [GENERAL[0], ["project_quarter_turns", "adjoint_gather"]]);
 }
 
 #[test]
@@ -131,6 +142,14 @@ fn rolled_helical_and_steep_scans_take_the_general_kernels() {
 }
 
 #[test]
+fn blocks_well_inside_a_rolled_detector_gather_two_or_three_pixels_each_way() {
+    let rolled = cone(72, 90, 5).detector_roll(Angle::degrees(0.4)).build().unwrap();
+    for size in [[0.8, 0.8, 0.8], [1.2, 0.8, 0.8], [0.8, 1.2, 1.2], [1.2, 1.2, 1.2]] {
+        check(&rolled, &Grid::new([33, 34, 35], size).unwrap(), 1, GENERAL);
+    }
+}
+
+#[test]
 fn rays_exactly_on_a_diagonal() {
     let (detector, diagonals) = (Detector::new(33, 21), [45.0, 135.0, 225.0, 315.0].map(Angle::degrees));
     let cone = Scan::cone(detector, diagonals).source_to_axis(60.0).source_to_detector(60.0);
@@ -142,10 +161,10 @@ fn rays_exactly_on_a_diagonal() {
 
 #[test]
 fn a_source_close_to_the_volume_or_inside_it() {
-    for distance in [17.3, 4.3] {
+    for distance in [15.3, 4.3] {
         let scan = Scan::cone(Detector::new(31, 33).pixel_size(3.0), evenly(7, 360.0));
         let scan = scan.source_to_axis(distance).source_to_detector(30.0).build().unwrap();
-        check(&scan, &grid([33, 23, 24], 1.0), 1, GENERAL);
+        check(&scan, &grid([33, 23, 24], 1.0), 1, SCATTERED);
     }
 }
 

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use radonite::io::{Input, read_array};
 use radonite::ndarray::{Array2, Array3, Axis, s};
-use radonite::{Grid, Scan};
+use radonite::{Cgls, Driver, Grid, Problem, ProjectorModel, Scan, Solver};
 
-use crate::compare::{assert_within, correlation, means, pairs_in_view};
+use crate::compare::{assert_within, correlation, means, norm, pairs_in_view, widen};
 use crate::targets::{self, Target, say};
 
 pub struct RealScan {
@@ -69,6 +69,41 @@ fn tooth() {
 fn cylinder() {
     let Some(cylinder) = RealScan::open("cylinder/scan.toml", None) else { return };
     cylinder.check(40, &cylinder.expected("expected_slice_40.npy"), 0.98, 0.01);
+}
+
+/// Views that were left out are the truth here: each model must foretell them as well as Joseph's does.
+#[test]
+fn cgls_does_as_well_in_each_model_as_in_josephs() {
+    let scans = [
+        (RealScan::open("cylinder/scan.toml", None), ProjectorModel::Planes),
+        (RealScan::open("tooth/tooth.h5", Some(295.75)), ProjectorModel::Fourier),
+    ];
+    for (real, model) in scans {
+        let Some(RealScan { folder, scan, grid, projections }) = real else { continue };
+        let (left_out, used): (Vec<usize>, Vec<usize>) = (0..scan.shape()[0]).partition(|view| view % 8 == 3);
+        let unseen = widen(&projections.select(Axis(0), &left_out));
+        for target in targets::devices() {
+            let measured = target.upload(&projections.select(Axis(0), &used));
+            let [(own, own_miss), (josephs, josephs_miss)] = [model, ProjectorModel::Joseph].map(|model| {
+                let whole = target.projector(&scan, &grid).model(model).build().unwrap();
+                let projector = whole.select(used.clone()).unwrap();
+                let mut cgls = Cgls::new(&Problem::new(&projector, &measured)).unwrap();
+                Driver::iterations(10).run(&mut cgls).unwrap();
+                let volume = cgls.into_volume().into_host().unwrap();
+                let foretold = whole.select(left_out.clone()).unwrap().project(volume.view()).unwrap();
+                (volume, norm(&(widen(&foretold) - &unseen)) / norm(&unseen))
+            });
+            let middle = grid.shape()[0] / 2;
+            let pairs = pairs_in_view(own.index_axis(Axis(0), middle), josephs.index_axis(Axis(0), middle));
+            let ([found, truth], correlation) =
+                ([&own, &josephs].map(|volume| widen(volume).sum()), correlation(&pairs));
+            println!(
+                "{folder:?}, {model}, {target:?}: misses by {own_miss:.4}, Joseph's by {josephs_miss:.4}; correlation {correlation:.4}"
+            );
+            assert!(own_miss < 1.05 * josephs_miss && correlation > 0.98, "{target:?}");
+            assert_within(found, truth, 0.005, target);
+        }
+    }
 }
 
 #[test]

@@ -1,10 +1,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use radonite_device::{ArrayMut, ArrayRef, Device, Error, Precision, Result, Stage, Store};
-use radonite_geometry::{Grid, Scan};
+use ndarray::{ArrayView4, ArrayViewMut4};
+use radonite_device::{ArrayMut, ArrayRef, Device, Error, Precision, Result, Stage, Store, batch_size};
+use radonite_geometry::{Beam, Grid, Scan};
 
-use crate::problem::{Pass, Problem};
+use crate::problem::{Finished, Pass, Problem};
 use crate::{Region, Sampling, cpu, cuda};
 
 /// Each batch costs a pass over the volume, which is little beside this many views.
@@ -14,6 +15,10 @@ pub const MOST_VIEWS_PER_BATCH: usize = 256;
 /// times: staged twice, filtered, and packed.
 const FREE_PER_BATCH: usize = 16;
 const MOST_BYTES_PER_BATCH: usize = 4 << 30;
+
+/// A GPU backprojects a parallel beam so quickly that a pass over the volume costs as much as 30 views.
+const LONG_BATCH_VIEWS: usize = 1024;
+const LONG_BATCH_BYTES: usize = 1 << 30;
 
 /// Adds each view's bilinear sample, over the square of the voxel's depth, to every voxel of a grid.
 ///
@@ -50,8 +55,11 @@ impl BackprojectionPlan {
         // The gaps of a packed view outweigh a small one.
         let packed = (rows + cpu::strip::GAP) * (columns + cpu::strip::GAP);
         let view_bytes = size_of::<f32>() * (rows.max(grid.shape()[0]) * columns).max(packed / 8);
+        let may_be_long = batch.is_none() && device.is_gpu() && scan.beam() == Beam::Parallel;
+        let long = if may_be_long { LONG_BATCH_BYTES / view_bytes } else { 0 };
+        let most = long.clamp(MOST_VIEWS_PER_BATCH, LONG_BATCH_VIEWS).min(views);
         let batch = batch.unwrap_or_else(|| device.available_memory() / FREE_PER_BATCH / view_bytes);
-        let batch = batch.min(MOST_BYTES_PER_BATCH / view_bytes).clamp(1, MOST_VIEWS_PER_BATCH.min(views));
+        let batch = batch.min(MOST_BYTES_PER_BATCH / view_bytes).clamp(1, most);
         let (maps, sampling) = (scan.voxel_maps(grid), sampling.clone());
         let problem = Problem { maps, sampling, detector: [rows, columns], volume: grid.shape(), batch };
         let backend = match device.gpu() {
@@ -61,11 +69,18 @@ impl BackprojectionPlan {
         Ok(Self { device: device.clone(), problem, region: None, backend })
     }
 
-    /// The most that a plan for these `[views, rows, columns]` and this volume takes of its device's budget.
-    pub fn memory(device: &Device, [views, rows, columns]: [usize; 3], volume: [usize; 3], batch: usize) -> usize {
+    /// The most that a plan for these `[views, rows, columns]` and this volume takes of its device's budget,
+    /// in this precision or else in either.
+    pub fn memory(
+        device: &Device,
+        [views, rows, columns]: [usize; 3],
+        volume: [usize; 3],
+        batch: usize,
+        precision: Option<Precision>,
+    ) -> usize {
         let batch = batch.min(views).min(MOST_VIEWS_PER_BATCH);
         match device.gpu() {
-            Some(_) => cuda::memory([views, rows, columns], volume[0], batch),
+            Some(_) => cuda::memory([views, rows, columns], volume[0], batch, precision),
             None => batch * cpu::bytes_per_view(device.simd(), [rows, columns], volume[0]),
         }
     }
@@ -110,7 +125,17 @@ impl BackprojectionPlan {
 
     /// How many views are best handed to [`Self::apply_views`] at a time.
     pub fn batch(&self) -> usize {
+        self.problem.batch.min(MOST_VIEWS_PER_BATCH)
+    }
+
+    /// The same for views that are on the device already, so that nothing waits for them.
+    pub fn longest_batch(&self) -> usize {
         self.problem.batch
+    }
+
+    /// The one of the two that suits these views.
+    pub fn batch_for(&self, projections: ArrayRef<'_>) -> usize {
+        if projections.host_slice().is_ok() { self.batch() } else { self.longest_batch() }
     }
 
     /// The kernel that was chosen.
@@ -121,13 +146,87 @@ impl BackprojectionPlan {
         }
     }
 
+    /// How many volumes [`Self::add_members`] takes side by side; `None` if this many are as quick one after another.
+    pub fn members_at_once(&self, members: usize) -> Option<usize> {
+        /// With fewer members most lanes would idle, and in a thicker volume the kernels share weights among its slices.
+        const FEWEST_MEMBERS: usize = 4;
+        const THIN: usize = 8;
+        let lanes = if self.device.is_gpu() { cuda::members::MEMBERS } else { self.device.simd().lanes() };
+        let Problem { volume, sampling, .. } = &self.problem;
+        (members >= FEWEST_MEMBERS && volume[0] <= THIN && *sampling == Sampling::Linear).then_some(lanes)
+    }
+
+    /// Adds up to a batch of views to each of several volumes, which `volumes` holds one after another, as `projections`
+    /// does their views. `packed` is working memory for those views of [`Self::members_at_once`] volumes.
+    pub fn add_members(
+        &self,
+        views: Range<usize>,
+        projections: ArrayRef<'_>,
+        packed: ArrayMut<'_>,
+        volumes: ArrayMut<'_>,
+    ) -> Result<()> {
+        let Problem { detector: [rows, columns], volume: shape @ [nz, ny, nx], ref maps, .. } = self.problem;
+        let members = batch_size((volumes.view(), shape), (projections, [views.len(), rows, columns]))?;
+        let lanes = self
+            .members_at_once(usize::MAX)
+            .filter(|&lanes| members <= lanes && views.len() <= self.batch() && views.end <= maps.len());
+        let lanes =
+            lanes.ok_or_else(|| Error::Invalid(format!("{views:?} of {members} volumes cannot go side by side")))?;
+        packed.view().expect_shape("packed batch", [lanes * views.len(), rows, columns])?;
+        self.device.timed(Stage::Backproject, || match &self.backend {
+            Backend::Cuda(plan) => plan.add_members(&self.device, &self.problem, views, (projections, packed), volumes),
+            Backend::Cpu(_) => {
+                let images = ArrayView4::from_shape((members, views.len(), rows, columns), projections.host_slice()?);
+                let volumes = ArrayViewMut4::from_shape((members, nz, ny, nx), volumes.into_host_slice()?);
+                let (Ok(images), Ok(volumes), packed) = (images, volumes, packed.into_host_slice()?) else {
+                    return Err(Error::NotContiguous);
+                };
+                self.device.in_threads(|| cpu::members::add(self.device.simd(), &maps[views], images, packed, volumes));
+                Ok(())
+            }
+        })
+    }
+
     /// Backprojects a run of views. `projections` holds them alone, and both arrays are on the plan's device.
     pub fn apply_views(
         &self,
         views: Range<usize>,
         projections: ArrayRef<'_>,
+        volume: ArrayMut<'_>,
+        store: Store,
+    ) -> Result<()> {
+        self.apply(views, projections, volume, store, None)
+    }
+
+    /// [`Self::apply_views`] on a GPU for the last views, which also brings the volume to `host`. Its first slices
+    /// travel while the last are computed.
+    pub fn finish_into(
+        &self,
+        views: Range<usize>,
+        projections: ArrayRef<'_>,
+        (mut volume, mut host): (ArrayMut<'_>, ArrayMut<'_>),
+        store: Store,
+    ) -> Result<()> {
+        if self.region.is_some() {
+            self.apply_views(views, projections, volume.view_mut(), store)?;
+            self.clear_outside(volume.view_mut())?;
+            return self.device.copy(volume.view(), host);
+        }
+        let mut parts = Vec::new();
+        let mut note = |slices| self.device.mark().map(|mark| parts.push((slices, mark)));
+        self.apply(views, projections, volume.view_mut(), store, Some(&mut note))?;
+        parts.into_iter().try_for_each(|(slices, mark): (Range<usize>, _)| {
+            self.device.download_after(&mark, volume.view().part(slices.clone()), host.view_mut().part(slices))
+        })
+    }
+
+    fn apply(
+        &self,
+        views: Range<usize>,
+        projections: ArrayRef<'_>,
         mut volume: ArrayMut<'_>,
         store: Store,
+        mut finished: Option<Finished<'_>>,
     ) -> Result<()> {
         let Problem { detector: [rows, columns], batch, .. } = self.problem;
         if views.is_empty() || views.end > self.problem.maps.len() {
@@ -141,6 +240,7 @@ impl BackprojectionPlan {
         self.device.timed(Stage::Backproject, || {
             (0..views.len()).step_by(batch).try_for_each(|first| {
                 let part = first..views.len().min(first + batch);
+                let finished = finished.take_if(|_| part.end == views.len());
                 let pass = Pass {
                     views: views.start + part.start..views.start + part.end,
                     projections: projections.part(part),
@@ -149,7 +249,7 @@ impl BackprojectionPlan {
                 };
                 match &self.backend {
                     Backend::Cpu(plan) => plan.apply(&self.device, &self.problem, self.region.as_deref(), pass),
-                    Backend::Cuda(plan) => plan.apply(&self.device, &self.problem, pass),
+                    Backend::Cuda(plan) => plan.apply(&self.device, &self.problem, pass, finished),
                 }
             })
         })

@@ -25,3 +25,6 @@ pub(crate) struct Pass<'a> {
     pub(crate) volume: ArrayMut<'a>,
     pub(crate) store: Store,
 }
+
+/// Is told of slices whose last kernel has just been queued.
+pub(crate) type Finished<'a> = &'a mut dyn FnMut(Range<usize>) -> radonite_device::Result<()>;

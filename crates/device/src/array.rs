@@ -168,6 +168,13 @@ impl<'a> ArrayRef<'a> {
         Self { shape, place }
     }
 
+    /// One of `count` equal parts of the first axis.
+    #[doc(hidden)]
+    pub fn member(self, index: usize, count: usize) -> Self {
+        let length = self.shape[0] / count;
+        self.part(index * length..(index + 1) * length)
+    }
+
     /// The elements as `[count, 1, 1]`, so that [`Self::part`] takes any run of them.
     #[doc(hidden)]
     pub fn flat(self) -> Self {
@@ -237,6 +244,24 @@ impl<'a> ArrayMut<'a> {
         };
         Self { shape, place }
     }
+
+    /// One of `count` equal parts of the first axis.
+    #[doc(hidden)]
+    pub fn member(self, index: usize, count: usize) -> Self {
+        let length = self.shape[0] / count;
+        self.part(index * length..(index + 1) * length)
+    }
+}
+
+/// The members of a batch, given its volumes and its projections, each with the shape of one member.
+pub fn batch_size(volumes: (ArrayRef<'_>, [usize; 3]), projections: (ArrayRef<'_>, [usize; 3])) -> Result<usize> {
+    let members = volumes.0.shape[0].div_ceil(volumes.1[0]);
+    for (name, (array, [length, rows, columns])) in
+        [("batch of volumes", volumes), ("batch of projections", projections)]
+    {
+        array.expect_shape(name, [members.saturating_mul(length), rows, columns])?;
+    }
+    Ok(members)
 }
 
 fn part_of([count, rows, columns]: [usize; 3], range: Range<usize>) -> ([usize; 3], Range<usize>) {

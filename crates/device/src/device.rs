@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::cuda::Gpu;
+use crate::cuda::{Card, Gpu};
 use crate::memory::{Budget, free_host_memory};
 use crate::simd::SimdLevel;
 use crate::timers::Timers;
@@ -37,6 +37,7 @@ pub struct DeviceBuilder {
     threads: Option<usize>,
     memory_budget: Option<usize>,
     simd: Option<SimdLevel>,
+    card: Option<Card>,
 }
 
 impl DeviceBuilder {
@@ -56,9 +57,15 @@ impl DeviceBuilder {
         Self { simd: Some(level), ..self }
     }
 
+    /// Uses no more of a GPU's abilities than these.
+    #[doc(hidden)]
+    pub fn pretend(self, card: Card) -> Self {
+        Self { card: Some(card), ..self }
+    }
+
     /// The first GPU if it can be used, and otherwise the CPU; [`Device::why_no_gpu`] then gives the reason.
     pub fn auto(&self) -> Result<Device> {
-        match Gpu::open(0, self.memory_budget) {
+        match Gpu::open(0, self.memory_budget, self.card) {
             Ok(gpu) => self.build(Some(gpu), None),
             Err(reason) => self.build(None, Some(reason.to_string())),
         }
@@ -71,7 +78,7 @@ impl DeviceBuilder {
 
     /// The CUDA GPU with this number. Never falls back to the CPU.
     pub fn cuda(&self, ordinal: usize) -> Result<Device> {
-        let gpu = Gpu::open(ordinal, self.memory_budget)
+        let gpu = Gpu::open(ordinal, self.memory_budget, self.card)
             .map_err(|reason| Error::Device(format!("cannot use CUDA device {ordinal}: {reason}")))?;
         self.build(Some(gpu), None)
     }

@@ -26,6 +26,7 @@ pub use timers::{Stage, Timings};
 
 #[doc(hidden)]
 pub use {
+    array::batch_size,
     error::readable_size,
     memory::{HostBuffer, Usage, host_array},
     scratch::Scratch,

@@ -2,10 +2,15 @@
 
 use std::ops::Range;
 
+use rayon::prelude::*;
+
 use crate::array::Place;
 use crate::cuda::{Event, Gpu, Pointer, copy_in_threads};
 use crate::memory::element_count;
-use crate::{Array, ArrayMut, ArrayRef, Device, Result, Stage, Store};
+use crate::{Array, ArrayMut, ArrayRef, Device, Error, Result, Stage, Store};
+
+/// A moment in a GPU's queue of kernels.
+pub struct Mark(Event);
 
 impl Device {
     /// Copies between two arrays of one shape, each in host memory or on this device.
@@ -23,18 +28,29 @@ impl Device {
             (Place::Host(values), Place::Gpu(..)) => {
                 self.upload_after(gpu, &gpu.compute.mark()?, values, to.view().gpu_pointer(self)?)
             }
-            (Place::Gpu(..), Place::Host(_)) => {
-                let (from, to) = (from.gpu_pointer(self)?, to.into_host_slice()?);
-                gpu.download.stream.wait_for(&gpu.compute.mark()?)?;
-                // SAFETY: `from` is a live array of `to`'s shape, borrowed until the download has ended.
-                let download = || unsafe { gpu.download.download(&self.0.threads, from, to) };
-                self.timed_on(Some(&gpu.download.stream), Stage::Download, download)
-            }
+            (Place::Gpu(..), Place::Host(_)) => self.download_after(&self.mark()?, from, to),
             (Place::Gpu(..), Place::Gpu(..)) => {
                 // SAFETY: both are live arrays of one shape, and the exclusive borrow keeps them apart.
                 unsafe { gpu.copy(from.gpu_pointer(self)?, to.view().gpu_pointer(self)?, element_count(from.shape())) }
             }
         }
+    }
+
+    /// The moment at which all that has been queued on this GPU is done.
+    #[doc(hidden)]
+    pub fn mark(&self) -> Result<Mark> {
+        self.gpu().ok_or(Error::WrongDevice)?.compute.mark().map(Mark)
+    }
+
+    /// Copies to host memory from that moment on, beside any kernels that were queued later.
+    #[doc(hidden)]
+    pub fn download_after(&self, Mark(ready): &Mark, from: ArrayRef<'_>, to: ArrayMut<'_>) -> Result<()> {
+        to.view().expect_shape("copy", from.shape())?;
+        let (gpu, from, to) = (self.gpu().ok_or(Error::WrongDevice)?, from.gpu_pointer(self)?, to.into_host_slice()?);
+        gpu.download.stream.wait_for(ready)?;
+        // SAFETY: `from` is a live array of `to`'s shape, borrowed until the download has ended.
+        let download = || unsafe { gpu.download.download(&self.0.threads, from, to) };
+        self.timed_on(Some(&gpu.download.stream), Stage::Download, download)
     }
 
     /// Uploads once `target_is_free` has happened, and makes later kernels wait for it. `to` must hold `from`.
@@ -74,6 +90,24 @@ impl Device {
             *is_free = gpu.compute.mark()?;
         }
         Ok(())
+    }
+
+    /// Zeroes an output on this device if it is to be set, so that parts of the result can be added to it.
+    #[doc(hidden)]
+    pub fn prepare_to_add(&self, output: ArrayMut<'_>, store: Store) -> Result<()> {
+        const FLOATS_PER_TASK: usize = 1 << 16;
+        match (store, self.gpu()) {
+            (Store::Add, _) => Ok(()),
+            // SAFETY: that is the array's length.
+            (Store::Set, Some(gpu)) => unsafe {
+                gpu.clear(output.view().gpu_pointer(self)?, element_count(output.shape()))
+            },
+            (Store::Set, None) => {
+                let values = output.into_host_slice()?;
+                self.in_threads(|| values.par_chunks_mut(FLOATS_PER_TASK).for_each(|values| values.fill(0.0)));
+                Ok(())
+            }
+        }
     }
 
     /// Hands `work` the whole input on this device.

@@ -120,6 +120,7 @@ pub(crate) fn sinc(x: f64) -> f64 {
 }
 
 /// The kernel, which is linear between its entries and zero from its reach on.
+#[derive(Clone)]
 pub(crate) struct Table {
     /// From distance 0 to the reach, and one more zero.
     pub(crate) entries: Vec<f32>,

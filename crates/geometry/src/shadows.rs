@@ -121,9 +121,9 @@ impl Shadows {
         Cast::new(scan, grid, &rows_needed).shadows(0.0)
     }
 
-    /// For a projector, whose rays fill their pixels and feel a voxel as far as its neighbours' centres.
-    pub fn of_rays(scan: &Scan, grid: &Grid) -> Self {
-        Cast::new(scan, grid, &own_row).shadows(1.0)
+    /// For a projector, whose rays fill their pixels and feel the voxels within `reach` of them.
+    pub fn of_rays(scan: &Scan, grid: &Grid, reach: f64) -> Self {
+        Cast::new(scan, grid, &own_row).shadows(reach)
     }
 
     /// One row for each slice, if every slice is measured by a row of its own and by no other.

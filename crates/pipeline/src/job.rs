@@ -147,6 +147,8 @@ impl<'a> Job<'a> {
         }
         let _turn = self.ranks.turn()?;
         let (work, of_work) = self.work(self.checked_geometry()?)?;
+        // The record and the key name the projector that was chosen.
+        let request = &Request { method: work.task.method.clone(), input: Cow::Borrowed(input), ..request.clone() };
         let doubts = [request.all_warnings(), of_work.clone()].concat();
         let fingerprints = request.fingerprints()?;
         let provenance = request.provenance(&self.outputs[0], &fingerprints, &doubts, &self.devices)?;

@@ -1,11 +1,18 @@
-//! Forward projection by Joseph's method, its exact transpose, and a quicker approximation of that.
+//! Forward projection in three models, each with its exact transpose, and a voxel-driven approximation of that.
+//!
+//! `cpu`, `cuda` and `reference` are those of Joseph's model.
 
 mod cpu;
 mod cuda;
-mod memory;
+mod gather;
+mod joseph;
+mod model;
+mod outline;
 mod path;
+mod planes;
 mod projector;
 mod rays;
+mod settings;
 mod sweep;
 mod turns;
 mod voxel_driven;
@@ -13,7 +20,8 @@ mod voxel_driven;
 #[doc(hidden)]
 pub mod reference;
 
+pub use model::ProjectorModel;
 pub use projector::{MAX_SUPERSAMPLING, Projector, ProjectorBuilder};
 
 #[doc(hidden)]
-pub use memory::ProjectorMemory;
+pub use {outline::ProjectorOutline, planes::reference::Matrix as PlanesMatrix};

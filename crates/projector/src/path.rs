@@ -5,6 +5,7 @@ use std::ops::Range;
 use radonite_geometry::{Beam, Vector};
 
 use crate::rays::Problem;
+use crate::sweep::BORDER;
 
 /// The boundaries lie just off the diagonals, so that rounding cannot move an exact one. A quarter turn keeps them.
 #[inline(always)]
@@ -79,5 +80,30 @@ impl Path {
             }
         }
         if low < high { (low.floor() + 1.0) as usize..high.ceil() as usize } else { 0..0 }
+    }
+}
+
+/// A path's positions in a packed volume from slab to slab, in fixed point.
+pub(crate) struct Walk {
+    positions: [i64; 2],
+    steps: [i64; 2],
+}
+
+impl Walk {
+    const ONE: f64 = (1u64 << 32) as f64;
+
+    #[inline(always)]
+    pub(crate) fn new(path: &Path, first_slab: usize) -> Self {
+        let positions = path.at(first_slab).map(|position| ((position + BORDER as f64) * Self::ONE + 0.5) as i64);
+        Self { positions, steps: path.slope.map(|slope| (slope * Self::ONE) as i64) }
+    }
+
+    /// Where the first of the four voxels around the ray lies in this slab, and the shares of the next on each axis.
+    #[inline(always)]
+    pub(crate) fn step(&mut self, strides: [usize; 2]) -> (usize, [f32; 2]) {
+        let [across, along] = self.positions;
+        self.positions = [across + self.steps[0], along + self.steps[1]];
+        let first = (across >> 32) as usize * strides[0] + (along >> 32) as usize * strides[1];
+        (first, [across as u32 as f32 / Self::ONE as f32, along as u32 as f32 / Self::ONE as f32])
     }
 }

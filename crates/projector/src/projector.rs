@@ -1,21 +1,26 @@
+mod batch;
+
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use ndarray::{Array3, ArrayView3};
 use radonite_device::{ArrayMut, ArrayRef, Device, Error, Precision, Result, Stage, Store, host_array};
+use radonite_fourier::FourierPair;
 use radonite_geometry::{Grid, MAX_VIEWS, Scan};
 
-use crate::rays::Problem;
-use crate::voxel_driven::VoxelDriven;
-use crate::{cpu, cuda};
+use crate::joseph::Joseph;
+use crate::model::{Choice, ProjectorModel};
+use crate::planes::Planes;
+use crate::settings::Settings;
+use crate::voxel_driven::{VoxelDriven, built_once};
 
 /// The most that a pixel or a voxel is divided by along each side.
 pub const MAX_SUPERSAMPLING: usize = 8;
 
-/// The matrix A that takes a volume of attenuation to line integrals, by Joseph's method. A plan; clones share it.
+/// The matrix A that takes a volume of attenuation to line integrals. A plan; clones share it.
 ///
-/// Each ray steps through the slabs of the axis that it follows most closely, interpolates bilinearly in each with
-/// zeros outside the volume, and is scaled by its length per slab. A cone's rays start at the source.
+/// Its [`ProjectorModel`] is Joseph's unless the builder is given another. Outside the volume all is zero, and a cone's
+/// rays start at the source.
 ///
 /// Methods that end in `_into` take arrays in host memory or on the plan's device. Each direction allocates its
 /// working memory when it first runs.
@@ -36,125 +41,102 @@ pub const MAX_SUPERSAMPLING: usize = 8;
 pub struct Projector(Arc<Plan>);
 
 struct Plan {
-    settings: ProjectorBuilder,
-    problem: Problem,
-    backend: Backend,
+    settings: Settings,
+    choice: Choice,
+    model: Model,
     /// The projector that this one holds some views of, and which.
     parent: Option<(Projector, Vec<usize>)>,
-    shared_rows: bool,
     approximate: OnceLock<VoxelDriven>,
-    exact: OnceLock<VoxelDriven>,
 }
 
-enum Backend {
-    Cpu(cpu::Plan),
-    Cuda(Box<cuda::Plan>),
-}
-
-impl Backend {
-    fn kernel_names(&self) -> [&str; 2] {
-        match self {
-            Self::Cpu(plan) => plan.kernel_names(),
-            Self::Cuda(plan) => plan.kernel_names(),
-        }
-    }
+enum Model {
+    Joseph(Arc<Joseph>),
+    Planes(Planes),
+    Fourier(Box<FourierPair>),
 }
 
 /// Settings for a [`Projector`]. Made by [`Projector::builder`].
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct ProjectorBuilder {
-    device: Device,
-    scan: Scan,
-    grid: Grid,
-    precision: Precision,
-    detector_supersampling: usize,
-    voxel_supersampling: usize,
-    scale: f32,
-    batch: Option<usize>,
+    settings: Settings,
+    model: ProjectorModel,
+    /// In place of `model`, for a part of a larger projector.
+    choice: Option<Choice>,
 }
 
 impl ProjectorBuilder {
-    /// Default: [`Precision::Fast`].
-    pub fn precision(self, precision: Precision) -> Self {
-        Self { precision, ..self }
+    /// Default: [`ProjectorModel::Joseph`]. One that cannot serve is an error that says why.
+    pub fn model(self, model: ProjectorModel) -> Self {
+        Self { model, ..self }
     }
 
-    /// Makes each pixel the mean of n × n rays, or of n on a detector with one row. Use it when pixels are wider than
-    /// voxels. From 1, the default, to 8.
-    pub fn detector_supersampling(self, n: usize) -> Self {
-        Self { detector_supersampling: n, ..self }
+    /// Default: [`Precision::Fast`].
+    pub fn precision(mut self, precision: Precision) -> Self {
+        self.settings.precision = precision;
+        self
+    }
+
+    /// Makes each pixel of Joseph's model the mean of n × n rays, or of n on a detector with one row. Use it when
+    /// pixels are wider than voxels. From 1, the default, to 8.
+    pub fn detector_supersampling(mut self, n: usize) -> Self {
+        self.settings.detector_supersampling = n;
+        self
     }
 
     /// Makes [`Projector::backproject`] take the mean of n × n × n points of each voxel, or of n × n in a single
     /// slice. Use it when voxels are wider than pixels. From 1, the default, to 8.
-    pub fn voxel_supersampling(self, n: usize) -> Self {
-        Self { voxel_supersampling: n, ..self }
+    pub fn voxel_supersampling(mut self, n: usize) -> Self {
+        self.settings.voxel_supersampling = n;
+        self
     }
 
     /// A factor on the whole matrix. Default: 1.
-    pub fn scale(self, scale: f32) -> Self {
-        Self { scale, ..self }
+    pub fn scale(mut self, scale: f32) -> Self {
+        self.settings.scale = scale;
+        self
     }
 
-    /// The most views that the way back takes at once. Default: by the memory that is free when it first runs.
+    /// The most views to take at once, or slices in Fourier's model. Default: by the memory that is free.
     #[doc(hidden)]
-    pub fn batch(self, views: usize) -> Self {
-        Self { batch: Some(views), ..self }
+    pub fn batch(mut self, views: usize) -> Self {
+        self.settings.batch = Some(views);
+        self
+    }
+
+    pub(crate) fn with_choice(self, choice: Choice) -> Self {
+        Self { choice: Some(choice), ..self }
     }
 
     /// Chooses kernels from the geometry.
     pub fn build(&self) -> Result<Projector> {
-        for (name, n) in [("detector", self.detector_supersampling), ("voxel", self.voxel_supersampling)] {
+        let &Settings { ref scan, ref grid, detector_supersampling, voxel_supersampling, scale, .. } = &self.settings;
+        for (name, n) in [("detector", detector_supersampling), ("voxel", voxel_supersampling)] {
             if !(1..=MAX_SUPERSAMPLING).contains(&n) {
                 return Err(Error::Invalid(format!(
                     "{name} supersampling must be 1 to {MAX_SUPERSAMPLING}, but is {n}"
                 )));
             }
         }
-        if !self.scale.is_finite() {
-            return Err(Error::Invalid(format!("scale must be finite, but is {}", self.scale)));
+        if !scale.is_finite() {
+            return Err(Error::Invalid(format!("scale must be finite, but is {scale}")));
         }
-        self.build_within(None)
-    }
-
-    fn build_within(&self, parent: Option<(Projector, Vec<usize>)>) -> Result<Projector> {
-        let problem = Problem::new(&self.scan, &self.grid, self.detector_supersampling, self.scale);
-        let shared_rows =
-            parent.as_ref().map_or_else(|| problem.rows_share_weights(), |(parent, _)| parent.0.shared_rows);
-        let backend = match (self.device.gpu(), parent.as_ref().map(|(parent, _)| &parent.0.backend)) {
-            (_, Some(Backend::Cpu(plan))) => Backend::Cpu(plan.select(&problem)),
-            (Some(gpu), Some(Backend::Cuda(plan))) => Backend::Cuda(Box::new(plan.select(gpu, &problem)?)),
-            (Some(gpu), _) => {
-                Backend::Cuda(Box::new(cuda::Plan::new(gpu, &problem, shared_rows, self.precision, self.batch)?))
-            }
-            (None, _) => Backend::Cpu(cpu::Plan::new(&self.device, &problem, shared_rows)),
-        };
-        if parent.is_none() {
-            tracing::debug!(kernels = ?backend.kernel_names(), shared_rows, "planned a projector");
-        }
-        let (approximate, exact) = Default::default();
-        Ok(Projector(Arc::new(Plan {
-            settings: self.clone(),
-            problem,
-            backend,
-            parent,
-            shared_rows,
-            approximate,
-            exact,
-        })))
+        let choice =
+            self.choice.clone().map_or_else(|| Choice::new(self.model, scan, grid, detector_supersampling), Ok)?;
+        tracing::debug!(model = %choice.model(), "planned a projector");
+        Projector::of_choice(self.settings.clone(), choice, None)
     }
 }
 
 impl Projector {
-    /// A projector with one ray for each pixel, in fast precision.
+    /// Joseph's model with one ray for each pixel, in fast precision.
     pub fn new(device: &Device, scan: &Scan, grid: &Grid) -> Result<Self> {
         Self::builder(device, scan, grid).build()
     }
 
     /// Starts a projector with other settings.
     pub fn builder(device: &Device, scan: &Scan, grid: &Grid) -> ProjectorBuilder {
-        ProjectorBuilder {
+        let settings = Settings {
             device: device.clone(),
             scan: scan.clone(),
             grid: *grid,
@@ -163,14 +145,39 @@ impl Projector {
             voxel_supersampling: 1,
             scale: 1.0,
             batch: None,
-        }
+        };
+        ProjectorBuilder { settings, model: ProjectorModel::default(), choice: None }
+    }
+
+    fn of_choice(settings: Settings, choice: Choice, parent: Option<(Self, Vec<usize>)>) -> Result<Self> {
+        let &Settings { ref device, ref scan, ref grid, precision, scale, batch, .. } = &settings;
+        let model = match (&choice, parent.as_ref().map(|(parent, views)| (&parent.0.model, views))) {
+            (_, Some((Model::Joseph(parent), views))) => {
+                Model::Joseph(Joseph::new(&settings, Some((parent.clone(), views.clone())))?.into())
+            }
+            (Choice::Joseph, _) => Model::Joseph(Joseph::new(&settings, None)?.into()),
+            (Choice::Planes(outline), Some((Model::Planes(parent), _))) => {
+                Model::Planes(Planes::new(&settings, outline, Some(parent))?)
+            }
+            (Choice::Planes(outline), _) => Model::Planes(Planes::new(&settings, outline, None)?),
+            (_, Some((Model::Fourier(parent), views))) => Model::Fourier(parent.select(views)?.into()),
+            (Choice::Fourier(outline), _) => {
+                Model::Fourier(FourierPair::new(device, (scan, grid), outline, precision, scale, batch)?.into())
+            }
+        };
+        Ok(Self(Arc::new(Plan { settings, choice, model, parent, approximate: OnceLock::new() })))
     }
 
     /// The projector for these views, in this order. It shares this one's working memory.
     pub fn select(&self, views: impl IntoIterator<Item = usize>) -> Result<Self> {
         let views: Vec<usize> = views.into_iter().take(MAX_VIEWS + 1).collect();
-        let settings = ProjectorBuilder { scan: self.scan().select(views.iter().copied())?, ..self.0.settings.clone() };
-        settings.build_within(Some((self.clone(), views)))
+        let settings = Settings { scan: self.scan().select(views.iter().copied())?, ..self.0.settings.clone() };
+        Self::of_choice(settings, self.0.choice.part(&views, 0), Some((self.clone(), views)))
+    }
+
+    /// The model that it has, which is never [`ProjectorModel::Auto`].
+    pub fn model(&self) -> ProjectorModel {
+        self.0.choice.model()
     }
 
     /// Where it computes.
@@ -198,12 +205,13 @@ impl Projector {
     /// [`Self::project`] into the caller's array.
     pub fn project_into(&self, volume: ArrayRef<'_>, projections: ArrayMut<'_>, store: Store) -> Result<()> {
         self.check_shapes(volume, projections.view())?;
-        let (device, problem) = (self.device(), &self.0.problem);
+        let device = self.device();
         device.with_input(volume, |volume| {
             device.with_output(projections, store, |projections| {
-                device.timed(Stage::Project, || match &self.0.backend {
-                    Backend::Cpu(plan) => plan.project(device, problem, volume, projections, store),
-                    Backend::Cuda(plan) => plan.project(device, problem, volume, projections, store),
+                device.timed(Stage::Project, || match &self.0.model {
+                    Model::Joseph(model) => model.project(volume, projections, store),
+                    Model::Planes(model) => model.project(device, volume, projections, store),
+                    Model::Fourier(model) => model.project(volume, projections, store),
                 })
             })
         })
@@ -219,22 +227,19 @@ impl Projector {
     /// [`Self::adjoint`] into the caller's array.
     pub fn adjoint_into(&self, projections: ArrayRef<'_>, volume: ArrayMut<'_>, store: Store) -> Result<()> {
         self.check_shapes(volume.view(), projections)?;
-        let (device, problem) = (self.device(), &self.0.problem);
-        device.with_output(volume, store, |volume| {
-            if self.0.shared_rows {
-                return self.exact()?.apply(projections, volume, store);
-            }
-            device.with_input(projections, |projections| {
-                device.timed(Stage::Backproject, || match &self.0.backend {
-                    Backend::Cpu(plan) => plan.transpose(device, problem, projections, volume, store),
-                    Backend::Cuda(plan) => plan.transpose(device, problem, projections, volume, store),
-                })
-            })
+        let device = self.device();
+        let on_device = |work: &mut dyn FnMut(ArrayRef<'_>) -> Result<()>| {
+            device.with_input(projections, |projections| device.timed(Stage::Backproject, || work(projections)))
+        };
+        device.with_output(volume, store, |mut volume| match &self.0.model {
+            Model::Joseph(model) => model.transpose(projections, volume, store),
+            Model::Planes(model) => on_device(&mut |from| model.transpose(device, from, volume.view_mut(), store)),
+            Model::Fourier(model) => on_device(&mut |from| model.transpose(from, volume.view_mut(), store)),
         })
     }
 
     /// Voxel-driven backprojection, scaled to approximate [`Self::adjoint`]. On a cone beam it is several times
-    /// quicker, and smoother; methods that need a true transpose, such as CGLS, must not use it.
+    /// quicker than Joseph's, and smoother; methods that need a true transpose, such as CGLS, must not use it.
     ///
     /// A fan is weighted as a thin cone: each view is too strong by the ratio of the axis's depth to the voxel's.
     pub fn backproject(&self, projections: ArrayView3<'_, f32>) -> Result<Array3<f32>> {
@@ -250,20 +255,27 @@ impl Projector {
     }
 
     /// The diagonal of A Aᵀ, which ASTRA calls SumSqW: for each pixel, the sum of the squares of its weights.
+    ///
+    /// Only Joseph's model knows it.
     pub fn squared_row_norms_into(&self, sums: ArrayMut<'_>) -> Result<()> {
         sums.view().expect_shape("sums of squared weights", self.scan().shape())?;
-        let (device, problem) = (self.device(), &self.0.problem);
-        device.with_output(sums, Store::Set, |sums| match device.gpu() {
-            Some(gpu) => cuda::squared_weights(gpu, problem, sums.view().gpu_pointer(device)?),
-            None => cpu::squared_weights(device, problem, sums),
-        })
+        let Model::Joseph(model) = &self.0.model else {
+            return Err(Error::unsupported(format!(
+                "the {} projector does not know the norms of its rows; use joseph",
+                self.model()
+            )));
+        };
+        self.device().with_output(sums, Store::Set, |sums| model.squared_row_norms(sums))
     }
 
     /// The kernels of the projection and of its transpose.
     #[doc(hidden)]
     pub fn kernel_names(&self) -> Result<[&str; 2]> {
-        let [forward, transpose] = self.0.backend.kernel_names();
-        Ok([forward, if self.0.shared_rows { self.exact()?.kernel_name() } else { transpose }])
+        match &self.0.model {
+            Model::Joseph(model) => model.kernel_names(),
+            Model::Planes(model) => Ok(model.kernel_names()),
+            Model::Fourier(_) => Ok(["fourier"; 2]),
+        }
     }
 
     fn check_shapes(&self, volume: ArrayRef<'_>, projections: ArrayRef<'_>) -> Result<()> {
@@ -272,39 +284,11 @@ impl Projector {
     }
 
     fn approximate(&self) -> Result<&VoxelDriven> {
-        let ProjectorBuilder { device, scan, grid, precision, voxel_supersampling, scale, .. } = &self.0.settings;
         built_once(&self.0.approximate, || match &self.0.parent {
             Some((parent, views)) => parent.approximate()?.select(views),
-            None => VoxelDriven::approximate(
-                device,
-                (scan, grid),
-                *precision,
-                *voxel_supersampling,
-                *scale,
-                self.0.settings.batch,
-            ),
+            None => VoxelDriven::approximate(&self.0.settings),
         })
     }
-
-    fn exact(&self) -> Result<&VoxelDriven> {
-        let ProjectorBuilder { device, scan, grid, precision, detector_supersampling, .. } = &self.0.settings;
-        built_once(&self.0.exact, || match &self.0.parent {
-            Some((parent, views)) => parent.exact()?.select(views),
-            None => VoxelDriven::exact(
-                device,
-                (scan, grid),
-                *precision,
-                *detector_supersampling,
-                &self.0.problem,
-                self.0.settings.batch,
-            ),
-        })
-    }
-}
-
-/// Two threads may both build it. Waiting for the other could deadlock under rayon.
-fn built_once<T>(cell: &OnceLock<T>, build: impl FnOnce() -> Result<T>) -> Result<&T> {
-    cell.get().map_or_else(|| build().map(|built| cell.get_or_init(|| built)), Ok)
 }
 
 impl fmt::Debug for Projector {

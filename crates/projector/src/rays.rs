@@ -26,6 +26,11 @@ impl OverDetector {
     pub(crate) fn corners(&self, [rows, columns]: [usize; 2]) -> [Vector; 4] {
         [(0, 0), (0, columns - 1), (rows - 1, 0), (rows - 1, columns - 1)].map(|(row, column)| self.at(row, column))
     }
+
+    /// At the detector's own corners, half a pixel beyond those of [`Self::corners`].
+    pub(crate) fn outer_corners(&self, [rows, columns]: [usize; 2]) -> [Vector; 4] {
+        Self { first: self.first - (self.per_column + self.per_row) / 2.0, ..*self }.corners([rows + 1, columns + 1])
+    }
 }
 
 /// One ray for each pixel of one view.
@@ -86,6 +91,12 @@ impl Problem {
 
     pub(crate) fn views(&self) -> usize {
         self.rays.len() / self.subrays
+    }
+
+    /// The work of one view, whether rays visit voxels or voxels visit pixels.
+    pub(crate) fn updates_per_view(&self) -> usize {
+        let longest = self.sides.into_iter().max().unwrap_or(1);
+        (self.detector[0] * self.detector[1] * longest).max(self.sides.iter().product())
     }
 
     /// Some of the views. Their rays keep their images.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use ndarray::ArrayView3;
-use radonite_geometry::{Beam, Grid, Scan, Vector, View};
+use radonite_geometry::{Beam, Grid, Scan, Vector, View, VoxelMap};
 
 use crate::path::dominant_axis;
 use crate::rays::subviews;
@@ -28,21 +28,27 @@ pub fn project_pixel(scan: &Scan, grid: &Grid, volume: ArrayView3<'_, f32>, pixe
 
 /// One voxel of Aᵀ y, for a voxel whose neighbours all lie ahead of the source.
 pub fn transpose_voxel(scan: &Scan, grid: &Grid, projections: ArrayView3<'_, f32>, voxel: [usize; 3]) -> f64 {
-    let ([_, rows, columns], mut sum) = (scan.shape(), 0.0);
+    let mut sum = 0.0;
     for (number, (view, map)) in scan.views().iter().zip(scan.voxel_maps(grid)).enumerate() {
-        let corners = map.with_first_voxel([2, 1, 0].map(|axis| voxel[axis] as f64 - 1.0)).corners([3; 3]);
-        let shadow = |which: usize, count: usize| {
-            let places = corners.iter().map(|corner| corner[which]);
-            places.clone().fold(f64::MAX, f64::min) as usize
-                ..count.min((places.fold(f64::MIN, f64::max) + 1.0) as usize)
-        };
-        for (row, column) in shadow(1, rows).flat_map(|row| shadow(0, columns).map(move |column| (row, column))) {
+        for [row, column] in pixels_near(&map, scan.detector_shape(), voxel, 1) {
             let weights = ray_weights(scan, grid, view, [row, column], |axis| voxel[2 - axis]..voxel[2 - axis] + 1);
             let own = weights.into_iter().filter(|(touched, _)| *touched == voxel);
             sum += own.map(|(_, weight)| weight * f64::from(projections[[number, row, column]])).sum::<f64>();
         }
     }
     sum
+}
+
+/// Each `[row, column]` that the voxels within `reach` of one at `[z, y, x]` may fall on.
+pub(crate) fn pixels_near(map: &VoxelMap, detector: [usize; 2], voxel: [usize; 3], reach: usize) -> Vec<[usize; 2]> {
+    let first = [2, 1, 0].map(|axis| voxel[axis] as f64 - reach as f64);
+    let corners = map.with_first_voxel(first).corners([2 * reach + 1; 3]);
+    let [rows, columns] = [0, 1].map(|axis| {
+        let places = corners.iter().map(|corner| corner[1 - axis]);
+        places.clone().fold(f64::MAX, f64::min) as usize
+            ..detector[axis].min((places.fold(f64::MIN, f64::max) + 2.0) as usize)
+    });
+    rows.flat_map(|row| columns.clone().map(move |column| [row, column])).collect()
 }
 
 /// The voxels of one ray, in the slabs that `slabs` picks given the dominant axis.

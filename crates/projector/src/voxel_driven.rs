@@ -2,12 +2,15 @@
 //!
 //! That approximates the adjoint in any geometry, and is the adjoint itself where the rows share their weights.
 
+use std::sync::OnceLock;
+
 use radonite_backprojector::{BackprojectionPlan, Sampling};
-use radonite_device::{Array, ArrayMut, ArrayRef, Device, Precision, Result, Scratch, Store};
-use radonite_geometry::{Beam, Grid, Scan, Vector, View};
+use radonite_device::{Array, ArrayMut, ArrayRef, Device, Result, Scratch, Store};
+use radonite_geometry::{Beam, Vector, View};
 
 use crate::path::dominant_axis;
 use crate::rays::{OverDetector, Problem, offsets, subviews};
+use crate::settings::Settings;
 use crate::{cpu, cuda};
 
 pub(crate) struct VoxelDriven {
@@ -25,14 +28,9 @@ pub(crate) struct VoxelDriven {
 
 impl VoxelDriven {
     /// A voxel's weights in one view add up to its volume times the density of the rays that cross it.
-    pub(crate) fn approximate(
-        device: &Device,
-        (scan, grid): (&Scan, &Grid),
-        precision: Precision,
-        supersampling: usize,
-        scale: f32,
-        batch: Option<usize>,
-    ) -> Result<Self> {
+    pub(crate) fn approximate(settings: &Settings) -> Result<Self> {
+        let &Settings { ref device, ref scan, ref grid, precision, scale, batch, .. } = settings;
+        let supersampling = settings.voxel_supersampling;
         let ([dz, dy, dx], beam) = (grid.voxel_size(), scan.beam());
         let is_flat = scan.detector_shape()[0] == 1 && grid.shape()[0] == 1;
         let gain = |view: &View| {
@@ -62,14 +60,9 @@ impl VoxelDriven {
     }
 
     /// A voxel lies under a hat that is one voxel wide across the ray's slab, whichever axis that is.
-    pub(crate) fn exact(
-        device: &Device,
-        (scan, grid): (&Scan, &Grid),
-        precision: Precision,
-        supersampling: usize,
-        problem: &Problem,
-        batch: Option<usize>,
-    ) -> Result<Self> {
+    pub(crate) fn exact(settings: &Settings, problem: &Problem) -> Result<Self> {
+        let &Settings { ref device, ref scan, ref grid, precision, batch, .. } = settings;
+        let supersampling = settings.detector_supersampling;
         let detector = scan.detector_shape();
         let pass = |pass| scan.views().iter().filter_map(move |view| subviews(view, detector, supersampling).nth(pass));
         let passes = scan.with_views(detector, (0..problem.subrays).flat_map(pass).collect());
@@ -120,10 +113,10 @@ impl VoxelDriven {
 
     /// The volume is on the device; the projections may be in host memory.
     pub(crate) fn apply(&self, projections: ArrayRef<'_>, mut volume: ArrayMut<'_>, mut store: Store) -> Result<()> {
-        let (device, batch, [rows, columns]) = (&self.device, self.plan.batch(), self.detector);
+        let (device, batch, [rows, columns]) = (&self.device, self.plan.longest_batch(), self.detector);
         let mut weighed =
             self.weighed.take(|| Array::zeros_for(device, "weighed projections", [batch, rows, columns]))?;
-        device.for_each_batch(projections, batch, |views, projections| {
+        device.for_each_batch(projections, self.plan.batch_for(projections), |views, projections| {
             let mut weighed = weighed.view_mut().part(0..views.len());
             match &self.gpu_gains {
                 Some(gains) => gains.weigh(device, views.start, self.scale, projections, weighed.view_mut())?,
@@ -141,4 +134,9 @@ impl VoxelDriven {
             Ok(())
         })
     }
+}
+
+/// Two threads may both build it. Waiting for the other could deadlock under rayon.
+pub(crate) fn built_once<T>(cell: &OnceLock<T>, build: impl FnOnce() -> Result<T>) -> Result<&T> {
+    cell.get().map_or_else(|| build().map(|built| cell.get_or_init(|| built)), Ok)
 }

@@ -44,7 +44,7 @@ pub use radonite_geometry::{
 };
 #[doc(inline)]
 pub use radonite_preprocess as preprocess;
-pub use radonite_projector::{Projector, ProjectorBuilder};
+pub use radonite_projector::{Projector, ProjectorBuilder, ProjectorModel};
 #[cfg(feature = "files")]
 #[doc(inline)]
 pub use {radonite_io as io, radonite_pipeline as pipeline};

@@ -1,3 +1,4 @@
+mod batch;
 mod interest;
 mod outline;
 mod row_window;
@@ -38,6 +39,8 @@ pub struct Fbp {
     filter: FilterPlan,
     backprojection: BackprojectionPlan,
     filtered: Scratch<Array>,
+    /// A batch as it is filtered, and as it is packed.
+    filtered_members: Scratch<[Array; 2]>,
 }
 
 /// How a voxel reads between the columns of a parallel beam.
@@ -132,6 +135,7 @@ impl FbpBuilder {
             backprojection,
             filter,
             filtered: Scratch::default(),
+            filtered_members: Scratch::default(),
         };
         plan.filtered.take(|| plan.allocate())?;
         tracing::debug!(kernel = plan.kernel_name(), batch = plan.backprojection.batch(), "planned {plan:?}");
@@ -195,19 +199,32 @@ impl Fbp {
     pub fn run_watched(
         &self,
         projections: ArrayRef<'_>,
-        volume: ArrayMut<'_>,
+        mut volume: ArrayMut<'_>,
         mut watch: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<()> {
         projections.expect_shape("projections", self.projection_shape)?;
         volume.view().expect_shape("volume", self.volume_shape)?;
         let mut filtered = self.filtered.take(|| self.allocate())?;
-        self.device.with_output(volume, Store::Set, |mut volume| {
-            self.device.for_each_batch(projections, self.backprojection.batch(), |views, projections| {
-                self.add_batch(views.clone(), projections, filtered.view_mut(), volume.view_mut())?;
-                report(&mut watch, views.end, self.projection_shape[0])
-            })?;
-            self.backprojection.clear_outside(volume)
-        })
+        let must_travel = self.device.is_gpu() && volume.view().host_slice().is_ok();
+        let mut resident = must_travel
+            .then(|| Array::zeros_for(&self.device, "the result on the GPU", self.volume_shape))
+            .transpose()?;
+        let all_views = self.projection_shape[0];
+        self.device.for_each_batch(projections, self.backprojection.batch_for(projections), |views, projections| {
+            match &mut resident {
+                Some(resident) if views.end == all_views => {
+                    let (filtered, store) = self.filter_batch(views.clone(), projections, filtered.view_mut())?;
+                    let volumes = (resident.view_mut(), volume.view_mut());
+                    self.backprojection.finish_into(views.clone(), filtered.view(), volumes, store)?;
+                }
+                Some(resident) => {
+                    self.add_batch(views.clone(), projections, filtered.view_mut(), resident.view_mut())?
+                }
+                None => self.add_batch(views.clone(), projections, filtered.view_mut(), volume.view_mut())?,
+            }
+            report(&mut watch, views.end, all_views)
+        })?;
+        if must_travel { Ok(()) } else { self.backprojection.clear_outside(volume) }
     }
 
     #[doc(hidden)]
@@ -223,15 +240,26 @@ impl Fbp {
         scratch: ArrayMut<'_>,
         volume: ArrayMut<'_>,
     ) -> Result<()> {
-        let mut filtered = scratch.part(0..views.len());
-        self.filter.apply(views.clone(), projections, filtered.view_mut())?;
-        let store = if views.start == 0 { Store::Set } else { Store::Add };
+        let (filtered, store) = self.filter_batch(views.clone(), projections, scratch)?;
         self.backprojection.apply_views(views, filtered.view(), volume, store)
+    }
+
+    /// The part of `scratch` that then holds the views, and how they go into the volume.
+    fn filter_batch<'a>(
+        &self,
+        views: Range<usize>,
+        projections: ArrayRef<'_>,
+        scratch: ArrayMut<'a>,
+    ) -> Result<(ArrayMut<'a>, Store)> {
+        let (mut filtered, store) =
+            (scratch.part(0..views.len()), if views.start == 0 { Store::Set } else { Store::Add });
+        self.filter.apply(views, projections, filtered.view_mut())?;
+        Ok((filtered, store))
     }
 
     fn allocate(&self) -> Result<Array> {
         let [_, rows, columns] = self.filter.filtered_scan().shape();
-        Array::zeros_for(&self.device, "filtered projections", [self.backprojection.batch(), rows, columns])
+        Array::zeros_for(&self.device, "filtered projections", [self.backprojection.longest_batch(), rows, columns])
     }
 }
 

@@ -1,7 +1,7 @@
 //! What is known of an FBP before it is built.
 
 use radonite_backprojector::{BackprojectionPlan, MOST_VIEWS_PER_BATCH};
-use radonite_device::{Device, Result};
+use radonite_device::{Device, Precision, Result};
 use radonite_filter::FilterOutline;
 use radonite_geometry::{Orbit, Warning};
 
@@ -11,6 +11,7 @@ use super::{FbpBuilder, VolumeOfInterest};
 #[derive(Debug, Clone)]
 pub struct FbpOutline {
     device: Device,
+    precision: Precision,
     filter: FilterOutline,
     slice: [usize; 2],
     /// The slices of the mask that a volume of interest becomes: none, one for all, or one each.
@@ -31,7 +32,13 @@ impl FbpBuilder {
             Some(VolumeOfInterest::FieldOfView) => slices,
             Some(VolumeOfInterest::Mask(mask)) => mask.dim().0,
         };
-        Ok(FbpOutline { device: self.device.clone(), filter, slice: [height, width], mask_slices })
+        Ok(FbpOutline {
+            device: self.device.clone(),
+            precision: self.precision,
+            filter,
+            slice: [height, width],
+            mask_slices,
+        })
     }
 }
 
@@ -54,7 +61,13 @@ impl FbpOutline {
         let ([views, _, columns], [height, width]) = (self.filter.filtered_scan.shape(), self.slice);
         let batch = batch.min(views).min(MOST_VIEWS_PER_BATCH);
         let filtered = size_of::<f32>() * batch * rows * columns;
-        let packed = BackprojectionPlan::memory(&self.device, [views, rows, columns], [slices, height, width], batch);
+        let packed = BackprojectionPlan::memory(
+            &self.device,
+            [views, rows, columns],
+            [slices, height, width],
+            batch,
+            Some(self.precision),
+        );
         let wanted_blocks = self.mask_slices.min(1) * slices.div_ceil(4) * height.div_ceil(16) * width.div_ceil(16);
         self.filter.memory
             + filtered

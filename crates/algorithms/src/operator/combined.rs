@@ -50,6 +50,10 @@ impl<Outer: LinearOperator, Inner: LinearOperator> LinearOperator for Composed<O
         }))
     }
 
+    fn has_negative_weights(&self) -> bool {
+        self.outer.has_negative_weights() || self.inner.has_negative_weights()
+    }
+
     fn of_each_share(&self, own: f64) -> Vec<f64> {
         shares_of_either([&self.outer, &self.inner], own)
     }
@@ -104,6 +108,10 @@ impl<A: LinearOperator> LinearOperator for Scaled<A> {
     fn squared_row_norms(&self, norms: &mut Array) -> Result<()> {
         self.operator.squared_row_norms(norms)?;
         norms.scale(self.factor * self.factor)
+    }
+
+    fn has_negative_weights(&self) -> bool {
+        self.operator.has_negative_weights()
     }
 
     fn of_each_share(&self, own: f64) -> Vec<f64> {
@@ -184,6 +192,10 @@ impl<Upper: LinearOperator, Lower: LinearOperator> LinearOperator for Stacked<Up
     }
 
     directions_through_run!();
+
+    fn has_negative_weights(&self) -> bool {
+        self.upper.has_negative_weights() || self.lower.has_negative_weights()
+    }
 
     fn of_each_share(&self, own: f64) -> Vec<f64> {
         shares_of_either([&self.upper, &self.lower], own)

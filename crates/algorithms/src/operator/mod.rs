@@ -9,7 +9,7 @@ mod subset;
 use std::sync::Arc;
 
 use radonite_device::{Array, Device, Error, Result, Store};
-use radonite_projector::Projector;
+use radonite_projector::{Projector, ProjectorModel};
 
 pub use checks::{adjoint_mismatch, estimate_norm};
 pub use combined::{Composed, Scaled, Stacked};
@@ -68,6 +68,12 @@ pub trait LinearOperator: Send + Sync {
     fn of_each_share(&self, own: f64) -> Vec<f64> {
         vec![own]
     }
+
+    /// Whether it is a projector whose interpolation overshoots, so that a positive volume may give negative pixels.
+    #[doc(hidden)]
+    fn has_negative_weights(&self) -> bool {
+        false
+    }
 }
 
 impl LinearOperator for Projector {
@@ -92,7 +98,11 @@ impl LinearOperator for Projector {
     }
 
     fn apply_approximate_adjoint(&self, y: &Array, x: &mut Array, store: Store) -> Result<()> {
-        self.backproject_into(y.view(), x.view_mut(), store)
+        match self.model() {
+            ProjectorModel::Joseph => self.backproject_into(y.view(), x.view_mut(), store),
+            // Their own transposes are as quick.
+            _ => self.adjoint_into(y.view(), x.view_mut(), store),
+        }
     }
 
     fn select_views(&self, views: &[usize]) -> Result<Box<dyn LinearOperator + '_>> {
@@ -101,6 +111,10 @@ impl LinearOperator for Projector {
 
     fn squared_row_norms(&self, norms: &mut Array) -> Result<()> {
         self.squared_row_norms_into(norms.view_mut())
+    }
+
+    fn has_negative_weights(&self) -> bool {
+        self.model() != ProjectorModel::Joseph
     }
 }
 
@@ -137,6 +151,10 @@ macro_rules! forward_through {
 
             fn squared_row_norms(&self, norms: &mut Array) -> Result<()> {
                 A::squared_row_norms(self, norms)
+            }
+
+            fn has_negative_weights(&self) -> bool {
+                A::has_negative_weights(self)
             }
 
             fn of_each_share(&self, own: f64) -> Vec<f64> {

@@ -66,6 +66,10 @@ impl<A: LinearOperator + ?Sized> LinearOperator for Subset<'_, A> {
         gather_views(&all, &self.views, norms)
     }
 
+    fn has_negative_weights(&self) -> bool {
+        self.whole.has_negative_weights()
+    }
+
     fn of_each_share(&self, own: f64) -> Vec<f64> {
         self.whole.of_each_share(own)
     }

@@ -1,8 +1,8 @@
 use std::fmt::Display;
 
 use radonite_device::{Error, Result};
-use radonite_geometry::{Grid, Setting};
-use radonite_projector::MAX_SUPERSAMPLING;
+use radonite_geometry::{Grid, Scan, Setting};
+use radonite_projector::{MAX_SUPERSAMPLING, ProjectorModel};
 use serde::{Deserialize, Serialize};
 
 use super::{Algorithm, unused};
@@ -17,6 +17,8 @@ pub struct SolverSettings {
     pub iterations: Option<usize>,
     /// The relative residual at which to stop.
     pub tolerance: Option<f64>,
+    /// The model of the rays.
+    pub projector: Option<ProjectorModel>,
     /// The rays along each side of a pixel.
     pub supersampling: Option<usize>,
     /// The least value of a voxel.
@@ -38,12 +40,23 @@ impl SolverSettings {
     pub fn unused(&self, algorithm: Algorithm) -> Vec<&'static str> {
         use Algorithm::{Cgls, Mlem, OsSart, Sirt, Tv};
         // Taken apart, so that a new setting cannot be forgotten.
-        let Self { iterations, tolerance, supersampling, min, max, subsets, relaxation, row_normalized, tv_strength } =
-            *self;
+        let Self {
+            iterations,
+            tolerance,
+            projector,
+            supersampling,
+            min,
+            max,
+            subsets,
+            relaxation,
+            row_normalized,
+            tv_strength,
+        } = *self;
         let iterates = algorithm.is_iterative();
         unused([
             ("iterations", iterations.is_some(), iterates),
             ("tolerance", tolerance.is_some(), iterates),
+            ("projector", projector.is_some(), iterates),
             ("supersampling", supersampling.is_some(), iterates),
             ("min", min.is_some(), iterates && algorithm != Cgls),
             ("max", max.is_some(), iterates && algorithm != Cgls),
@@ -56,7 +69,8 @@ impl SolverSettings {
 
     /// What the algorithm takes for each that is not given, on a scan of this many views.
     pub fn defaults(algorithm: Algorithm, views: usize) -> Self {
-        let common = Self { tolerance: Some(0.0), supersampling: Some(1), ..Self::default() };
+        let projector = Some(ProjectorModel::Joseph);
+        let common = Self { tolerance: Some(0.0), projector, supersampling: Some(1), ..Self::default() };
         match algorithm {
             Algorithm::Fbp | Algorithm::Fourier => Self::default(),
             Algorithm::Sirt => Self { iterations: Some(100), relaxation: Some(1.0), ..common },
@@ -78,6 +92,14 @@ impl SolverSettings {
         require("supersampling", self.supersampling, format_args!("be 1 to {}", rays.end()), |count| {
             rays.contains(&count)
         })?;
+        if let Some(model @ (ProjectorModel::Planes | ProjectorModel::Fourier)) = self.projector
+            && self.row_normalized
+        {
+            return Err(Error::unsupported(format!(
+                "{} needs the projector joseph, not {model}",
+                Setting("row_normalized")
+            )));
+        }
         let subsets = format!("be 1 to the number of views, {views}");
         require("subsets", self.subsets, subsets, |count| (1..=views).contains(&count))?;
         require("relaxation", self.relaxation, "lie between 0 and 2", |factor| factor > 0.0 && factor < 2.0)?;
@@ -99,6 +121,26 @@ impl SolverSettings {
     /// `[min, max]`, if either is given.
     pub fn bounds(&self) -> Option<[f32; 2]> {
         self.min.or(self.max).map(|_| [self.min.unwrap_or(f32::NEG_INFINITY), self.max.unwrap_or(f32::INFINITY)])
+    }
+
+    /// The projector's model for this geometry, which is never `Auto`.
+    pub fn model(&self, algorithm: Algorithm, scan: &Scan, grid: &Grid) -> ProjectorModel {
+        let (subsets, supersampling) = (self.subset_count(algorithm, scan.shape()[0]), self.supersampling.unwrap_or(1));
+        match self.projector.unwrap_or_default() {
+            ProjectorModel::Auto if self.row_normalized => ProjectorModel::Joseph,
+            model => model.chosen(scan, grid, supersampling, subsets),
+        }
+    }
+
+    /// A model with which the solver would be much quicker, if none was asked for.
+    pub fn quicker_model(&self, algorithm: Algorithm, scan: &Scan, grid: &Grid) -> Option<ProjectorModel> {
+        let is_free = algorithm.is_iterative()
+            && self.projector.is_none()
+            && !self.row_normalized
+            && self.supersampling.unwrap_or(1) == 1;
+        let (subsets, is_approximate) =
+            (self.subset_count(algorithm, scan.shape()[0]), matches!(algorithm, Algorithm::Sirt | Algorithm::OsSart));
+        is_free.then(|| ProjectorModel::much_quicker(scan, grid, subsets, !is_approximate)).flatten()
     }
 
     /// The most steps.

@@ -48,6 +48,8 @@ impl<'a> Mlem<'a> {
         } else if volume.largest_magnitude()? == 0.0 {
             return Err(Error::Invalid("MLEM cannot start from a volume with no positive value".into()));
         }
+        // Where weights cancel, a faint pixel no longer means faint voxels, and a great ratio would blow those up.
+        let least_share = if problem.operator.has_negative_weights() { 0.1 } else { 1e-5 };
         let with_ratios =
             |subset: Subset<'a>| problem.new_projections(subset.rays.shape()).map(|ratios| (subset, ratios));
         Ok(Self {
@@ -56,7 +58,7 @@ impl<'a> Mlem<'a> {
             volume,
             factors: problem.new_volume()?,
             column_sums,
-            least_projection: 1e-5 * largest,
+            least_projection: least_share * largest,
             squared_scale: problem.squared_scale()?,
         })
     }

@@ -80,6 +80,8 @@ impl<'a> OsSart<'a> {
 
 /// 1 / sums, which fades to zero with the sum below that of the shortest ray.
 fn invert(sums: &mut Array, floored: &mut Array) -> Result<()> {
+    // A model with negative weights has such sums just beside the volume.
+    sums.clamp(0.0, f32::INFINITY)?;
     floored.assign(sums)?;
     floored.clamp(SHORTEST_RAY * sums.largest_magnitude()?, f32::INFINITY)?;
     sums.divide(floored)?;

@@ -54,7 +54,7 @@ impl View<'_> {
         let line = voxels.mul_add(F::splat(map.line.per_voxel), F::splat(first[1])) * inverse;
 
         // In front of the source the lanes keep their order, so the two ends bound them all.
-        let ([nearest, _], [low_place, high_place], [low_line, high_line]) = (ends(depth), ends(place), ends(line));
+        let ([nearest, _], [low_place, high_place], [low_line, high_line]) = (depth.ends(), place.ends(), line.ends());
         let (start, first_line) = (low_place.floor(), (low_line + ON_LINE).floor());
         let (reach, lines) = ((2 * F::LANES - 2) as f32, (high_line - ON_LINE).ceil() - first_line + 1.0);
         let tables = ((high_place - start) * reach.recip()).floor() + 1.0;
@@ -108,12 +108,4 @@ impl View<'_> {
         }
         samples
     }
-}
-
-/// The lesser and the greater of the first and the last lane.
-#[inline(always)]
-fn ends<F: Floats>(vector: F) -> [f32; 2] {
-    let lanes = vector.to_array();
-    let (first, last) = (lanes[0], lanes[F::LANES - 1]);
-    if first < last { [first, last] } else { [last, first] }
 }

@@ -3,6 +3,7 @@
 mod ahead;
 mod any_pose;
 mod lines;
+pub(crate) mod members;
 mod slices;
 pub mod strip;
 mod tile;

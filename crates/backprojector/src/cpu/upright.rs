@@ -61,7 +61,8 @@ impl Upright<'_> {
                     for (strip, map) in strips.iter_mut().zip(&local) {
                         locate::<F, N>(strip, map, layout, y, x);
                     }
-                    let runs = &mut self.tile.sums[(y * SIDE + x) * run..][..F::LANES * run];
+                    let runs =
+                        &mut self.tile.sums[(y * SIDE + x) * run..][..F::LANES.min(self.tile.sides[1] - x) * run];
                     for (pixel, run) in runs.chunks_exact_mut(run).enumerate() {
                         ahead.step(self.lines.packed);
                         // SAFETY: `views` holds a packed view for each strip used, and `locate` clamped the indices.

@@ -32,6 +32,8 @@ pub(super) struct Choice {
 pub(super) struct PackedLayout {
     pub(super) name: &'static str,
     pub(super) makes_halves: bool,
+    /// Whether it holds the rows at the heights of the slices.
+    pub(super) is_by_slice: bool,
     /// The packing kernel's threads along x and blocks along y.
     pub(super) columns: usize,
     pub(super) layers: usize,
@@ -43,7 +45,8 @@ impl Choice {
         let halves = precision != Precision::Exact;
         if problem.sampling != Sampling::Linear || slices_share_weights(&problem.maps, problem.volume) {
             let tensor = halves && gpu.has_tensor_cores() && problem.volume[0] > 2 * THIN;
-            tensor.then(|| Self::tensor(gpu, problem)).flatten().unwrap_or_else(|| Self::slices(problem))
+            let tensor = tensor.then(|| Self::tensor(gpu, problem)).flatten();
+            tensor.or_else(|| Self::one_slice(problem)).unwrap_or_else(|| Self::slices(problem))
         } else {
             let is_deep = problem.volume[0] > THIN;
             let tensor = (halves && gpu.has_tensor_cores()).then(|| Self::upright_tensor(gpu, problem)).flatten();
@@ -81,9 +84,33 @@ impl Choice {
         }
     }
 
-    /// `None` for voxels so wide that a tile of 4 × 4 spans more than 8 bins.
+    /// `None` unless there are too few slices to share weights, and a block's shadow fits a window.
+    fn one_slice(problem: &Problem) -> Option<Self> {
+        const SIDE: usize = 32;
+        let widest = problem.maps.iter().map(|map| map.column[0].abs() + map.column[1].abs()).fold(0.0, f64::max);
+        let window = [64, 128].into_iter().find(|&bins| widest * (SIDE - 1) as f64 + 3.0 < bins as f64)?;
+        let (slices, columns) = (problem.volume[0], problem.detector[1] + 4);
+        (slices < THIN && problem.sampling == Sampling::Linear).then(|| Self {
+            module: radonite_kernels::BACKPROJECT_ONE_SLICE,
+            name: "backproject_one_slice".into(),
+            block: [1, SIDE, SIDE],
+            threads: 128,
+            windows: [window, 0, 0],
+            packing: Some(PackedLayout {
+                name: "pack_single_cells",
+                makes_halves: false,
+                is_by_slice: true,
+                columns,
+                layers: slices,
+                words_per_view: columns * slices,
+            }),
+            ..Self::direct()
+        })
+    }
+
+    /// `None` for voxels so wide that a tile of 4 × 4 spans more than 16 bins.
     fn tensor(gpu: &Gpu, problem: &Problem) -> Option<Self> {
-        const TABLE_BYTES: usize = 22 << 10;
+        const TABLE_BYTES_PER_GROUP: usize = 5 << 10;
         let bytes = |window: usize, group: usize| 2 * group * window * 128;
         let widest = |x: f64, y: f64, hats: f64| {
             let span = |(view, map): (usize, &VoxelMap)| {
@@ -93,16 +120,19 @@ impl Choice {
         };
         let (tile_span, last_tile) = (widest(3.0, 3.0, 2.0), widest(28.0, 12.0, 0.0) + 1.01);
         let snaps = matches!(problem.sampling, Sampling::Snapped(_));
-        let mut shapes = [(40, 8), (56, 4)].into_iter().skip(snaps.into());
-        let (window, group) = shapes.find(|&(window, group)| {
-            last_tile < (window - 7) as f64 && bytes(window, group) + TABLE_BYTES <= gpu.max_shared_bytes()
-        })?;
-        (tile_span < 7.99).then(|| Self {
+        // The bins of a window, the views that are fetched together, and the bins of a tile.
+        let shapes: &[_] = if snaps { &[(56, 4, 8)] } else { &[(40, 8, 8), (56, 4, 8), (80, 4, 16), (120, 4, 16)] };
+        let fits = |&&(window, group, bins): &&(usize, usize, usize)| {
+            tile_span < bins as f64 - 0.01
+                && last_tile < (window + 1 - bins) as f64
+                && bytes(window, group) + group * TABLE_BYTES_PER_GROUP <= gpu.max_shared_bytes()
+        };
+        shapes.iter().find(fits).map(|&(window, group, _)| Self {
             module: radonite_kernels::BACKPROJECT_TENSOR,
             name: if snaps { "backproject_tensor_snapped".into() } else { format!("backproject_tensor_{window}") },
             block: [64, 16, 32],
             threads: THREADS,
-            max_views: 512,
+            max_views: 128 * group,
             shared_bytes: bytes(window, group),
             windows: [0; 3],
             least_depth: 1.0,
@@ -184,12 +214,12 @@ impl Choice {
 
 impl PackedLayout {
     /// The most words that a packed view takes, in any kernel.
-    pub(super) fn most_words(detector: [usize; 2], slices: usize) -> usize {
+    pub(super) fn most_words(detector: [usize; 2], slices: usize, is_fast: bool) -> usize {
         let layouts = [
             Self::cells(detector, slices.next_multiple_of(if slices > 2 * THIN { 16 } else { 4 }), false),
             Self::cells(detector, if slices > 2 * THIN { slices.next_multiple_of(64) } else { 0 }, true),
             Self::row_pairs(detector),
-            Self::texels(detector, false),
+            Self::texels(detector, is_fast),
         ];
         layouts.into_iter().fold(0, |most, layout| layout.words_per_view.max(most))
     }
@@ -198,17 +228,31 @@ impl PackedLayout {
     fn cells(detector: [usize; 2], slices: usize, makes_halves: bool) -> Self {
         let (name, cell_slices) = if makes_halves { ("pack_cells_f16", 8) } else { ("pack_cells_f32", 4) };
         let (columns, layers) = (detector[1] + 4, slices / cell_slices);
-        Self { name, makes_halves, columns, layers, words_per_view: 4 * columns * layers }
+        Self { name, makes_halves, is_by_slice: true, columns, layers, words_per_view: 4 * columns * layers }
     }
 
     fn row_pairs(detector: [usize; 2]) -> Self {
         let chunks = (detector[0] + 1) * (detector[1] / 8 + 1);
-        Self { name: "pack_row_pairs", makes_halves: true, columns: chunks, layers: 1, words_per_view: 8 * chunks }
+        Self {
+            name: "pack_row_pairs",
+            makes_halves: true,
+            is_by_slice: false,
+            columns: chunks,
+            layers: 1,
+            words_per_view: 8 * chunks,
+        }
     }
 
     fn texels(detector: [usize; 2], makes_halves: bool) -> Self {
         let (name, texel_words) = if makes_halves { ("pack_texels_f16", 1) } else { ("pack_texels_f32", 2) };
         let (rows, columns) = (detector[0] + 1, detector[1].next_multiple_of(4));
-        Self { name, makes_halves, columns, layers: rows.div_ceil(8), words_per_view: texel_words * rows * columns }
+        Self {
+            name,
+            makes_halves,
+            is_by_slice: false,
+            columns,
+            layers: rows.div_ceil(8),
+            words_per_view: texel_words * rows * columns,
+        }
     }
 }

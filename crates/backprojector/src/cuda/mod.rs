@@ -1,6 +1,7 @@
 //! Packs a batch of views and launches the kernel that suits the geometry.
 
 mod choice;
+pub(crate) mod members;
 
 use std::sync::Arc;
 
@@ -11,7 +12,7 @@ use rayon::prelude::*;
 
 use self::choice::{Choice, PackedLayout, THREADS};
 use crate::Region;
-use crate::problem::{Pass, Problem};
+use crate::problem::{Finished, Pass, Problem};
 
 /// `VoxelMap` of `backproject.cuh`.
 #[derive(Clone, Copy, DeviceCopy)]
@@ -35,6 +36,7 @@ struct Backprojection {
     views: i32,
     detector: [i32; 2],
     volume_xyz: [i32; 3],
+    first_slice: i32,
     add: i32,
     snapping_term: f32,
     least_depth: f32,
@@ -89,16 +91,23 @@ struct Packed {
 }
 
 /// The most that a plan takes of the GPU's budget, without a region.
-pub(crate) fn memory([views, rows, columns]: [usize; 3], slices: usize, batch: usize) -> usize {
+pub(crate) fn memory(
+    [views, rows, columns]: [usize; 3],
+    slices: usize,
+    batch: usize,
+    precision: Option<Precision>,
+) -> usize {
     const SCALE_BYTES: usize = 64;
-    size_of::<f32>() * batch * PackedLayout::most_words([rows, columns], slices)
+    size_of::<f32>() * batch * PackedLayout::most_words([rows, columns], slices, precision == Some(Precision::Fast))
         + views * size_of::<Map>()
         + SCALE_BYTES
 }
 
 impl Plan {
     pub(crate) fn new(gpu: &Gpu, problem: &Problem, precision: Precision) -> Result<Self> {
-        let plan = Self::with_choice(gpu, problem, Choice::new(gpu, problem, precision))?;
+        let mut choice = Choice::new(gpu, problem, precision);
+        choice.max_views = choice.max_views.min(gpu.views_per_launch(problem.volume.iter().product()));
+        let plan = Self::with_choice(gpu, problem, choice)?;
         plan.scratch.take(|| plan.allocate(gpu, problem))?;
         Ok(plan)
     }
@@ -149,34 +158,68 @@ impl Plan {
         Ok(Packed { images: gpu.zeros("packed projections", words)?, scale: HalfScale::new(gpu)? })
     }
 
-    pub(crate) fn apply(&self, device: &Device, problem: &Problem, pass: Pass<'_>) -> Result<()> {
+    /// With `finished`, the last launch is made in parts along z where the kernel can, and it is told after each.
+    pub(crate) fn apply(
+        &self,
+        device: &Device,
+        problem: &Problem,
+        pass: Pass<'_>,
+        mut finished: Option<Finished<'_>>,
+    ) -> Result<()> {
+        const PARTS: usize = 8;
         let gpu = device.gpu().ok_or(Error::WrongDevice)?;
         let (choice, packed) = (&self.choice, self.scratch.take(|| self.allocate(gpu, problem))?);
-        let shape = Launch { blocks: self.blocks(problem), threads: choice.threads, shared_bytes: choice.shared_bytes };
+        let ([across, down, deep], [nz, ny, nx]) = (self.blocks(problem), problem.volume);
+        let can_part = self.wanted.is_none() && !choice.packing.is_some_and(|packing| packing.is_by_slice);
         for first in (0..pass.views.len()).step_by(choice.max_views) {
-            let images = pass.projections.part(first..pass.views.len().min(first + choice.max_views));
-            let mut job = Backprojection {
-                views: images.shape()[0] as i32,
-                images: images.gpu_pointer(device)?,
-                maps: self.maps.pointer().offset(pass.views.start + first),
-                largest_bits: Pointer::NULL,
-                wanted_blocks: self.wanted.as_ref().map_or(Pointer::NULL, |wanted| wanted.blocks.pointer()),
-                volume: pass.volume.view().gpu_pointer(device)?,
-                detector: problem.detector.map(|count| count as i32),
-                volume_xyz: [2, 1, 0].map(|axis| problem.volume[axis] as i32),
-                add: (first > 0 || pass.store == Store::Add).into(),
-                snapping_term: problem.sampling.snapping_term(),
-                least_depth: choice.least_depth,
-                windows: choice.windows.map(|count| count as i32),
-            };
-            // SAFETY: the arrays' shapes were checked against the problem, for which `choice` sized the packed copy,
-            // the shared memory and the views in a launch.
-            unsafe {
-                self.pack(device, images, &packed, &mut job)?;
-                self.backproject.launch(shape, job)?;
+            let end = pass.views.len().min(first + choice.max_views);
+            let (images, is_last) = (pass.projections.part(first..end), end == pass.views.len());
+            let job = self.job(device, problem, pass.views.start + first, images, pass.volume.view())?;
+            let mut job = Backprojection { add: (first > 0 || pass.store == Store::Add).into(), ..job };
+            // SAFETY: the arrays' shapes were checked against the problem, for which `choice` sized the packed copy.
+            unsafe { self.pack(device, images, &packed, &mut job) }?;
+            let thickness =
+                choice.block[0] * if is_last && can_part && finished.is_some() { deep.div_ceil(PARTS) } else { deep };
+            for slices in (0..nz).step_by(thickness).map(|start| start..nz.min(start + thickness)) {
+                let volume_xyz = [nx, ny, slices.len()].map(|side| side as i32);
+                let volume = job.volume.offset(slices.start * ny * nx);
+                let blocks = [across, down, slices.len().div_ceil(choice.block[0])];
+                let shape = Launch { blocks, threads: choice.threads, shared_bytes: choice.shared_bytes };
+                // SAFETY: as above; `choice` also sized the shared memory and the views in a launch.
+                unsafe {
+                    self.backproject
+                        .launch(shape, Backprojection { volume, volume_xyz, first_slice: slices.start as i32, ..job })
+                }?;
+                finished.iter_mut().filter(|_| is_last).try_for_each(|finished| finished(slices.clone()))?;
             }
         }
         Ok(())
+    }
+
+    /// The job that adds these plain images.
+    fn job(
+        &self,
+        device: &Device,
+        problem: &Problem,
+        first_view: usize,
+        images: ArrayRef<'_>,
+        volume: ArrayRef<'_>,
+    ) -> Result<Backprojection> {
+        Ok(Backprojection {
+            views: images.shape()[0] as i32,
+            images: images.gpu_pointer(device)?,
+            maps: self.maps.pointer().offset(first_view),
+            largest_bits: Pointer::NULL,
+            wanted_blocks: self.wanted.as_ref().map_or(Pointer::NULL, |wanted| wanted.blocks.pointer()),
+            volume: volume.gpu_pointer(device)?,
+            detector: problem.detector.map(|count| count as i32),
+            volume_xyz: [2, 1, 0].map(|axis| problem.volume[axis] as i32),
+            first_slice: 0,
+            add: 1,
+            snapping_term: problem.sampling.snapping_term(),
+            least_depth: self.choice.least_depth,
+            windows: self.choice.windows.map(|count| count as i32),
+        })
     }
 
     /// Points `job` at a packed copy of its plain images, if the kernel needs one.

@@ -14,6 +14,8 @@ const OLDEST_DRIVER: i32 = 12020;
 pub(crate) struct Context {
     device: sys::CUdevice,
     handle: sys::CUcontext,
+    /// The newest major version of CUDA that the driver can run.
+    pub(super) cuda_major: i32,
     /// The addresses of the host memory that was locked for it.
     pub(super) locked: Mutex<Vec<Range<usize>>>,
 }
@@ -45,7 +47,7 @@ impl Context {
             check("finding the GPU", sys::cuDeviceGet(&mut device, ordinal as i32))?;
             check("opening the GPU", sys::cuDevicePrimaryCtxRetain(&mut handle, device))?;
         }
-        Ok(Self { device, handle, locked: Mutex::default() })
+        Ok(Self { device, handle, cuda_major: version / 1000, locked: Mutex::default() })
     }
 
     /// Makes the context current on this thread.

@@ -1,22 +1,19 @@
-use std::sync::Arc;
+//! Fourier transforms on a GPU: by cuFFT where it is found, and otherwise by plain kernels.
 
-use cudarc::cufft::sys::{self, cufftResult, cufftType};
+use super::cufft::{self, Cufft, Kind};
+use super::plain_fft::{PlainFft, PlainRowFft};
+use super::{Buffer, Gpu, Pointer};
+use crate::Result;
 
-use super::{Buffer, Gpu, Pointer, Stream};
-use crate::{Error, Result};
-
-pub(super) fn find_library() -> Result<()> {
-    // SAFETY: loading NVIDIA's own library is sound. cudarc panics on any other call if it is missing.
-    if unsafe { sys::is_culib_present() } {
-        return Ok(());
-    }
-    Err(Error::Device("cuFFT (libcufft) was not found; install it, or add its folder to the library path".into()))
+enum Engine<Plans, Plain> {
+    Cufft(Plans),
+    Plain(Plain),
 }
 
 /// Real transforms of a fixed batch of rows, there and back, with the memory that they work in.
 pub struct RowFft {
-    forward: Plan,
-    inverse: Plan,
+    /// cuFFT's forward plan comes first.
+    engine: Engine<[cufft::Plan; 2], PlainRowFft>,
     rows: Buffer<f32>,
     spectra: Buffer<[f32; 2]>,
 }
@@ -24,12 +21,15 @@ pub struct RowFft {
 impl RowFft {
     /// Plans `count` rows of an even `length`.
     pub fn new(gpu: &Gpu, length: usize, count: usize) -> Result<Self> {
-        Ok(Self {
-            forward: Plan::new(gpu, cufftType::CUFFT_R2C, &[length], count)?,
-            inverse: Plan::new(gpu, cufftType::CUFFT_C2R, &[length], count)?,
-            rows: gpu.zeros("padded rows", length * count)?,
-            spectra: gpu.zeros("spectra", (length / 2 + 1) * count)?,
-        })
+        let engine = match Cufft::find(gpu) {
+            Some(library) => {
+                let plan = |kind| library.plan(gpu, kind, &[length], count);
+                Engine::Cufft([plan(Kind::FromReal)?, plan(Kind::ToReal)?])
+            }
+            None => Engine::Plain(PlainRowFft::new(gpu, length, count)?),
+        };
+        let rows = gpu.zeros("padded rows", length * count)?;
+        Ok(Self { engine, rows, spectra: gpu.zeros("spectra", (length / 2 + 1) * count)? })
     }
 
     /// `[count][length]` reals.
@@ -44,30 +44,42 @@ impl RowFft {
 
     /// Queues the transform from the rows to the spectra.
     pub fn forward(&mut self) -> Result<()> {
-        self.forward.stream.context.bind()?;
         // SAFETY: both buffers have the sizes that the plan was made for.
-        check(unsafe { sys::cufftExecR2C(self.forward.handle, self.rows().0 as _, self.spectra().0 as _) })
+        unsafe {
+            match &self.engine {
+                Engine::Cufft([forward, _]) => forward.run(self.rows(), self.spectra(), -1),
+                Engine::Plain(plain) => plain.run(self.rows(), self.spectra(), -1),
+            }
+        }
     }
 
     /// Queues the unnormalised transform back, which spoils the spectra.
     pub fn inverse(&mut self) -> Result<()> {
-        self.inverse.stream.context.bind()?;
         // SAFETY: both buffers have the sizes that the plan was made for.
-        check(unsafe { sys::cufftExecC2R(self.inverse.handle, self.spectra().0 as _, self.rows().0 as _) })
+        unsafe {
+            match &self.engine {
+                Engine::Cufft([_, inverse]) => inverse.run(self.spectra(), self.rows(), 1),
+                Engine::Plain(plain) => plain.run(self.rows(), self.spectra(), 1),
+            }
+        }
     }
 }
 
 /// Unnormalised complex transforms in place, of a fixed batch of rows or planes, with the memory that they work in.
 pub struct ComplexFft {
-    plan: Plan,
+    engine: Engine<cufft::Plan, PlainFft>,
     values: Buffer<[f32; 2]>,
 }
 
 impl ComplexFft {
-    /// Plans `count` transforms of this shape.
-    pub fn new(gpu: &Gpu, shape: &[usize], count: usize) -> Result<Self> {
-        let values = gpu.zeros("Fourier transforms", shape.iter().product::<usize>() * count)?;
-        Ok(Self { plan: Plan::new(gpu, cufftType::CUFFT_C2C, shape, count)?, values })
+    /// Plans transforms of this shape.
+    pub fn new(gpu: &Gpu, shape: &[usize], batch: usize) -> Result<Self> {
+        let values = gpu.zeros("Fourier transforms", shape.iter().product::<usize>() * batch)?;
+        let engine = match Cufft::find(gpu) {
+            Some(library) => Engine::Cufft(library.plan(gpu, Kind::Complex, shape, batch)?),
+            None => Engine::Plain(PlainFft::new(gpu, shape, batch)?),
+        };
+        Ok(Self { engine, values })
     }
 
     /// What is transformed.
@@ -77,59 +89,12 @@ impl ComplexFft {
 
     /// Queues the transform with this sign in its exponent: −1 is the forward one.
     pub fn transform(&mut self, sign: i32) -> Result<()> {
-        self.plan.stream.context.bind()?;
         // SAFETY: the buffer has the size that the plan was made for.
-        check(unsafe { sys::cufftExecC2C(self.plan.handle, self.values().0 as _, self.values().0 as _, sign) })
-    }
-}
-
-struct Plan {
-    handle: sys::cufftHandle,
-    stream: Arc<Stream>,
-    work_area: Option<Buffer<u8>>,
-}
-
-impl Plan {
-    /// The work area is ours rather than cuFFT's, so that the budget counts it.
-    fn new(gpu: &Gpu, kind: cufftType, shape: &[usize], count: usize) -> Result<Self> {
-        gpu.context.bind()?;
-        let (mut handle, mut work_bytes) = (0, 0);
-        let mut shape: Vec<i32> = shape.iter().map(|&side| side as i32).collect();
-        let (rank, shape, packed) = (shape.len() as i32, shape.as_mut_ptr(), std::ptr::null_mut());
-        // SAFETY: the library was found when the GPU was opened; the plan keeps its stream and work area alive.
         unsafe {
-            check(sys::cufftCreate(&mut handle))?;
-            let mut plan = Self { handle, stream: gpu.compute.clone(), work_area: None };
-            check(sys::cufftSetAutoAllocation(handle, 0))?;
-            check(sys::cufftMakePlanMany(
-                handle,
-                rank,
-                shape,
-                packed,
-                1,
-                0,
-                packed,
-                1,
-                0,
-                kind,
-                count as i32,
-                &mut work_bytes,
-            ))?;
-            let work_area = plan.work_area.insert(gpu.zeros("cuFFT's work area", work_bytes)?);
-            check(sys::cufftSetWorkArea(handle, work_area.pointer().0 as _))?;
-            check(sys::cufftSetStream(handle, gpu.compute.handle.cast()))?;
-            Ok(plan)
+            match &self.engine {
+                Engine::Cufft(plan) => plan.run(self.values(), self.values(), sign),
+                Engine::Plain(plain) => plain.run(self.values(), sign),
+            }
         }
     }
-}
-
-impl Drop for Plan {
-    fn drop(&mut self) {
-        // SAFETY: the plan is ours, and no transform is still running.
-        self.stream.context.release_when_idle(|| unsafe { sys::cufftDestroy(self.handle) });
-    }
-}
-
-fn check(status: cufftResult) -> Result<()> {
-    status.result().map_err(|_| Error::Device(format!("cuFFT failed: {status:?}")))
 }

@@ -74,7 +74,7 @@ impl Gpu {
                 sys::cuFuncGetAttribute(&mut static_bytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, handle)
             })?;
             // Without this a launch gets at most 48 KiB.
-            let dynamic_bytes = self.max_shared_bytes as i32 - static_bytes;
+            let dynamic_bytes = self.max_shared_bytes() as i32 - static_bytes;
             self.context.call(&action, || {
                 sys::cuFuncSetAttribute(handle, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, dynamic_bytes)
             })?;
@@ -86,6 +86,10 @@ impl Gpu {
         let mut modules = lock(&self.modules);
         if let Some(module) = modules.iter().find(|module| std::ptr::eq(module.ptx, ptx)) {
             return Ok(module.clone());
+        }
+        // A card that only pretends to be older would load it.
+        if !self.has_tensor_cores() && ptx.contains(".target sm_80") {
+            return Err(Error::Device("these kernels need compute capability 8.0".into()));
         }
         let (text, mut handle) = (CString::new(ptx).map_err(|error| Error::Invalid(error.to_string()))?, null_mut());
         // SAFETY: the text ends in a zero byte; writes one handle.

@@ -1,12 +1,15 @@
 //! The CUDA driver and cuFFT, loaded at run time. Every kernel runs on one stream, so kernels need no other ordering.
 
 mod buffer;
+mod card;
 mod context;
+mod cufft;
 mod fft;
 mod foreign;
 mod kernel;
 mod landing;
 mod locked;
+mod plain_fft;
 mod raw_upload;
 mod staging;
 mod stream;
@@ -14,9 +17,11 @@ mod vector;
 
 use std::sync::{Arc, Mutex};
 
-use cudarc::driver::sys::{self, CUdevice_attribute::*};
+use cudarc::driver::sys;
 
 pub use buffer::{Buffer, Pointer};
+pub use card::Card;
+pub use cufft::{has_missed_cufft, look_for_cufft_in};
 pub use cust_core::DeviceCopy;
 pub use fft::{ComplexFft, RowFft};
 pub use kernel::{Kernel, Launch, Twin};
@@ -44,19 +49,17 @@ pub struct Gpu {
     partial_sums: Scratch<Buffer<f64>>,
     half_scale: Scratch<HalfScale>,
     context: Arc<Context>,
-    major_version: i32,
-    max_shared_bytes: usize,
+    card: Card,
 }
 
 impl Gpu {
-    pub(crate) fn open(ordinal: usize, memory_budget: Option<usize>) -> Result<Self> {
+    pub(crate) fn open(ordinal: usize, memory_budget: Option<usize>, pretended: Option<Card>) -> Result<Self> {
         let context = Arc::new(Context::open(ordinal)?);
         let name = context.name()?;
-        let major_version = context.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
-        if major_version < 7 {
+        let card = pretended.into_iter().fold(Card::read(&context)?, Card::no_better_than);
+        if card.major_version < 7 {
             return Err(Error::Device(format!("{name} is older than compute capability 7.0")));
         }
-        fft::find_library()?;
         Ok(Self {
             name: format!("CUDA {ordinal} ({name})"),
             budget: Budget::new(memory_budget.map_or_else(|| context.free_memory(), Ok)?),
@@ -66,15 +69,14 @@ impl Gpu {
             modules: Mutex::default(),
             partial_sums: Scratch::default(),
             half_scale: Scratch::default(),
-            major_version,
-            max_shared_bytes: context.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)? as usize,
+            card,
             context,
         })
     }
 
     /// Whether kernels built for `compute_80` run here.
     pub fn has_tensor_cores(&self) -> bool {
-        self.major_version >= 8
+        self.card.major_version >= 8
     }
 
     /// The bytes left in the memory budget.
@@ -84,7 +86,12 @@ impl Gpu {
 
     /// The most shared memory that one block can have.
     pub fn max_shared_bytes(&self) -> usize {
-        self.max_shared_bytes
+        self.card.shared_bytes
+    }
+
+    /// How many views one launch may take, if each costs as much as this many voxel updates.
+    pub fn views_per_launch(&self, updates_per_view: usize) -> usize {
+        (self.card.updates_per_launch / updates_per_view.max(1)).max(1)
     }
 
     pub(crate) fn synchronize(&self) -> Result<()> {

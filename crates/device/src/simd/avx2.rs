@@ -32,6 +32,8 @@ impl Floats for Avx2 {
         fn to_int_bits(self) -> Self { Self(_mm256_castsi256_ps(_mm256_cvttps_epi32(self.0))) }
         fn mul_add(self, factor: Self, term: Self) -> Self { Self(_mm256_fmadd_ps(self.0, factor.0, term.0)) }
         fn floor(self) -> Self { Self(_mm256_floor_ps(self.0)) }
+        fn sqrt(self) -> Self { Self(_mm256_sqrt_ps(self.0)) }
+        fn abs(self) -> Self { Self(_mm256_andnot_ps(_mm256_set1_ps(-0.0), self.0)) }
         fn min(self, bound: Self) -> Self { Self(_mm256_min_ps(self.0, bound.0)) }
         fn max(self, bound: Self) -> Self { Self(_mm256_max_ps(self.0, bound.0)) }
         fn neighbours_in(self, table: [Self; 2]) -> [Self; 2] {

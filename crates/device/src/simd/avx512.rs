@@ -33,6 +33,8 @@ impl Floats for Avx512 {
         fn mul_add(self, factor: Self, term: Self) -> Self { Self(_mm512_fmadd_ps(self.0, factor.0, term.0)) }
         fn floor(self) -> Self { Self(_mm512_roundscale_ps::<{ _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC }>(self.0)) }
         fn fraction(self) -> Self { Self(_mm512_reduce_ps::<{ _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC }>(self.0)) }
+        fn sqrt(self) -> Self { Self(_mm512_sqrt_ps(self.0)) }
+        fn abs(self) -> Self { Self(_mm512_andnot_ps(_mm512_set1_ps(-0.0), self.0)) }
         fn min(self, bound: Self) -> Self { Self(_mm512_min_ps(self.0, bound.0)) }
         fn max(self, bound: Self) -> Self { Self(_mm512_max_ps(self.0, bound.0)) }
         fn neighbours_in(self, table: [Self; 2]) -> [Self; 2] {

@@ -70,6 +70,9 @@ pub trait Floats: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = 
     /// Each lane rounded down.
     fn floor(self) -> Self;
 
+    /// Each lane's square root.
+    fn sqrt(self) -> Self;
+
     /// The lesser of each pair; `bound` where `self` is NaN.
     fn min(self, bound: Self) -> Self;
 
@@ -109,6 +112,14 @@ pub trait Floats: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = 
         lanes
     }
 
+    /// The lesser and the greater of the first and the last lane.
+    #[inline(always)]
+    fn ends(self) -> [f32; 2] {
+        let lanes = self.to_array();
+        let (first, last) = (lanes[0], lanes[Self::LANES - 1]);
+        if first < last { [first, last] } else { [last, first] }
+    }
+
     /// 0, 1, 2, …
     #[inline(always)]
     fn counting() -> Self {
@@ -125,6 +136,12 @@ pub trait Floats: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = 
     #[inline(always)]
     fn fraction(self) -> Self {
         self - self.floor()
+    }
+
+    /// Each lane's magnitude.
+    #[inline(always)]
+    fn abs(self) -> Self {
+        self.max(Self::splat(0.0) - self)
     }
 
     /// The weight of linear interpolation at each lane's distance: 1 at 0, falling to 0 at ±1.

@@ -27,6 +27,7 @@ impl Floats for Neon {
         fn to_int_bits(self) -> Self { Self(vreinterpretq_f32_s32(vcvtq_s32_f32(self.0))) }
         fn mul_add(self, factor: Self, term: Self) -> Self { Self(vfmaq_f32(term.0, self.0, factor.0)) }
         fn floor(self) -> Self { Self(vrndmq_f32(self.0)) }
+        fn sqrt(self) -> Self { Self(vsqrtq_f32(self.0)) }
         fn min(self, bound: Self) -> Self { Self(vminnmq_f32(self.0, bound.0)) }
         fn max(self, bound: Self) -> Self { Self(vmaxnmq_f32(self.0, bound.0)) }
         fn neighbours_in(self, table: [Self; 2]) -> [Self; 2] {

@@ -58,6 +58,11 @@ impl Floats for Portable {
     }
 
     #[inline(always)]
+    fn sqrt(self) -> Self {
+        Self(self.0.map(f32::sqrt))
+    }
+
+    #[inline(always)]
     fn min(self, bound: Self) -> Self {
         Self(from_fn(|lane| self.0[lane].min(bound.0[lane])))
     }

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use crate::layout::Layout;
 
 const TILE: usize = 64;
-const MAX_WIDTH: usize = 16;
+pub(super) const MAX_WIDTH: usize = 16;
 
 /// A tile's sums have a margin, for the parts of kernels that reach past it.
 const MARGIN: usize = MAX_WIDTH + 1;

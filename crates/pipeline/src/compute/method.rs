@@ -7,6 +7,7 @@ use radonite_filter::{Filter, HalfAcquisition};
 use radonite_fourier::Gridding;
 use radonite_geometry::{Grid, MAX_SIDE, Scan};
 use radonite_io::ArrayFile;
+use radonite_projector::ProjectorModel;
 
 use super::arrays::{Interest, Values};
 use crate::error::Result;
@@ -130,12 +131,25 @@ impl Method {
         relaxation: f32 => solver.relaxation,
         /// The weight of the total variation, as a multiple of the default that follows the data's scale.
         tv_strength: f32 => solver.tv_strength,
+        /// A solver's model of the rays. Default: Joseph's.
+        projector: ProjectorModel => solver.projector,
         /// A solver's rays along each side of a pixel. Default: 1.
         detector_supersampling: usize => solver.supersampling,
     }
 
     pub(crate) fn supersampling(&self) -> usize {
         self.solver.supersampling.unwrap_or(1)
+    }
+
+    /// That of a solver's projector, once [`Self::with_model_chosen`] has chosen it.
+    pub(crate) fn model(&self) -> ProjectorModel {
+        self.solver.projector.unwrap_or_default()
+    }
+
+    /// The same, with what `Auto` stands for in this geometry.
+    pub(crate) fn with_model_chosen(mut self, scan: &Scan, grid: &Grid) -> Self {
+        self.solver.projector = self.solver.projector.map(|_| self.solver.model(self.algorithm, scan, grid));
+        self
     }
 
     pub(crate) fn steps(&self) -> usize {

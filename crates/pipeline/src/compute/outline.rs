@@ -5,7 +5,7 @@ use std::ops::Range;
 use radonite_algorithms::{Algorithm, FbpOutline, FourierOutline};
 use radonite_device::Device;
 use radonite_geometry::{Grid, Scan, Warning};
-use radonite_projector::ProjectorMemory;
+use radonite_projector::ProjectorOutline;
 
 use super::Method;
 use crate::error::Result;
@@ -14,7 +14,7 @@ pub(crate) enum Outline {
     Fbp(FbpOutline),
     Fourier(FourierOutline),
     /// A solver's own arrays are not in it.
-    Projector(ProjectorMemory),
+    Projector(ProjectorOutline),
 }
 
 impl Outline {
@@ -28,7 +28,12 @@ impl Outline {
     ) -> Result<Self> {
         let wanted = grid.slices(slices.clone())?;
         if method.algorithm.is_iterative() {
-            return Ok(Self::Projector(ProjectorMemory::new(device, scan, method.supersampling())));
+            return Ok(Self::Projector(ProjectorOutline::new(
+                device,
+                (scan, grid),
+                method.model(),
+                method.supersampling(),
+            )?));
         } else if method.algorithm == Algorithm::Fourier {
             return Ok(Self::Fourier(method.fourier(device, scan, &wanted).outline()?));
         }
@@ -44,6 +49,11 @@ impl Outline {
         }))
     }
 
+    pub(crate) fn of_projector(&self) -> &ProjectorOutline {
+        let Self::Projector(outline) = self else { unreachable!("only a solver asks") };
+        outline
+    }
+
     pub(crate) fn warnings(&self) -> &[Warning] {
         match self {
             Self::Fbp(outline) => outline.warnings(),
@@ -57,7 +67,7 @@ impl Outline {
         match self {
             Self::Fbp(outline) => outline.on_device(slab[0], rows, batch),
             Self::Fourier(outline) => outline.on_device(slab[0], rows, batch),
-            Self::Projector(memory) => memory.on_device(slab, rows, batch),
+            Self::Projector(outline) => outline.on_device(slab, rows, batch),
         }
     }
 
@@ -66,7 +76,7 @@ impl Outline {
         match self {
             Self::Fbp(outline) => outline.on_host(),
             Self::Fourier(outline) => outline.on_host(),
-            Self::Projector(memory) => memory.on_host(),
+            Self::Projector(outline) => outline.on_host(),
         }
     }
 }

@@ -46,6 +46,10 @@ impl LinearOperator for RankShare<'_> {
         self.ranks.sum(norms.view_mut().into_host_slice()?)
     }
 
+    fn has_negative_weights(&self) -> bool {
+        self.own.has_negative_weights()
+    }
+
     fn of_each_share(&self, own: f64) -> Vec<f64> {
         // The projection that follows reports why the ranks cannot be reached.
         self.ranks.of_each(own).unwrap_or_else(|_| vec![own])

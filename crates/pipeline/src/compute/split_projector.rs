@@ -6,7 +6,7 @@ use ndarray::{Array3, Axis, Zip, s};
 use radonite_algorithms::LinearOperator;
 use radonite_device::{Array, Device, Error, Precision, Result, Store, host_array};
 use radonite_geometry::{Grid, Scan, Shadows};
-use radonite_projector::{MAX_SUPERSAMPLING, Projector, ProjectorMemory};
+use radonite_projector::{MAX_SUPERSAMPLING, ProjectorModel, ProjectorOutline};
 
 use crate::budget::{Bytes, free_memory, usable_memory};
 use crate::queue::{Queue, runs, share};
@@ -14,7 +14,7 @@ use crate::ranks::Ranks;
 use crate::split::Split;
 use crate::threads::on_own_threads;
 
-/// A [`Projector`] for data that is larger than its devices. Its arrays are in host memory, on its own
+/// A [`Projector`](radonite_projector::Projector) for data that is larger than its devices. Its arrays are in host memory, on its own
 /// [`device`](LinearOperator::device), and the devices take slabs of the volume from a queue.
 ///
 /// Solvers see one operator on the whole volume, so they run unchanged and leave no seams.
@@ -22,8 +22,17 @@ pub struct SplitProjector {
     settings: SplitProjectorBuilder,
     host: Device,
     shadows: Shadows,
-    /// For each device: the size of its pieces, and how many threads feed it.
-    splits: Vec<(Split, usize)>,
+    workers: Vec<Worker>,
+}
+
+/// A device's part in the work.
+struct Worker {
+    device: Device,
+    outline: ProjectorOutline,
+    /// The size of its pieces.
+    split: Split,
+    /// How many threads feed it.
+    threads: usize,
 }
 
 /// Settings for a [`SplitProjector`]. Made by [`SplitProjector::builder`].
@@ -34,6 +43,7 @@ pub struct SplitProjectorBuilder {
     scan: Scan,
     grid: Grid,
     precision: Precision,
+    model: ProjectorModel,
     supersampling: usize,
     ranks: Ranks,
 }
@@ -48,7 +58,7 @@ enum Way {
 
 /// What a device holds for one piece of a volume whose slices are `[height, width]`, and what waits in host memory.
 fn piece_bytes(
-    memory: &ProjectorMemory,
+    outline: &ProjectorOutline,
     [height, width]: [usize; 2],
     [rows, columns]: [usize; 2],
     split: Split,
@@ -58,21 +68,26 @@ fn piece_bytes(
     // A detector of one row would be taken for a 2D scan.
     let (slab, rows) = ([split.slices, height, width], rows.max(2));
     let rays = size_of::<f32>() * split.views * rows * columns;
-    let working = memory.on_device(slab, rows, split.views.min(FEW_VIEWS));
+    let working = outline.on_device(slab, rows, split.views.min(FEW_VIEWS));
     [size_of::<f32>() * slab.iter().product::<usize>() + rays + working, rays]
 }
 
 /// The host memory in which a CPU gets on at a fair pace, if a slice falls on this many rows.
-pub(crate) fn least_projector_bytes(memory: &ProjectorMemory, scan: &Scan, grid: &Grid, rows: usize) -> usize {
+pub(crate) fn least_projector_bytes(outline: &ProjectorOutline, scan: &Scan, grid: &Grid, rows: usize) -> usize {
     let ([views, _, columns], [_, height, width]) = (scan.shape(), grid.shape());
     let views = views.min(8);
-    piece_bytes(memory, [height, width], [rows, columns], Split { slices: 1, views, batch: views }).iter().sum()
+    piece_bytes(outline, [height, width], [rows, columns], Split { slices: 1, views, batch: views }).iter().sum()
 }
 
 impl SplitProjectorBuilder {
     /// Default: [`Precision::Fast`].
     pub fn precision(self, precision: Precision) -> Self {
         Self { precision, ..self }
+    }
+
+    /// Default: [`ProjectorModel::Joseph`].
+    pub fn model(self, model: ProjectorModel) -> Self {
+        Self { model, ..self }
     }
 
     /// Makes each pixel the mean of n × n rays. Default: 1.
@@ -89,19 +104,25 @@ impl SplitProjectorBuilder {
     pub fn build(&self) -> Result<SplitProjector> {
         let first =
             self.devices.first().ok_or_else(|| Error::Invalid("a projector needs at least one device".into()))?;
+        if !(1..=MAX_SUPERSAMPLING).contains(&self.supersampling) {
+            let problem =
+                format!("detector supersampling must be 1 to {MAX_SUPERSAMPLING}, but is {}", self.supersampling);
+            return Err(Error::Invalid(problem));
+        }
         self.build_on(first.cpu_with_budget(free_memory()))
     }
 
     fn build_on(&self, host: Device) -> Result<SplitProjector> {
-        let shadows = host.in_threads(|| Shadows::of_rays(&self.scan, &self.grid));
+        let model = self.model.chosen(&self.scan, &self.grid, self.supersampling, 1);
+        let shadows = host.in_threads(|| model.shadows(&self.scan, &self.grid));
         let ([views, _, columns], [slices, height, width]) = (self.scan.shape(), self.grid.shape());
         let workers = self.devices.len();
         let thickest = slices.div_ceil(self.ranks.count() * (2 * workers - 1));
         let choose = |device: &Device| {
-            let memory = ProjectorMemory::new(device, &self.scan, self.supersampling.min(MAX_SUPERSAMPLING));
+            let outline = ProjectorOutline::new(device, (&self.scan, &self.grid), model, self.supersampling)?;
             let needs = |split: Split| {
                 let [resident, staged] =
-                    piece_bytes(&memory, [height, width], [shadows.most_rows(split.slices), columns], split);
+                    piece_bytes(&outline, [height, width], [shadows.most_rows(split.slices), columns], split);
                 Bytes::on(device, resident, staged)
             };
             let staging = if device.is_gpu() { STAGING_BYTES } else { 0 };
@@ -113,10 +134,11 @@ impl SplitProjectorBuilder {
             // Two threads keep a GPU busy: one's slab travels while the other's is computed.
             let overlapped =
                 shared_by(2).ok().filter(|(split, _)| device.is_gpu() && split.slices >= OVERLAPPED_SLICES);
-            overlapped.map_or_else(|| shared_by(1), Ok)
+            let (split, threads) = overlapped.map_or_else(|| shared_by(1), Ok)?;
+            Ok(Worker { device: device.clone(), outline, split, threads })
         };
-        let splits = self.devices.iter().map(choose).collect::<Result<_>>()?;
-        Ok(SplitProjector { settings: self.clone(), host, shadows, splits })
+        let workers = self.devices.iter().map(choose).collect::<Result<_>>()?;
+        Ok(SplitProjector { settings: Self { model, ..self.clone() }, host, shadows, workers })
     }
 }
 
@@ -129,12 +151,13 @@ pub(crate) const STAGING_BYTES: usize = 512 << 20;
 impl SplitProjector {
     /// Starts a projector whose work these devices share, each within its own memory budget.
     pub fn builder(devices: &[Device], scan: &Scan, grid: &Grid) -> SplitProjectorBuilder {
-        let (precision, ranks) = Default::default();
+        let (precision, model, ranks) = Default::default();
         SplitProjectorBuilder {
             devices: devices.into(),
             scan: scan.clone(),
             grid: *grid,
             precision,
+            model,
             supersampling: 1,
             ranks,
         }
@@ -153,25 +176,22 @@ impl SplitProjector {
         }
         let queue = Queue::new(share(std::slice::from_ref(&(0..self.domain()[0])), ranks.rank(), ranks.count()));
         let sums = Mutex::new(&mut *to);
-        let work = |device: &Device, split: Split| {
-            let [_, _, columns] = self.range();
+        let work = |worker: &Worker| {
+            let (split, [_, _, columns]) = (worker.split, self.range());
             let rows = self.shadows.most_rows(split.slices).max(2);
             let mut staging = host_array("rays on their way to a device", [split.views, rows, columns])?;
             let mut slabs = std::iter::from_fn(|| queue.take(split.slices));
-            let outcome =
-                slabs.try_for_each(|slices| self.run_slab(way, (device, split), slices, from, &sums, &mut staging));
+            let outcome = slabs.try_for_each(|slices| self.run_slab(way, worker, slices, from, &sums, &mut staging));
             outcome.inspect_err(|_| queue.clear())
         };
-        let workers = self.settings.devices.iter().zip(&self.splits);
-        let workers = workers.flat_map(|(device, &(split, threads))| std::iter::repeat_n((device, split), threads));
-        on_own_threads(workers, |(device, split)| work(device, split))?;
+        on_own_threads(self.workers.iter().flat_map(|worker| std::iter::repeat_n(worker, worker.threads)), work)?;
         ranks.sum(to.view_mut().into_host_slice()?)
     }
 
     fn run_slab(
         &self,
         way: Way,
-        (device, split): (&Device, Split),
+        Worker { device, outline, split, .. }: &Worker,
         slices: Range<usize>,
         from: Option<&Array>,
         sums: &Mutex<&mut Array>,
@@ -194,9 +214,9 @@ impl SplitProjector {
             _ => {}
         }
         for views in runs(self.shadows.views(&slices), split.views) {
-            let projector = Projector::builder(device, &self.settings.scan.window(views.clone(), &rows), &grid)
+            let projector = outline
+                .part(device, views.clone(), &rows, slices.clone())?
                 .precision(self.settings.precision)
-                .detector_supersampling(self.settings.supersampling)
                 .build()?;
             let values = staging.as_slice_mut().ok_or(Error::NotContiguous)?;
             let rays = ndarray::ArrayViewMut3::from_shape([views.len(), rows.len(), columns], values);
@@ -248,7 +268,9 @@ impl LinearOperator for SplitProjector {
     }
 
     fn apply_approximate_adjoint(&self, y: &Array, x: &mut Array, store: Store) -> Result<()> {
-        self.run(Way::Backproject, Some(y), x, store)
+        // The other models' own transposes are as quick.
+        let way = if self.settings.model == ProjectorModel::Joseph { Way::Backproject } else { Way::Transpose };
+        self.run(way, Some(y), x, store)
     }
 
     fn select_views(&self, views: &[usize]) -> Result<Box<dyn LinearOperator + '_>> {
@@ -259,10 +281,15 @@ impl LinearOperator for SplitProjector {
     fn squared_row_norms(&self, norms: &mut Array) -> Result<()> {
         self.run(Way::SquaredWeights, None, norms, Store::Set)
     }
+
+    fn has_negative_weights(&self) -> bool {
+        self.settings.model != ProjectorModel::Joseph
+    }
 }
 
 impl fmt::Debug for SplitProjector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "projector from {:?} to {:?} in {:?}", self.domain(), self.range(), self.splits)
+        let splits: Vec<_> = self.workers.iter().map(|worker| (worker.split, worker.threads)).collect();
+        write!(f, "projector from {:?} to {:?} in {splits:?}", self.domain(), self.range())
     }
 }

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 
 use radonite_device::readable_size as size;
 use radonite_io::{JobKey, JobOutputs};
+use radonite_projector::ProjectorModel;
 
 pub(crate) use self::task::{Task, check_task};
 pub(crate) use self::work::{Mode, Work};
@@ -49,6 +50,13 @@ impl Plan {
     /// The shape of the volume that is written.
     pub fn shape(&self) -> [usize; 3] {
         self.work.task.slab_shape(self.work.task.slices.len())
+    }
+
+    /// A projector's model that would make this solver much quicker, if none was asked for.
+    #[doc(hidden)]
+    pub fn quicker_projector(&self) -> Option<ProjectorModel> {
+        let Task { method, scan, grid, .. } = &self.work.task;
+        method.solver.quicker_model(method.algorithm, scan, grid)
     }
 
     /// What may spoil the result. For a job made from a recipe, the input's own warnings are among them.

@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use radonite_algorithms::Algorithm;
 use radonite_backprojector::MOST_VIEWS_PER_BATCH;
-use radonite_projector::ProjectorMemory;
 
 use super::work::{Mode, Work};
 use super::workers::Worker;
@@ -93,8 +92,7 @@ impl Work<'_> {
         if worker.device.is_gpu() {
             return STAGING_BYTES;
         }
-        let memory = ProjectorMemory::new(&worker.device, &task.scan, task.method.supersampling());
-        least_projector_bytes(&memory, &task.scan, &task.grid, task.shadows.most_rows(1))
+        least_projector_bytes(worker.outline.of_projector(), &task.scan, &task.grid, task.shadows.most_rows(1))
     }
 
     fn rays_bytes(&self, rows: usize) -> usize {

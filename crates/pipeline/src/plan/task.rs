@@ -49,16 +49,17 @@ impl Task {
         slices: Range<usize>,
     ) -> Result<Self> {
         check_task(method, scan, grid)?;
+        let method = method.clone().with_model_chosen(scan, grid);
         let (shadows, is_separable) = device.in_threads(|| {
             if !method.algorithm.is_iterative() {
                 return (Shadows::of_voxels(scan, grid), false);
             }
             match Shadows::one_to_one(scan, grid).filter(|_| method.supersampling() == 1) {
                 Some(own_rows) => (own_rows, true),
-                None => (Shadows::of_rays(scan, grid), false),
+                None => (method.model().shadows(scan, grid), false),
             }
         });
-        Ok(Self { method: method.clone(), scan: scan.clone(), grid: *grid, slices, shadows, is_separable })
+        Ok(Self { method, scan: scan.clone(), grid: *grid, slices, shadows, is_separable })
     }
 
     pub(crate) fn check_in_beam(&self) -> Result<()> {

@@ -4,7 +4,6 @@ use std::ops::{ControlFlow, Range};
 
 use radonite_algorithms::{Algorithm, LinearOperator, Problem, SolverSettings};
 use radonite_device::{Array, Device, Store};
-use radonite_geometry::{Grid, Scan};
 use radonite_projector::Projector;
 
 use super::state::Run;
@@ -87,8 +86,9 @@ impl Work<'_> {
         };
         let devices: Vec<_> = self.workers.iter().map(device).collect();
         let held = own.clone().unwrap_or(whole.solved.clone());
-        let (scan, grid) = (self.geometry(&whole.solved)?.0, self.task.grid.slices(held.clone())?);
-        let builder = SplitProjector::builder(&devices, &scan, &grid)
+        let scan = self.task.scan.window(0..self.task.scan.shape()[0], &self.task.shadows.rows(&whole.solved));
+        let builder = SplitProjector::builder(&devices, &scan, &self.task.grid.slices(held.clone())?)
+            .model(method.model())
             .precision(method.precision)
             .detector_supersampling(method.supersampling());
         let operator: Box<dyn LinearOperator> = match own {
@@ -118,16 +118,10 @@ impl Work<'_> {
         self.solve(&projector, &data, settings, slab, run)
     }
 
-    /// Of slices that are solved together.
-    fn geometry(&self, solved: &Range<usize>) -> Result<(Scan, Grid)> {
-        let (scan, rows) = (&self.task.scan, self.task.shadows.rows(solved));
-        Ok((scan.window(0..scan.shape()[0], &rows), self.task.grid.slices(solved.clone())?))
-    }
-
     fn projector(&self, worker: &Worker, solved: &Range<usize>, batch: usize) -> Result<Projector> {
-        let ((scan, grid), method) = (self.geometry(solved)?, &self.task.method);
-        let builder = Projector::builder(&worker.device, &scan, &grid).precision(method.precision).batch(batch);
-        Ok(builder.detector_supersampling(method.supersampling()).build()?)
+        let (views, rows) = (0..self.task.scan.shape()[0], self.task.shadows.rows(solved));
+        let builder = worker.outline.of_projector().part(&worker.device, views, &rows, solved.clone())?;
+        Ok(builder.precision(self.task.method.precision).batch(batch).build()?)
     }
 
     /// The rays of the `solved` slices, and the volumes of those that are `held`, on `device`.

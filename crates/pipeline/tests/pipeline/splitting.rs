@@ -5,7 +5,7 @@ use radonite_algorithms::{
 use radonite_device::{Array, Device, Precision};
 use radonite_geometry::{Angle, Grid, Scan};
 use radonite_pipeline::{Algorithm, Method, SplitProjector};
-use radonite_projector::Projector;
+use radonite_projector::{Projector, ProjectorModel};
 
 use crate::support::{assert_same, cone, cpu, device_sets, parallel, phantom};
 
@@ -99,6 +99,34 @@ fn a_split_projector_is_the_whole_one_and_has_its_adjoint() {
             split.apply(&from, &mut to, radonite_device::Store::Add).unwrap();
             assert_same(to.view().as_host().unwrap(), &(2.0 * &truth), 5e-5, &split);
             assert!(adjoint_mismatch(&split).unwrap() < 1e-4, "{split:?}");
+        }
+    }
+}
+
+#[test]
+fn the_other_models_keep_their_weights_in_slabs_on_unequal_workers() {
+    let scans = [
+        (ProjectorModel::Planes, cone(12, 24, 360.0).detector_roll(Angle::degrees(5.0)).rise_per_turn(3.0)),
+        (ProjectorModel::Planes, cone(12, 24, 360.0).tilt(Angle::degrees(65.0))),
+        (ProjectorModel::Planes, parallel(12, 24).tilt(Angle::degrees(30.0))),
+        (ProjectorModel::Fourier, parallel(12, 24).central_row(9.6)),
+    ];
+    for (model, scan) in scans {
+        let (scan, grid) = (scan.build().unwrap(), Grid::new([91, 20, 22], [0.1, 0.2, 0.2]).unwrap());
+        let volume = phantom().sample(&grid).unwrap();
+        let whole = Projector::builder(&cpu(), &scan, &grid).model(model).precision(Precision::Exact).build().unwrap();
+        let truth = whole.project(volume.view()).unwrap();
+        for devices in device_sets(&[700 << 10, 900 << 10], 1 << 20) {
+            let split = SplitProjector::builder(&devices, &scan, &grid)
+                .model(model)
+                .precision(Precision::Exact)
+                .build()
+                .unwrap();
+            let [from, mut to] =
+                [&volume, &truth].map(|values| Array::from_host(split.device(), values.view()).unwrap());
+            split.apply(&from, &mut to, radonite_device::Store::Add).unwrap();
+            assert_same(to.view().as_host().unwrap(), &(2.0 * &truth), 5e-5, (model, &split));
+            assert!(adjoint_mismatch(&split).unwrap() < 1e-4, "{model}: {split:?}");
         }
     }
 }

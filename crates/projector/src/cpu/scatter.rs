@@ -1,15 +1,15 @@
-//! The exact transpose for any geometry. Each task owns a run of slabs, and spreads every ray through it.
+//! The transpose where gathering cannot serve. Each task owns a run of slabs, and spreads every ray through it.
 
 use ndarray::{ArrayView3, ArrayViewMut3, Axis, s};
 use radonite_device::{Device, Result};
 use rayon::prelude::*;
 
-use crate::path::{Path, dominant_axis};
+use crate::path::{Path, Walk, dominant_axis};
 use crate::rays::Problem;
 use crate::sweep::{BORDER, Sweep};
 
 /// Every task traces every ray, so runs are as long as the threads and the cache allow.
-fn run_length(slabs: usize, threads: usize) -> usize {
+pub(super) fn run_length(slabs: usize, threads: usize) -> usize {
     slabs.div_ceil(threads).clamp(4, 64)
 }
 
@@ -54,22 +54,18 @@ pub(super) fn scatter(
 }
 
 fn spread(path: &Path, value: f32, first_slab: usize, [slabs, lines, places]: [usize; 3], sums: &mut [f32]) {
-    const ONE: f64 = (1u64 << 32) as f64;
     let touched = path.slabs([lines - 2 * BORDER, places - 2 * BORDER]);
     let (from, to) = (touched.start.max(first_slab), touched.end.min(first_slab + slabs));
     if from >= to {
         return;
     }
-    let [mut across, mut along] = path.at(from).map(|position| ((position + BORDER as f64) * ONE) as i64);
-    let [across_step, along_step] = path.slope.map(|slope| (slope * ONE) as i64);
-    let fraction = |position: i64| position as u32 as f32 / ONE as f32;
+    let mut walk = Walk::new(path, from);
     for slab in sums[(from - first_slab) * lines * places..].chunks_exact_mut(lines * places).take(to - from) {
-        let (near, far) = slab[(across >> 32) as usize * places + (along >> 32) as usize..].split_at_mut(places);
-        let (share, second) = (fraction(across), value * fraction(along));
+        let (first, [across, along]) = walk.step([places, 1]);
+        let ((near, far), second) = (slab[first..].split_at_mut(places), value * along);
         for (k, value) in [value - second, second].into_iter().enumerate() {
-            near[k] += value - value * share;
-            far[k] += value * share;
+            near[k] += value - value * across;
+            far[k] += value * across;
         }
-        (across, along) = (across + across_step, along + along_step);
     }
 }

@@ -6,6 +6,37 @@ use radonite_geometry::Beam;
 
 use crate::rays::{OverDetector, Problem, Rays};
 
+/// The members of a batch that a launch takes side by side.
+pub(super) const MEMBERS: usize = 16;
+
+/// Where the arrays of one projection are.
+#[derive(Clone, Copy)]
+pub(super) struct Arrays {
+    pub(super) volume: Pointer<f32>,
+    pub(super) volume_sides: [usize; 3],
+    pub(super) packed: Pointer<f32>,
+    pub(super) largest_bits: Pointer<u32>,
+    pub(super) pixels: Pointer<f32>,
+    /// How many volumes and sets of projections follow each other there, in a batch.
+    pub(super) members: Option<usize>,
+}
+
+impl Arrays {
+    /// Without the packed copy's layout.
+    pub(super) fn packing(&self) -> VolumePacking {
+        VolumePacking {
+            volume: self.volume,
+            packed: self.packed,
+            largest_bits: self.largest_bits,
+            strides: [0; 3],
+            row_heights: [0.0; 2],
+            sides: self.volume_sides.map(|side| side as i32),
+            add: 0,
+            members: self.members.unwrap_or(1) as i32,
+        }
+    }
+}
+
 #[derive(Clone, Copy, DeviceCopy)]
 #[repr(C)]
 pub(super) struct GpuRays {
@@ -63,6 +94,7 @@ pub(super) struct VolumePacking {
     pub(super) row_heights: [f64; 2],
     pub(super) sides: [i32; 3],
     pub(super) add: i32,
+    pub(super) members: i32,
 }
 
 radonite_device::twin!(VolumePacking, VOLUME_PACKING);
@@ -76,6 +108,7 @@ pub(super) struct SweepJob {
     pub(super) largest_bits: Pointer<u32>,
     pub(super) projections: Pointer<f32>,
     pub(super) next_images: Pointer<i32>,
+    pub(super) member_stride: u64,
     pub(super) slab_and_across_strides: [u32; 2],
     pub(super) axes: [i32; 3],
     pub(super) views: i32,
@@ -83,6 +116,7 @@ pub(super) struct SweepJob {
     pub(super) lanes_along_rows: i32,
     pub(super) views_per_block: i32,
     pub(super) bands: i32,
+    pub(super) members: i32,
     pub(super) scale: f32,
 }
 

@@ -78,7 +78,9 @@ impl Gains {
 pub(crate) fn squared_weights(gpu: &Gpu, problem: &Problem, sums: Pointer<f32>) -> Result<()> {
     let rays = gpu.table("the views' rays", &problem.rays.iter().map(GpuRays::from).collect::<Vec<_>>())?;
     let (kernel, [rows, columns]) = (gpu.kernel(RAY_WEIGHTS, "squared_weights")?, problem.detector);
-    for first in (0..problem.views()).step_by(MAX_BLOCKS) {
+    // Each pair of subrays is traced, in `f64`.
+    let most_views = gpu.views_per_launch(100 * problem.subrays.pow(2) * problem.updates_per_view()).min(MAX_BLOCKS);
+    for first in (0..problem.views()).step_by(most_views) {
         let job = SquaredWeights {
             volume: problem.into(),
             rays: rays.pointer().offset(first * problem.subrays),
@@ -87,7 +89,7 @@ pub(crate) fn squared_weights(gpu: &Gpu, problem: &Problem, sums: Pointer<f32>) 
             detector: [rows as i32, columns as i32],
             scale: problem.scale,
         };
-        let blocks = [columns.div_ceil(THREADS), rows, MAX_BLOCKS.min(problem.views() - first)];
+        let blocks = [columns.div_ceil(THREADS), rows, most_views.min(problem.views() - first)];
         // SAFETY: the one caller checked the array's shape, and freeing the table waits for the kernel.
         unsafe { kernel.launch(Launch::new(blocks, THREADS), job) }?;
     }

@@ -5,10 +5,13 @@ use radonite_device::cuda::{Buffer, Gpu, Kernel, Launch, Pointer};
 use radonite_kernels::{PACK_VOLUME, PROJECT, PROJECT_SLICES};
 
 use super::MAX_BLOCKS;
-use super::parameters::{GpuRays, SweepJob, VolumePacking};
+use super::parameters::{Arrays, GpuRays, MEMBERS, SweepJob, VolumePacking};
 use crate::rays::Problem;
 use crate::sweep::{BORDER, Sweep, strides, sweeps};
 use crate::turns::Turns;
+
+/// An atomic scatter takes about this many times as long as a projection.
+const SCATTERING_COST: usize = 10;
 
 /// How the volume is packed.
 #[derive(Clone, Copy, PartialEq)]
@@ -19,11 +22,13 @@ pub(super) enum Form {
     Slices { halves: bool },
     /// Half of it, with the voxels that this many turns take each to.
     Turns(usize),
+    /// Voxel by voxel, with the members of a batch side by side.
+    Members,
 }
 
 impl Form {
     pub(super) fn holds_halves(self) -> bool {
-        !matches!(self, Self::Rays { halves: false } | Self::Slices { halves: false })
+        !matches!(self, Self::Rays { halves: false } | Self::Slices { halves: false } | Self::Members)
     }
 
     fn name(self) -> &'static str {
@@ -31,6 +36,7 @@ impl Form {
             Self::Rays { halves } => ["rays_f32", "rays_f16"][usize::from(halves)],
             Self::Slices { halves } => ["slices_f32", "slices_f16"][usize::from(halves)],
             Self::Turns(count) => ["half_turns", "quarter_turns"][count / 4],
+            Self::Members => "members",
         }
     }
 
@@ -48,19 +54,13 @@ impl Form {
     /// The floats that hold the whole volume in this form, or in turns.
     pub(super) fn words(self, volume_sides: [usize; 3], detector_rows: usize) -> usize {
         let [nx, ny, nz] = self.sides(volume_sides, detector_rows);
-        // Two borders more, since a half in four turns has its own.
-        if self.group_rows().is_some() { 32 * nx * ny * nz } else { nx * (ny + 2 * BORDER + 1) * nz }
+        match self {
+            Self::Slices { .. } => 32 * nx * ny * nz,
+            Self::Members => MEMBERS * nx * ny * nz,
+            // Two borders more, since a half in four turns has its own.
+            Self::Rays { .. } | Self::Turns(_) => nx * (ny + 2 * BORDER + 1) * nz,
+        }
     }
-}
-
-/// Where the arrays of one projection are.
-#[derive(Clone, Copy)]
-pub(super) struct Arrays {
-    pub(super) volume: Pointer<f32>,
-    pub(super) volume_sides: [usize; 3],
-    pub(super) packed: Pointer<f32>,
-    pub(super) largest_bits: Pointer<u32>,
-    pub(super) pixels: Pointer<f32>,
 }
 
 pub(super) struct Route {
@@ -106,13 +106,13 @@ impl Route {
             let blocks = match (self.form, sweeps[0].0.course.along) {
                 (Form::Slices { .. }, _) => [nx.div_ceil(32), ny, nz],
                 (Form::Turns(_), _) => [nx.div_ceil(8), ny.div_ceil(8), nz.div_ceil(32)],
-                (_, 2) => [nx.div_ceil(32), nz.div_ceil(32), ny],
+                (Form::Rays { .. }, 2) => [nx.div_ceil(32), nz.div_ceil(32), ny],
                 _ => [nx.div_ceil(32), ny.div_ceil(32), nz],
             };
             // SAFETY: the caller's promise.
             unsafe {
                 pack.launch(Launch::new(blocks, 256), packing)?;
-                self.launch(&project, sweeps, &packing, arrays.pixels)?;
+                self.launch(gpu, &project, sweeps, &packing, arrays.pixels, packing.members as usize)?;
             }
         }
         Ok(())
@@ -133,7 +133,7 @@ impl Route {
                     arrays.packed,
                     self.form.sides(self.problem.sides, self.problem.detector[0]).iter().product(),
                 )?;
-                self.launch(&scatter, sweeps, &packing, arrays.pixels)?;
+                self.launch(gpu, &scatter, sweeps, &packing, arrays.pixels, SCATTERING_COST)?;
                 unpack.launch(Launch::new([nx.div_ceil(256), ny, nz], 256), packing)?;
             }
         }
@@ -147,29 +147,28 @@ impl Route {
             order.sort_by_key(|&axis| (axis != sweep.course.along, sides[axis]));
         }
         let origin = sweep.rays[0].origin;
-        VolumePacking {
-            volume: arrays.volume,
-            packed: arrays.packed,
-            largest_bits: arrays.largest_bits,
-            strides: strides(sides, order).0.map(|stride| stride as u64),
-            row_heights: [origin.first.z, origin.per_row.z],
-            sides: arrays.volume_sides.map(|side| side as i32),
-            add: 0,
-        }
+        let strides = strides(sides, order).0.map(|stride| stride as u64);
+        VolumePacking { strides, row_heights: [origin.first.z, origin.per_row.z], ..arrays.packing() }
     }
 
+    /// `cost` is that of a sample, in usual voxel updates.
+    ///
     /// # Safety
     /// `packing` must describe a live copy in this route's form, and `pixels` the problem's projections.
     unsafe fn launch(
         &self,
+        gpu: &Gpu,
         kernel: &Kernel,
         sweeps: &[(Sweep, Buffer<GpuRays>)],
         packing: &VolumePacking,
         pixels: Pointer<f32>,
+        cost: usize,
     ) -> Result<()> {
         const WARPS: usize = 32;
         const BAND_BLOCKS: usize = 16;
+        const MEMBERS_PER_TEXEL: usize = 4;
         let [rows, columns] = self.problem.detector;
+        let most_views = gpu.views_per_launch(cost * self.problem.updates_per_view()).min(MAX_BLOCKS);
         for (sweep, table) in sweeps {
             let (bundles, lane_groups, views_per_block) = match (self.form.group_rows(), sweep.course.lanes_along_rows)
             {
@@ -177,13 +176,14 @@ impl Route {
                 (None, true) => (columns, rows.div_ceil(32), 4),
                 (None, false) => (rows, columns.div_ceil(32), 4),
             };
+            let lane_groups = lane_groups * (packing.members as usize).div_ceil(MEMBERS_PER_TEXEL);
             // A thin detector has too few bundles to fill a block.
             let views_per_block =
                 sweep.rays.len().next_power_of_two().min(views_per_block).max(WARPS / bundles.next_power_of_two());
             let blocks = bundles.div_ceil(WARPS / views_per_block);
             let bands = blocks.div_ceil(BAND_BLOCKS).min(MAX_BLOCKS / lane_groups);
-            for first in (0..sweep.rays.len()).step_by(MAX_BLOCKS) {
-                let views = MAX_BLOCKS.min(sweep.rays.len() - first);
+            for first in (0..sweep.rays.len()).step_by(most_views) {
+                let views = most_views.min(sweep.rays.len() - first);
                 let job = SweepJob {
                     volume: (&self.problem).into(),
                     packed: packing.packed,
@@ -191,6 +191,7 @@ impl Route {
                     largest_bits: packing.largest_bits,
                     projections: pixels,
                     next_images: self.next_images.as_ref().map_or(Pointer::NULL, Buffer::pointer),
+                    member_stride: (self.problem.views() * rows * columns) as u64,
                     slab_and_across_strides: [0, 1].map(|k| packing.strides[sweep.course.axes()[k]] as u32),
                     axes: sweep.course.axes().map(|axis| axis as i32),
                     views: views as i32,
@@ -198,6 +199,7 @@ impl Route {
                     lanes_along_rows: sweep.course.lanes_along_rows.into(),
                     views_per_block: views_per_block as i32,
                     bands: bands as i32,
+                    members: packing.members,
                     scale: self.problem.scale,
                 };
                 let blocks = [blocks.div_ceil(bands), views.div_ceil(views_per_block), bands * lane_groups];

@@ -53,6 +53,7 @@ impl Upright {
         let Some(widest) = suits.then(widest).flatten() else { return Ok(None) };
         let view_bytes = view_bytes(problem.detector);
         let batch = batch.unwrap_or_else(|| gpu.available_memory() / 16 / view_bytes).min((1 << 30) / view_bytes);
+        let batch = batch.min(gpu.views_per_launch(2 * problem.updates_per_view()));
         Ok(Some(Self {
             pack: gpu.kernel(ADJOINT_UPRIGHT, "pack_upright")?,
             gather: gpu.kernel(ADJOINT_UPRIGHT, "adjoint_upright")?,

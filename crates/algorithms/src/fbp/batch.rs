@@ -1,0 +1,65 @@
+//! Many scans with one geometry.
+
+use radonite_device::{Array, ArrayMut, ArrayRef, Result, Store, batch_size};
+
+use super::Fbp;
+
+impl Fbp {
+    /// [`Self::run_into`] for a batch of scans. Both arrays hold their members one after another along the first axis,
+    /// so n scans are `[n · view, row, column]` and their volumes `[n · z, y, x]`.
+    ///
+    /// Volumes of up to eight slices go side by side and share each voxel's weights, which is many times quicker than
+    /// one after another.
+    pub fn run_batch_into(&self, projections: ArrayRef<'_>, mut volumes: ArrayMut<'_>) -> Result<()> {
+        let members = batch_size((volumes.view(), self.volume_shape), (projections, self.projection_shape))?;
+        let [_, rows, columns] = self.filter.filtered_scan().shape();
+        let shape = |lanes: usize| [lanes * self.backprojection.batch(), rows, columns];
+        let fits = |&lanes: &usize| {
+            2 * size_of::<f32>() * shape(lanes).iter().product::<usize>() <= self.device.available_memory()
+        };
+        let Some(lanes) = self.backprojection.members_at_once(members).filter(fits) else {
+            return (0..members).try_for_each(|member| {
+                self.run_into(projections.member(member, members), volumes.view_mut().member(member, members))
+            });
+        };
+        let allocate = || Array::zeros_for(&self.device, "a filtered batch", shape(lanes));
+        let scratch = &mut *self.filtered_members.take(|| Ok([allocate()?, allocate()?]))?;
+        self.device.with_input(projections, |projections| {
+            self.device.with_output(volumes, Store::Set, |mut volumes| {
+                self.device.prepare_to_add(volumes.view_mut(), Store::Set)?;
+                for first in (0..members).step_by(lanes) {
+                    let part = |length: usize| first * length..members.min(first + lanes) * length;
+                    let (scans, volumes) = (
+                        projections.part(part(self.projection_shape[0])),
+                        volumes.view_mut().part(part(self.volume_shape[0])),
+                    );
+                    self.add_side_by_side(lanes, scans, scratch, volumes)?;
+                }
+                (0..members).try_for_each(|member| {
+                    self.backprojection.clear_outside(volumes.view_mut().member(member, members))
+                })
+            })
+        })
+    }
+
+    fn add_side_by_side(
+        &self,
+        lanes: usize,
+        scans: ArrayRef<'_>,
+        [filtered, packed]: &mut [Array; 2],
+        mut volumes: ArrayMut<'_>,
+    ) -> Result<()> {
+        let (all_views, batch) = (self.projection_shape[0], self.backprojection.batch());
+        let members = scans.shape()[0] / all_views;
+        for views in (0..all_views).step_by(batch).map(|first| first..all_views.min(first + batch)) {
+            let mut filtered = filtered.view_mut().part(0..members * views.len());
+            for member in 0..members {
+                let own = scans.member(member, members).part(views.clone());
+                self.filter.apply(views.clone(), own, filtered.view_mut().member(member, members))?;
+            }
+            let packed = packed.view_mut().part(0..lanes * views.len());
+            self.backprojection.add_members(views, filtered.view(), packed, volumes.view_mut())?;
+        }
+        Ok(())
+    }
+}

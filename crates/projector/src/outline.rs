@@ -1,0 +1,109 @@
+//! What is known of a projector before it is built, and the projectors of its parts.
+
+use std::ops::Range;
+
+use radonite_backprojector::BackprojectionPlan;
+use radonite_device::{Device, Result};
+use radonite_geometry::{Beam, Grid, Scan};
+
+use crate::model::Choice;
+use crate::{Projector, ProjectorBuilder, ProjectorModel, cpu, cuda};
+
+/// The model of a [`Projector`], and its memory for the scan or any window of it, on arrays that are on its device.
+///
+/// The memory covers projecting and one way back, as a solver goes, through the projector and subsets of its views.
+#[derive(Debug, Clone)]
+pub struct ProjectorOutline {
+    device: Device,
+    scan: Scan,
+    grid: Grid,
+    detector_supersampling: usize,
+    choice: Choice,
+}
+
+/// A view's rays in each sweep and pass that holds them, its map and its gains; all twice, for subsets.
+const TABLE_BYTES_PER_PASS: usize = 3072;
+
+/// The partial sums of a GPU's reductions.
+const SUMS_BYTES: usize = 64 << 10;
+
+impl ProjectorOutline {
+    /// An error if the model cannot serve.
+    pub fn new(
+        device: &Device,
+        (scan, grid): (&Scan, &Grid),
+        model: ProjectorModel,
+        supersampling: usize,
+    ) -> Result<Self> {
+        Ok(Self {
+            device: device.clone(),
+            scan: scan.clone(),
+            grid: *grid,
+            detector_supersampling: supersampling,
+            choice: Choice::new(model, scan, grid, supersampling)?,
+        })
+    }
+
+    /// Never [`ProjectorModel::Auto`].
+    pub fn model(&self) -> ProjectorModel {
+        self.choice.model()
+    }
+
+    /// Starts the projector for some of the views, rows and slices. It has the whole one's weights.
+    pub fn part(
+        &self,
+        device: &Device,
+        views: Range<usize>,
+        rows: &Range<usize>,
+        slices: Range<usize>,
+    ) -> Result<ProjectorBuilder> {
+        let choice = self.choice.part(&views.clone().collect::<Vec<_>>(), slices.start);
+        let builder = Projector::builder(device, &self.scan.window(views, rows), &self.grid.slices(slices)?);
+        Ok(builder.detector_supersampling(self.detector_supersampling).with_choice(choice))
+    }
+
+    /// The most that it takes of its device's budget, for a volume that falls on `rows` and a batch of this many views.
+    pub fn on_device(&self, volume: [usize; 3], rows: usize, batch: usize) -> usize {
+        let working = match &self.choice {
+            Choice::Joseph => self.of_joseph(volume, rows, batch),
+            Choice::Planes(outline) => outline.working_bytes(&self.device, [volume[0], rows], batch),
+            Choice::Fourier(outline) => outline.memory(&self.device, self.passes(), volume[0].min(batch)),
+        };
+        working + if self.device.is_gpu() { self.table_bytes() + SUMS_BYTES } else { 0 }
+    }
+
+    /// What it takes of host memory beside that, in tables and in its threads.
+    pub fn on_host(&self) -> usize {
+        let threads = if self.device.is_gpu() { 0 } else { self.device.threads() };
+        let in_threads = match &self.choice {
+            Choice::Joseph => 0,
+            Choice::Planes(outline) => threads * outline.strip_bytes(),
+            Choice::Fourier(outline) => outline.host_memory(threads),
+        };
+        self.table_bytes() + in_threads + BackprojectionPlan::host_memory(&self.device, self.passes())
+    }
+
+    /// Each view counts once for each ray of a pixel.
+    fn passes(&self) -> usize {
+        self.scan.shape()[0] * self.detector_supersampling.pow(2)
+    }
+
+    fn table_bytes(&self) -> usize {
+        self.passes() * TABLE_BYTES_PER_PASS
+            + if let Choice::Planes(outline) = &self.choice { outline.table_bytes() } else { 0 }
+    }
+
+    fn of_joseph(&self, volume @ [slices, height, width]: [usize; 3], rows: usize, batch: usize) -> usize {
+        let (device, sides, batch) = (&self.device, [width, height, slices], batch.min(self.passes()));
+        let (detector @ [_, columns], may_share_rows) =
+            ([rows, self.scan.shape()[2]], self.scan.beam() == Beam::Parallel);
+        let weighed = size_of::<f32>() * batch * rows * columns;
+        let voxel_driven =
+            weighed + BackprojectionPlan::memory(device, [self.passes(), rows, columns], volume, batch, None);
+        if device.is_gpu() {
+            cuda::packed_bytes(sides, detector, may_share_rows) + voxel_driven.max(batch * cuda::view_bytes(detector))
+        } else {
+            cpu::working_bytes(device, sides, detector, may_share_rows) + voxel_driven
+        }
+    }
+}
