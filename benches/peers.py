@@ -6,7 +6,6 @@
 RADONITE is the path of the command.
 """
 
-import itertools
 import json
 import subprocess
 import sys
@@ -16,8 +15,11 @@ from typing import Any
 
 import numpy as np
 
-# A row of `radonite bench`, the flags to run it with, the peer, and its rate in GUPS.
-Timing = tuple[str, list[str], str, float]
+# A row of `radonite bench`, the peer, and its rate in GUPS.
+Timing = tuple[str, str, float]
+
+# The rows that are timed on one core.
+ONE_CORE = ["H-fbp", "H-forward"]
 
 
 def rate(work: Callable[[], object], updates: int, repeats: int = 3) -> float:
@@ -40,9 +42,9 @@ def astra_on_one_core(side: int = 1024) -> Iterator[Timing]:
 
     scan = astra.create_proj_geom("parallel", 1, side, np.arange(side) * np.pi / side)
     operator = astra.OpTomo(astra.create_projector("linear", scan, astra.create_vol_geom(side, side)))
-    data, flags = noise(side, side), ["--threads", "1"]
-    yield "H-fbp", flags, "ASTRA", rate(lambda: operator.reconstruct("FBP", data), side**3, 1)
-    yield "H-forward", flags, "ASTRA", rate(lambda: operator.FP(data), side**3, 1)
+    data = noise(side, side)
+    yield "H-fbp", "ASTRA", rate(lambda: operator.reconstruct("FBP", data), side**3, 1)
+    yield "H-forward", "ASTRA", rate(lambda: operator.FP(data), side**3, 1)
 
 
 def rtk_on_all_cores(side: int = 256) -> Iterator[Timing]:
@@ -68,21 +70,47 @@ def rtk_on_all_cores(side: int = 256) -> Iterator[Timing]:
         job.Update()
         return float(side**4 / (time.perf_counter() - start) / 1e9)
 
-    yield "K-fbp", [], "RTK", run(itk.RTK.FDKConeBeamReconstructionFilter[image_type], True)
-    yield "K-forward", [], "RTK", run(itk.RTK.JosephForwardProjectionImageFilter[image_type, image_type], False)
+    yield "K-fbp", "RTK", run(itk.RTK.FDKConeBeamReconstructionFilter[image_type], True)
+    forward = run(itk.RTK.JosephForwardProjectionImageFilter[image_type, image_type], False)
+    yield "K-forward", "RTK", forward
+    for name in ["KR-forward", "KR-adjoint", "KR-forward-planes", "KR-adjoint-planes"]:
+        yield name, "RTK's projection of K", forward
 
 
-def astra_on_the_gpu(name: str, side: int, rows: int) -> Iterator[Timing]:
+def astra_scan(name: str, side: int, rows: int, views: int) -> Any:
+    import astra
+
+    if name.endswith("P"):
+        return astra.create_proj_geom("parallel3d", 1, 1, rows, side, np.arange(views) * np.pi / views)
+    angles = np.arange(views) * 2 * np.pi / views
+    cone = astra.create_proj_geom("cone", 1.5, 1.5, rows, side, angles, 3 * side, 1.5 * side)
+    if name.endswith("C"):
+        return cone
+    source, detector, across, up = np.split(astra.geom_2vec(cone)["Vectors"], 4, axis=1)
+
+    def turned(first: Any, second: Any, degrees: float) -> tuple[Any, Any]:
+        cosine, sine = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+        return cosine * first + sine * second, cosine * second - sine * first
+
+    if name == "L":
+        ray, up = turned(-source / (3 * side), up / 1.5, 30)
+        return astra.create_proj_geom("parallel3d_vec", rows, side, np.hstack([ray, 0 * detector, across / 1.5, up]))
+    if name == "X":
+        rise = np.outer(angles / (2 * np.pi) - 0.5, [0, 0, 300])
+        source, detector = source + rise, detector + rise
+    else:
+        across, up = turned(across, up, 0.4)
+        detector = detector - 6.8 * across
+    return astra.create_proj_geom("cone_vec", rows, side, np.hstack([source, detector, across, up]))
+
+
+def astra_on_the_gpu(name: str, side: int, rows: int, views: int) -> Iterator[Timing]:
     import astra
     import cupy
 
-    if name.endswith("P"):
-        scan = astra.create_proj_geom("parallel3d", 1, 1, rows, side, np.arange(side) * np.pi / side)
-    else:
-        angles = np.arange(side) * 2 * np.pi / side
-        scan = astra.create_proj_geom("cone", 1.5, 1.5, rows, side, angles, 3 * side, 1.5 * side)
-    grid, updates = astra.create_vol_geom(side, side, rows), rows * side**3
-    volume, projections = (cupy.random.random((rows, side, side), cupy.float32) for _ in range(2))
+    scan, grid = astra_scan(name, side, rows, views), astra.create_vol_geom(side, side, rows)
+    volume, projections = (cupy.random.random((rows, count, side), cupy.float32) for count in (side, views))
+    updates = views * volume.size
 
     def waited(work: Callable[[], object], passes: int = 1) -> float:
         return rate(lambda: (work(), cupy.cuda.runtime.deviceSynchronize()), passes * updates, 1)
@@ -95,33 +123,43 @@ def astra_on_the_gpu(name: str, side: int, rows: int) -> Iterator[Timing]:
 
     if name.startswith("I"):
         sirt = on_host("SIRT3D_CUDA")
-        yield f"{name}-sirt", [], "ASTRA", waited(lambda: astra.algorithm.run(sirt, 20), 40)
+        yield f"{name}-sirt", "ASTRA", waited(lambda: astra.algorithm.run(sirt, 20), 40)
     else:
         projector, direct = astra.create_projector("cuda3d", scan, grid), astra.projector3d
-        yield f"{name}-forward", [], "ASTRA", waited(lambda: direct.direct_FP(projector, volume, out=projections))
-        unfiltered = waited(lambda: direct.direct_BP(projector, projections, out=volume))
-        yield f"{name}-fbp", [], "ASTRA, with no filter,", unfiltered
+        forward = waited(lambda: direct.direct_FP(projector, volume, out=projections))
+        back = waited(lambda: direct.direct_BP(projector, projections, out=volume))
+        for model in ["", "-planes", "-fourier"]:
+            yield f"{name}-forward{model}", "ASTRA", forward
+            yield f"{name}-adjoint{model}", "ASTRA, not matched,", back
+        yield f"{name}-fbp", "ASTRA, with no filter,", back
     if name == "C":
         fdk = on_host("FDK_CUDA")
-        yield "C-fbp-host", [], "ASTRA", waited(lambda: astra.algorithm.run(fdk))
+        yield "C-fbp-host", "ASTRA", waited(lambda: astra.algorithm.run(fdk))
     astra.clear()
 
 
 def main(device: str, command: str = "radonite") -> None:
+    def bench(*arguments: str) -> Any:
+        call = [command, "bench", "--json", *arguments]
+        return json.loads(subprocess.run(call, check=True, stdout=subprocess.PIPE).stdout)
+
     if device == "cpu":
-        peers = [astra_on_one_core(), rtk_on_all_cores()]
+        timings = [*astra_on_one_core(), *rtk_on_all_cores()]
+        on_all_cores = [name for name, _, _ in timings if name not in ONE_CORE]
+        rows = bench("--device", "cpu", "--threads", "1", *ONE_CORE) + bench("--device", "cpu", *on_all_cores)
     else:
-        scans = [("P", 2048, 64), ("C", 1024, 1024), ("IP", 512, 512), ("IC", 512, 512)]
-        peers = [astra_on_the_gpu(*scan) for scan in scans]
-    for name, flags, peer, peer_gups in itertools.chain(*peers):
-        call = [command, "bench", name, "--json", "--device", "cpu" if device == "cpu" else "cuda", *flags]
-        (row,) = json.loads(subprocess.run(call, check=True, stdout=subprocess.PIPE).stdout)
-        ratio = row["gups"] / peer_gups
-        print(
-            f"{name}: Radonite {row['milliseconds']:.1f} ms, {row['gups']:.2f} GUPS, error {row['error']:.1e}; "
-            f"{peer} {ratio * row['milliseconds']:.0f} ms, {peer_gups:.3f} GUPS; {ratio:.1f} times",
-            flush=True,
-        )
+        scans = [("P", 2048, 64, 2048), ("IP", 512, 512, 512), ("IC", 512, 512, 512), ("R", 1024, 1024, 1023)]
+        scans += [(name, 1024, 1024, 1024) for name in "CXL"]
+        timings = [timing for scan in scans for timing in astra_on_the_gpu(*scan)]
+        rows = bench("--device", "cuda")
+    peers = {name: (peer, gups) for name, peer, gups in timings}
+    for row in rows:
+        line = f"{row['name']}: Radonite {row['milliseconds']:.1f} ms, {row['gups']:.2f} GUPS, error {row['error']:.1e}"
+        if row["name"] in peers:
+            peer, gups = peers[row["name"]]
+            ratio = row["gups"] / gups
+            line += f"; {peer} {ratio * row['milliseconds']:.0f} ms, {gups:.3f} GUPS; {ratio:.1f} times"
+        print(line)
 
 
 if __name__ == "__main__":

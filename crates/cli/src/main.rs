@@ -52,6 +52,11 @@ fn main() -> ExitCode {
         Command::Project(command) => command.run(options),
         Command::Bench(command) => command.run(),
     };
+    if radonite_device::cuda::has_missed_cufft() {
+        console::note(
+            "note: found no cuFFT that the driver can run; with one, the GPU's Fourier transforms are quicker",
+        );
+    }
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {

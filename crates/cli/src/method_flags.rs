@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use radonite::pipeline::Algorithm;
-use radonite::{GriddingKernel, HalfAcquisition, Interpolation, Padding, Window};
+use radonite::{GriddingKernel, HalfAcquisition, Interpolation, Padding, ProjectorModel, Window};
 use radonite_geometry::VoxelBox;
 
 use crate::values::{self, one_of};
@@ -76,6 +76,9 @@ pub struct MethodFlags {
     /// How much tv smooths, as a multiple of a default that follows the data's scale [default: 1]
     #[arg(long, value_name = "FACTOR")]
     tv_strength: Option<f32>,
+    /// A solver's model of the rays; `auto` is the quickest that can serve [default: joseph]
+    #[arg(long, value_parser = one_of(ProjectorModel::ALL, ProjectorModel::name))]
+    projector: Option<ProjectorModel>,
     /// A solver's rays along each side of a pixel [default: 1]
     #[arg(long, value_name = "N")]
     supersampling: Option<usize>,

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use radonite::io::{ArrayFile, Input, Output};
 use radonite::pipeline::{Ranks, SplitProjector};
-use radonite::{Array, LinearOperator, Store};
+use radonite::{Array, LinearOperator, ProjectorModel, Store};
 
 use crate::device::DeviceFlags;
 use crate::{Result, console, values};
@@ -17,6 +17,9 @@ pub struct Project {
     /// The line integrals, as [view, row, column]: .npy, .tif, views/p_####.tif, .h5 or .zarr.
     #[arg(short, long)]
     output: PathBuf,
+    /// The model of the rays; `auto` is the quickest that can serve [default: joseph]
+    #[arg(long, value_parser = values::one_of(ProjectorModel::ALL, ProjectorModel::name))]
+    projector: Option<ProjectorModel>,
     /// Make each pixel the mean of N × N rays.
     #[arg(long, value_name = "N", default_value_t = 1)]
     supersampling: usize,
@@ -44,6 +47,7 @@ impl Project {
         console::warn(scan.warnings());
         let devices = self.device.open_all(Ranks::default())?;
         let projector = SplitProjector::builder(&devices, &scan, &input.grid_of(volume.dim().into())?)
+            .model(self.projector.unwrap_or_default())
             .precision(self.device.precision())
             .detector_supersampling(self.supersampling)
             .build()?;

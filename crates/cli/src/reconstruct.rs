@@ -121,6 +121,9 @@ impl Reconstruct {
             // The input's warnings may explain a refusal.
             console::warn(plan.as_ref().map_or_else(|_| job.warnings(), |plan| plan.warnings().to_vec()));
             plan.iter().for_each(|plan| console::note(format_args!("plan: {plan}")));
+            for model in plan.iter().filter_map(Plan::quicker_projector) {
+                console::note(format_args!("note: --projector {model} would be much quicker on this scan"));
+            }
         }
         let plan = plan?;
         let (shape, summary) = (plan.shape(), run_with_progress(plan, speaks)?);

@@ -1,5 +1,5 @@
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,11 +14,13 @@ if TYPE_CHECKING:
 
 
 class Projector(Plan):
-    """The matrix A that takes a volume to its line integrals, by Joseph's method.
+    """The matrix A that takes a volume to its line integrals.
 
-    `grid` defaults to the scan's. `detector_supersampling` n makes each pixel the mean of n by n rays, and
-    `voxel_supersampling` does the same for the voxels of `backproject`. A result is of its input's library and on its
-    input's device, unless `out` is given to hold it.
+    `grid` defaults to the scan's. `model` "joseph" takes any geometry; "planes" is several times quicker on tilted and
+    rolled scans, "fourier" on parallel ones with many views, and "auto" is the quickest that can serve.
+    `detector_supersampling` n makes each pixel of Joseph's model the mean of n by n rays, and `voxel_supersampling`
+    does the same for the voxels of `backproject`. A result is of its input's library and on its input's device, unless
+    `out` is given to hold it.
     """
 
     def __init__(
@@ -30,11 +32,17 @@ class Projector(Plan):
         precision: Precision = "fast",
         detector_supersampling: int = 1,
         voxel_supersampling: int = 1,
+        model: Literal["joseph", "planes", "fourier", "auto"] = "joseph",
     ) -> None:
         super().__init__(scan, grid, device)
         self._plan = _native.Projector(
-            self.device, scan, self.grid, precision, detector_supersampling, voxel_supersampling
+            self.device, scan, self.grid, (model, precision), detector_supersampling, voxel_supersampling
         )
+
+    @property
+    def model(self) -> str:
+        """The model that it has, which is never "auto"."""
+        return self._plan.model
 
     def project(self, volume: Array, *, out: Array | None = None) -> Array:
         """A x."""

@@ -1,3 +1,5 @@
+use std::path::PathBuf;
+
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 
@@ -22,6 +24,9 @@ impl Device {
         let mut builder = radonite::Device::builder();
         builder = threads.into_iter().fold(builder, |builder, count| builder.threads(count));
         builder = memory_budget.into_iter().fold(builder, |builder, bytes| builder.memory_budget(bytes));
+        if name != "cpu" {
+            radonite_device::cuda::look_for_cufft_in(package_folders(py)?);
+        }
         let device = py.detach(|| match (name, name.strip_prefix("cuda:").map(str::parse)) {
             ("auto", _) => Ok(builder.auto()?),
             ("cpu", _) => Ok(builder.cpu()?),
@@ -47,6 +52,16 @@ impl Device {
     fn __repr__(&self) -> String {
         self.device.to_string()
     }
+}
+
+/// Where pip may have put cuFFT.
+fn package_folders(py: Python<'_>) -> PyResult<Vec<PathBuf>> {
+    let entries: Vec<Bound<'_, PyAny>> = py.import("sys")?.getattr("path")?.extract()?;
+    Ok(entries
+        .iter()
+        .filter_map(|entry| entry.extract().ok())
+        .filter(|folder: &PathBuf| folder.is_absolute())
+        .collect())
 }
 
 impl Device {

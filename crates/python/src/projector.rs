@@ -1,7 +1,7 @@
 use std::ops::Range;
 
 use pyo3::prelude::*;
-use radonite::{ArrayMut, ArrayRef, Error, Store};
+use radonite::{ArrayMut, ArrayRef, Error, ProjectorModel, Store};
 
 use crate::device::Device;
 use crate::error::Result;
@@ -30,15 +30,22 @@ impl Projector {
         device: Device,
         scan: &Scan,
         grid: &Grid,
-        precision: &str,
+        model_and_precision: (String, String),
         detector_supersampling: usize,
         voxel_supersampling: usize,
     ) -> Result<Self> {
+        let (model, precision) = model_and_precision;
         let builder = radonite::Projector::builder(device.get()?, &scan.0, &grid.0)
+            .model(model.parse()?)
             .precision(precision.parse()?)
             .detector_supersampling(detector_supersampling)
             .voxel_supersampling(voxel_supersampling);
         Ok(Self { whole: py.detach(|| builder.build())?, device })
+    }
+
+    #[getter]
+    fn model(&self) -> &'static str {
+        self.whole.model().name()
     }
 
     fn project(&self, py: Python<'_>, volume: &Loan, out: &Loan) -> Result<()> {
@@ -86,7 +93,8 @@ impl Projector {
     ) -> radonite::Result<()> {
         let (views, voxels) = (self.whole.scan().shape()[0], self.whole.grid().shape().iter().product::<usize>());
         let run = (UPDATES_PER_RUN / voxels).max(FEWEST_VIEWS_PER_RUN);
-        if self.whole.device().is_gpu() || views <= run {
+        // Fourier's model would transform the volume anew for each run, and is quick.
+        if self.whole.device().is_gpu() || self.whole.model() == ProjectorModel::Fourier || views <= run {
             return work(&self.whole, 0..views);
         }
         (0..views).step_by(run).map(|first| first..views.min(first + run)).try_for_each(|views| {

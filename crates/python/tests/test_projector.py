@@ -29,6 +29,26 @@ def test_the_adjoint_is_exact_and_backprojection_is_near_it(device: Device, beam
     assert error(projector.backproject(smooth), projector.adjoint(smooth)) < 0.03
 
 
+@pytest.mark.parametrize(("model", "beam"), [("planes", "cone"), ("planes", "parallel"), ("fourier", "parallel")])
+def test_each_model_gives_the_line_integrals_and_has_its_adjoint(device: Device, model: Any, beam: str) -> None:
+    scan, expected = truth.scan_and_projections(beam, views=12)
+    projector = Projector(scan, GRID, device=device, precision="exact", model=model)
+    assert projector.model == model
+    assert error(projector.project(truth.volume()), expected) < 0.01
+    x, y = noise(GRID.shape) - np.float32(0.5), noise(scan.shape, 1) - np.float32(0.5)
+    image = projector.project(x).astype(float)
+    mismatch = np.vdot(image, y) - np.vdot(x.astype(float), projector.adjoint(y))
+    assert abs(mismatch) < 1e-6 * np.linalg.norm(image) * np.linalg.norm(y)
+
+
+def test_auto_says_what_it_chose_and_a_model_that_cannot_serve_says_why(cpu: Device) -> None:
+    scan = Scan("cone", (40, 40), degrees=np.arange(0, 360, 4), source_to_axis=200, source_to_detector=300)
+    assert Projector(scan, device=cpu).model == "joseph"
+    assert Projector(scan, device=cpu, model="auto").model == "planes"
+    with pytest.raises(ValueError, match="needs a parallel beam"):
+        Projector(scan, device=cpu, model="fourier")
+
+
 def test_a_long_projection_is_the_same_in_its_runs(cpu: Device) -> None:
     scan = Scan("cone", (8, 32), degrees=np.arange(200), pixel_size=8, source_to_axis=900, source_to_detector=1000)
     grid, halves = Grid((128, 256, 256)), [range(100), range(100, 200)]

@@ -2,25 +2,21 @@
 
 use std::time::Instant;
 
-use radonite::ndarray::Array3;
+use radonite::ndarray::{Array3, s};
 use radonite::{
-    Array, ArrayMut, ArrayRef, Device, Driver, Fbp, Filter, Fourier, Precision, Problem, Projector, ProjectorBuilder,
+    Array, ArrayMut, ArrayRef, Cgls, Device, Driver, Fbp, Fourier, Precision, Problem, Projector, ProjectorBuilder,
     Sirt, Solver, Store, Timings,
 };
-use radonite_algorithms::reference::{fbp_voxels, fourier_voxels};
 use radonite_device::host_array;
-use radonite_projector::reference::{project_pixel, transpose_voxel};
-use rayon::prelude::*;
 
-use super::random;
 use super::workloads::{Place, Task, Workload};
+use super::{random, truth};
 use crate::Result;
 
 const REPEATS: usize = 3;
 /// A GPU's runs that are longer than this vary too little to be worth repeating.
 const STEADY_SECONDS: f64 = 1.0;
-const SIRT_ITERATIONS: usize = 20;
-const SAMPLES: usize = 128;
+const ITERATIONS: usize = 20;
 
 pub struct Measurement {
     pub milliseconds: f64,
@@ -34,52 +30,47 @@ pub fn measure(device: &Device, row: &Workload, precision: Precision) -> Result<
     let (scan, grid) = row.geometry()?;
     let (from, to) =
         if row.task == Task::Forward { (grid.shape(), scan.shape()) } else { (scan.shape(), grid.shape()) };
-    let (input, mut output) = (device.in_threads(|| random::array(from))?, host_array("the workload's output", to)?);
-    let (mut samples, builder) =
-        (random::indices(to, SAMPLES), Projector::builder(device, &scan, &grid).precision(precision));
-    if row.task == Task::Fourier {
-        // Its reference transforms every view anew for each slice.
-        samples.iter_mut().for_each(|[z, ..]| *z = to[0] - 1);
-    }
+    let stacked = |[length, rows, columns]: [usize; 3]| [row.members * length, rows, columns];
+    let input = device.in_threads(|| random::array(stacked(from)))?;
+    let mut output = host_array("the workload's output", stacked(to))?;
+    let builder = Projector::builder(device, &scan, &grid).model(row.model).precision(precision);
     let mut time = |work: &dyn Fn(ArrayRef<'_>, ArrayMut<'_>) -> radonite::Result<()>| {
         time(device, row.place, &input, &mut output, work)
     };
-    let at_samples =
-        |truth: &(dyn Fn([usize; 3]) -> f64 + Sync)| samples.par_iter().map(|&index| truth(index)).collect();
-    let ((seconds, stages), truth): (_, Vec<f64>) = match row.task {
+    let (seconds, stages) = match row.task {
         Task::Fourier => {
             let fourier = Fourier::builder(device, &scan, &grid).precision(precision).build()?;
-            (
-                time(&|from, to| fourier.run_into(from, to))?,
-                fourier_voxels(&scan, &grid, &Filter::default(), input.view(), &samples)?,
-            )
+            time(&|from, to| fourier.run_into(from, to))?
         }
         Task::Fbp(interpolation) => {
             let fbp = Fbp::builder(device, &scan, &grid).interpolation(interpolation).precision(precision).build()?;
-            (
-                time(&|from, to| fbp.run_into(from, to))?,
-                fbp_voxels(&scan, &grid, &Filter::default(), input.view(), &samples)?,
-            )
+            time(&|from, to| fbp.run_batch_into(from, to))?
         }
         Task::Forward => {
             let projector = builder.build()?;
-            let times = time(&|from, to| projector.project_into(from, to, Store::Set))?;
-            (times, at_samples(&|pixel| project_pixel(&scan, &grid, input.view(), pixel)))
+            time(&|from, to| projector.project_batch_into(from, to, Store::Set))?
         }
         Task::Adjoint => {
             let projector = builder.build()?;
-            let times = time(&|from, to| projector.adjoint_into(from, to, Store::Set))?;
-            (times, at_samples(&|voxel| transpose_voxel(&scan, &grid, input.view(), voxel)))
+            time(&|from, to| projector.adjoint_batch_into(from, to, Store::Set))?
         }
+        Task::Sirt | Task::Cgls => time(&|from, to| solve(row.task, &builder, from, to))?,
+    };
+
+    // The last member stands for a batch.
+    let last = row.members - 1;
+    let (input, output) = (input.slice(s![last * from[0].., .., ..]), output.slice(s![last * to[0].., .., ..]));
+    let (samples, iterates) = (truth::samples(row, to), matches!(row.task, Task::Sirt | Task::Cgls));
+    let truth: Vec<f64> = if iterates {
         // Twenty iterations in `f64` would take days, so exact precision stands in for it.
-        Task::Sirt => {
-            let (times, mut exact) = (time(&|from, to| sirt(&builder, from, to))?, host_array("the exact result", to)?);
-            sirt(&builder.precision(Precision::Exact), input.view().try_into()?, exact.view_mut().try_into()?)?;
-            (times, at_samples(&|voxel| exact[voxel].into()))
-        }
+        let mut exact = host_array("the exact result", to)?;
+        solve(row.task, &builder.precision(Precision::Exact), input.try_into()?, exact.view_mut().try_into()?)?;
+        samples.iter().map(|&voxel| exact[voxel].into()).collect()
+    } else {
+        truth::at(&samples, row, (&scan, &grid), input)?
     };
     let errors = samples.iter().zip(&truth).map(|(&index, truth)| f64::from(output[index]) - truth);
-    let passes = if row.task == Task::Sirt { 2 * SIRT_ITERATIONS } else { 1 };
+    let passes = if iterates { 2 * ITERATIONS } else { row.members };
     let updates = (passes * scan.shape()[0]) as f64 * grid.shape().iter().product::<usize>() as f64;
     Ok(Measurement {
         milliseconds: seconds * 1e3,
@@ -89,13 +80,21 @@ pub fn measure(device: &Device, row: &Workload, precision: Precision) -> Result<
     })
 }
 
-/// From host memory to host memory, with all of its set-up.
-fn sirt(builder: &ProjectorBuilder, projections: ArrayRef<'_>, volume: ArrayMut<'_>) -> radonite::Result<()> {
+/// With all of its set-up.
+fn solve(
+    task: Task,
+    builder: &ProjectorBuilder,
+    projections: ArrayRef<'_>,
+    volume: ArrayMut<'_>,
+) -> radonite::Result<()> {
     let projector = builder.build()?;
-    let measured = Array::from_host(projector.device(), projections.as_host()?)?;
-    let mut solver = Sirt::new(&Problem::new(&projector, &measured))?;
-    Driver::iterations(SIRT_ITERATIONS).run(&mut solver)?;
-    projector.device().copy(solver.volume().view(), volume)
+    let (device, mut measured) = (projector.device(), Array::zeros(projector.device(), projections.shape())?);
+    device.copy(projections, measured.view_mut())?;
+    let problem = Problem::new(&projector, &measured);
+    let mut solver: Box<dyn Solver> =
+        if task == Task::Sirt { Box::new(Sirt::new(&problem)?) } else { Box::new(Cgls::new(&problem)?) };
+    Driver::iterations(ITERATIONS).run(&mut *solver)?;
+    device.copy(solver.volume().view(), volume)
 }
 
 fn norm(values: impl Iterator<Item = f64>) -> f64 {

@@ -1,5 +1,6 @@
 mod measure;
 mod random;
+mod truth;
 mod workloads;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -12,7 +13,7 @@ use crate::{Result, console};
 
 #[derive(clap::Args)]
 pub struct Bench {
-    /// The rows to time [default: those for the device, but the nearest, oversampled, wide and large ones]
+    /// The rows to time [default: those for the device, but a few extra ones]
     #[arg(value_name = "WORKLOAD", value_parser = workloads())]
     workloads: Vec<Workload>,
     /// Print a JSON list of name, milliseconds, gups and error.
@@ -50,7 +51,7 @@ impl Bench {
             } else {
                 let (name, stages) = (row.name, stages(&measured));
                 console::result(format_args!(
-                    "{name:<17}{milliseconds:>9.1} ms{gups:>9.1} GUPS   error {error:.1e}   {stages}"
+                    "{name:<24}{milliseconds:>9.1} ms{gups:>9.1} GUPS   error {error:.1e}   {stages}"
                 ))?;
             }
         }

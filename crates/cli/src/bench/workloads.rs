@@ -1,6 +1,6 @@
 //! The standard scans, and the rows that are timed on them.
 
-use radonite::{Angle, Beam, Detector, Grid, Interpolation, Scan};
+use radonite::{Angle, Beam, CircularScan, Detector, Grid, Interpolation, ProjectorModel, Scan};
 
 use super::random::uniform;
 use crate::Result;
@@ -12,6 +12,7 @@ pub enum Task {
     Forward,
     Adjoint,
     Sirt,
+    Cgls,
 }
 
 /// Where a row runs, and where its arrays start and end.
@@ -27,6 +28,9 @@ pub struct Workload {
     pub name: &'static str,
     pub task: Task,
     pub place: Place,
+    pub model: ProjectorModel,
+    /// The volumes in its batch.
+    pub members: usize,
     /// It runs only when it is named.
     pub is_extra: bool,
     scan: fn() -> Result<Scan>,
@@ -38,7 +42,16 @@ pub const WORKLOADS: &[Workload] = {
     use {Place::*, Task::*};
     const LINEAR: Task = Fbp(Interpolation::Linear);
     const fn row(name: &'static str, task: Task, place: Place, scan: fn() -> Result<Scan>) -> Workload {
-        Workload { name, task, place, scan, is_extra: false, voxels: (1.0, 1.0) }
+        Workload {
+            name,
+            task,
+            place,
+            scan,
+            model: ProjectorModel::Joseph,
+            members: 1,
+            is_extra: false,
+            voxels: (1.0, 1.0),
+        }
     }
     const fn extra(row: Workload) -> Workload {
         Workload { is_extra: true, ..row }
@@ -48,6 +61,15 @@ pub const WORKLOADS: &[Workload] = {
     }
     const fn coarse(row: Workload) -> Workload {
         Workload { voxels: (0.5, 2.0), ..row }
+    }
+    const fn planes(row: Workload) -> Workload {
+        Workload { model: ProjectorModel::Planes, ..row }
+    }
+    const fn fourier(row: Workload) -> Workload {
+        Workload { model: ProjectorModel::Fourier, ..row }
+    }
+    const fn batch(row: Workload) -> Workload {
+        Workload { members: 32, ..row }
     }
     &[
         row("P-fbp", LINEAR, Gpu, || parallel(2048, 64)),
@@ -76,6 +98,26 @@ pub const WORKLOADS: &[Workload] = {
         row("C-short-forward", Forward, Gpu, short),
         fine(row("C-fine-fbp", LINEAR, Gpu, || cone(1024, 0.0))),
         coarse(row("C-coarse-fbp", LINEAR, Gpu, || cone(1024, 0.0))),
+        row("R-forward", Forward, Gpu, || laboratory(1024, 1023)),
+        row("R-adjoint", Adjoint, Gpu, || laboratory(1024, 1023)),
+        planes(row("R-forward-planes", Forward, Gpu, || laboratory(1024, 1023))),
+        planes(row("R-adjoint-planes", Adjoint, Gpu, || laboratory(1024, 1023))),
+        planes(row("X-forward-planes", Forward, Gpu, helix)),
+        planes(row("X-adjoint-planes", Adjoint, Gpu, helix)),
+        planes(row("L-forward-planes", Forward, Gpu, laminography)),
+        planes(row("L-adjoint-planes", Adjoint, Gpu, laminography)),
+        extra(row("L-adjoint", Adjoint, Gpu, laminography)),
+        planes(row("IR-cgls-planes", Cgls, Gpu, || laboratory(512, 512))),
+        fourier(row("P-forward-fourier", Forward, Gpu, || parallel(2048, 64))),
+        fourier(row("P-adjoint-fourier", Adjoint, Gpu, || parallel(2048, 64))),
+        fourier(row("P-slice-forward-fourier", Forward, Gpu, || parallel(2048, 1))),
+        fourier(row("P-slice-adjoint-fourier", Adjoint, Gpu, || parallel(2048, 1))),
+        batch(row("BP-forward", Forward, Gpu, || parallel(512, 1))),
+        batch(row("BP-adjoint", Adjoint, Gpu, || parallel(512, 1))),
+        batch(row("BP-fbp", LINEAR, Gpu, || parallel(512, 1))),
+        batch(row("BF-forward", Forward, Gpu, fan)),
+        batch(row("BF-adjoint", Adjoint, Gpu, fan)),
+        batch(row("BF-fbp", LINEAR, Gpu, fan)),
         extra(row("C-large-fbp-host", LINEAR, GpuFromHost, large)),
         row("H-fbp", LINEAR, Cpu, || parallel(1024, 64)),
         extra(row("H-nearest", Fbp(Interpolation::Nearest), Cpu, || parallel(1024, 64))),
@@ -86,6 +128,12 @@ pub const WORKLOADS: &[Workload] = {
         row("H-forward", Forward, Cpu, || parallel(1024, 64)),
         row("K-fbp", LINEAR, Cpu, || cone(256, 0.0)),
         row("K-forward", Forward, Cpu, || cone(256, 0.0)),
+        row("KR-forward", Forward, Cpu, || cone(256, 0.4)),
+        row("KR-adjoint", Adjoint, Cpu, || cone(256, 0.4)),
+        planes(row("KR-forward-planes", Forward, Cpu, || cone(256, 0.4))),
+        planes(row("KR-adjoint-planes", Adjoint, Cpu, || cone(256, 0.4))),
+        fourier(row("H-forward-fourier", Forward, Cpu, || parallel(1024, 64))),
+        fourier(row("H-adjoint-fourier", Adjoint, Cpu, || parallel(1024, 64))),
     ]
 };
 
@@ -121,9 +169,33 @@ fn cone(side: usize, roll_degrees: f64) -> Result<Scan> {
 }
 
 fn cone_at(side: usize, roll_degrees: f64, angles: impl Iterator<Item = Angle>) -> Result<Scan> {
-    let scan = Scan::cone(Detector::new(side, side).pixel_size(1.5), angles);
-    let scan = scan.source_to_axis(3.0 * side as f64).source_to_detector(4.5 * side as f64);
-    Ok(scan.detector_roll(Angle::degrees(roll_degrees)).build()?)
+    Ok(circle([side; 2], angles).detector_roll(Angle::degrees(roll_degrees)).build()?)
+}
+
+fn circle([rows, columns]: [usize; 2], angles: impl Iterator<Item = Angle>) -> CircularScan {
+    let scan = Scan::cone(Detector::new(rows, columns).pixel_size(1.5), angles);
+    scan.source_to_axis(3.0 * columns as f64).source_to_detector(4.5 * columns as f64)
+}
+
+fn full_turn(views: usize) -> impl Iterator<Item = Angle> {
+    Angle::evenly(views, Angle::degrees(360.0))
+}
+
+fn laboratory(side: usize, views: usize) -> Result<Scan> {
+    let center = (side - 1) as f64 / 2.0 + 6.8;
+    Ok(circle([side; 2], full_turn(views)).center(center).detector_roll(Angle::degrees(0.4)).build()?)
+}
+
+fn helix() -> Result<Scan> {
+    Ok(circle([1024; 2], full_turn(1024)).rise_per_turn(300.0).build()?)
+}
+
+fn laminography() -> Result<Scan> {
+    Ok(Scan::parallel(Detector::new(1024, 1024), full_turn(1024)).tilt(Angle::degrees(30.0)).build()?)
+}
+
+fn fan() -> Result<Scan> {
+    Ok(circle([1, 512], full_turn(512)).build()?)
 }
 
 /// Each angle is off by up to a step, and each detector by up to a pixel.

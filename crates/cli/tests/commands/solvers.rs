@@ -90,3 +90,47 @@ fn a_tolerance_ends_any_number_of_iterations() {
     let flags = format!("--algorithm cgls --iterations {} --tolerance 0.5", usize::MAX);
     assert!(Workspace::new().run(&format!("reconstruct scan.toml -o a.npy {flags}")).0.contains("6 × 40 × 40"));
 }
+
+#[test]
+fn each_projector_gives_the_attenuation_in_any_memory_and_takes_it_back_to_the_views() {
+    let workspace = Workspace::new();
+    for (model, scan) in [("planes", AS_CONE), ("planes", ""), ("fourier", "")] {
+        let job =
+            format!("reconstruct scan.toml --overwrite --algorithm sirt --iterations 40 --projector {model} {scan}");
+        workspace.run(&format!("{job} -o whole.npy"));
+        let (_, notes) = workspace.run(&format!("{job} -o split.npy --memory 1MiB --threads 1"));
+        assert!(notes.contains("slabs") || notes.contains("split"), "{notes}");
+        assert!(difference(&workspace.load("split.npy"), &workspace.load("whole.npy")) < 1e-3, "{model}");
+        if scan.is_empty() {
+            assert!((workspace.load("whole.npy")[[4, 20, 22]] / ATTENUATION - 1.0).abs() < 0.03, "{model}");
+            workspace.run(&format!("project whole.npy --scan scan.toml -o views.npy --overwrite --projector {model}"));
+            let measured = -((workspace.load("counts.npy")[[40, 4, 21]] - 100.0) / 1000.0).ln();
+            assert!((workspace.load("views.npy")[[40, 4, 21]] / measured - 1.0).abs() < 0.01, "{model}");
+        }
+    }
+    workspace.refuse("reconstruct scan.toml -o a.npy --projector planes", "fbp has no use for --projector");
+    workspace.refuse(
+        &format!("reconstruct scan.toml -o a.npy --algorithm cgls --projector fourier {AS_CONE}"),
+        "parallel beam",
+    );
+    workspace.refuse(
+        "reconstruct scan.toml -o a.npy --algorithm os-sart --row-normalized --projector planes",
+        "--row-normalized needs",
+    );
+    workspace.refuse(
+        "reconstruct scan.toml -o a.npy --algorithm tv --supersampling 2 --projector planes",
+        "no use for --supersampling",
+    );
+}
+
+#[test]
+fn a_quicker_projector_is_named_unless_one_is_asked_for_and_auto_is_recorded_as_its_choice() {
+    let workspace = Workspace::new();
+    workspace.save("counts.npy", &radonite::ndarray::Array3::from_elem([90, 40, 40], 700.0));
+    let job = format!("reconstruct scan.toml --overwrite --algorithm cgls --iterations 1 {AS_CONE} -o a.h5");
+    assert!(workspace.run(&job).1.contains("--projector planes would be much quicker"));
+    assert!(!workspace.run(&format!("{job} --projector joseph")).1.contains("quicker"));
+    workspace.run(&format!("{job} --projector auto"));
+    let recorded = radonite::pipeline::Recipe::read(workspace.path("a.h5")).unwrap();
+    assert_eq!(recorded.settings().solver.projector, Some(radonite::ProjectorModel::Planes));
+}
