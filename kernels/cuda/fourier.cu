@@ -89,8 +89,9 @@ __device__ __forceinline__ void add_run(const Gridding& job, float2 (&sums)[TILE
 }
 
 // A warp gathers a tile of the planes, and a block has 4 x 2 tiles. The busiest lie at both ends of y, so those go first.
-__device__ __forceinline__ int2 own_tile() {
-    const int warp = threadIdx.x / 32, band = blockIdx.y % 2 ? gridDim.y - 1 - blockIdx.y / 2 : blockIdx.y / 2;
+__device__ __forceinline__ int2 own_tile(const Gridding& job) {
+    const int warp = threadIdx.x / 32, turn = job.first_band + blockIdx.y;
+    const int band = turn % 2 ? job.sides[1] / (2 * TILE) - 1 - turn / 2 : turn / 2;
     return make_int2((blockIdx.x * 4 + warp % 4) * TILE, (band * 2 + warp / 4) * TILE);
 }
 
@@ -118,17 +119,17 @@ extern "C" __global__ void __launch_bounds__(THREADS, 3) grid_samples(const Grid
     __shared__ float4 weights[WARPS][2 * GROUP];
     const int lane = threadIdx.x % 32;
     float2 sums[TILE][TILE] = {};
-    visit_runs(job, own_tile(), [&](int first_view, const Run& run) {
+    visit_runs(job, own_tile(job), [&](int first_view, const Run& run) {
         for (unsigned owners = __ballot_sync(~0u, run.count > 0); owners; owners &= owners - 1)
             add_run(job, sums, first_view + __ffs(owners) - 1, run, __ffs(owners) - 1, weights[threadIdx.x / 32]);
     });
-    if (lane < job.pairs) store_tile(job, lane, own_tile(), sums);
+    if (lane < job.pairs) store_tile(job, lane, own_tile(job), sums);
 }
 
 // The same for the pair that z names. Each lane adds the samples of its own views.
 extern "C" __global__ void __launch_bounds__(THREADS, 3) grid_one_pair(const Gridding job) {
     float2 sums[TILE][TILE] = {};
-    visit_runs(job, own_tile(), [&](int first_view, const Run& run) {
+    visit_runs(job, own_tile(job), [&](int first_view, const Run& run) {
         const float2* samples = job.samples + ((size_t)(first_view + threadIdx.x % 32) * job.period + run.first + job.period / 2) * job.pairs + blockIdx.z;
         for (int k = 0; k < run.count; ++k) {
             const float2 value = __ldg(samples + k * job.pairs);
@@ -151,7 +152,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 3) grid_one_pair(const Gri
             float2& sum = sums[cell / TILE][cell % TILE];
             sum = make_float2(sum.x + __shfl_xor_sync(~0u, sum.x, distance), sum.y + __shfl_xor_sync(~0u, sum.y, distance));
         }
-    if (threadIdx.x % 32 == 0) store_tile(job, blockIdx.z, own_tile(), sums);
+    if (threadIdx.x % 32 == 0) store_tile(job, blockIdx.z, own_tile(job), sums);
 }
 
 // Launched with x along a row, y over rows and z over pairs.

@@ -29,6 +29,7 @@ struct Gridding {
     float reach, entries_per_cell;
     float furthest[2];  // no sample lies further from the origin
     int add;            // to the volume
+    int first_band;     // of the planes, in the order in which they are gridded
 };
 static_assert(sizeof(Gridding) == SIZE_OF_GRIDDING);
 

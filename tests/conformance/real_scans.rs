@@ -93,10 +93,9 @@ fn cgls_does_as_well_in_each_model_as_in_josephs() {
                 let foretold = whole.select(left_out.clone()).unwrap().project(volume.view()).unwrap();
                 (volume, norm(&(widen(&foretold) - &unseen)) / norm(&unseen))
             });
-            let middle = grid.shape()[0] / 2;
-            let pairs = pairs_in_view(own.index_axis(Axis(0), middle), josephs.index_axis(Axis(0), middle));
-            let ([found, truth], correlation) =
-                ([&own, &josephs].map(|volume| widen(volume).sum()), correlation(&pairs));
+            let slices = own.outer_iter().zip(josephs.outer_iter());
+            let pairs: Vec<_> = slices.flat_map(|(own, josephs)| pairs_in_view(own, josephs)).collect();
+            let ([found, truth], correlation) = (means(&pairs), correlation(&pairs));
             println!(
                 "{folder:?}, {model}, {target:?}: misses by {own_miss:.4}, Joseph's by {josephs_miss:.4}; correlation {correlation:.4}"
             );

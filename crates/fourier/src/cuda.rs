@@ -15,6 +15,9 @@ const FEW_PAIRS: usize = 4;
 /// Complex values that are loaded, transformed and weighed together; so few that they stay in the GPU's cache.
 const VALUES_PER_PASS: usize = 3 << 20;
 
+/// What gridding a sample costs in the busiest bands of the planes, in voxel updates.
+const UPDATES_PER_SAMPLE: usize = 1000;
+
 /// `Gridding` of `fourier.cuh`.
 #[derive(Clone, Copy, DeviceCopy)]
 #[repr(C)]
@@ -40,6 +43,7 @@ struct Job {
     entries_per_cell: f32,
     furthest: [f32; 2],
     add: i32,
+    first_band: i32,
 }
 
 radonite_device::twin!(Job, GRIDDING);
@@ -181,6 +185,7 @@ impl Plan {
             entries_per_cell: layout.table.entries_per_cell,
             furthest: layout.furthest().map(|cells| cells as f32),
             add: 0,
+            first_band: 0,
         })
     }
 
@@ -207,6 +212,8 @@ impl Plan {
         let (load, weigh) = (gpu.kernel(FOURIER, "load_lines")?, gpu.kernel(FOURIER, "weigh_spectra")?);
         let (grid, layers) = if self.pairs <= FEW_PAIRS { ("grid_one_pair", self.pairs) } else { ("grid_samples", 1) };
         let (period, [width, height], [_, ny, nx]) = (layout.period, layout.sides, layout.volume);
+        let bands = height / 8;
+        let at_once = gpu.views_per_launch(UPDATES_PER_SAMPLE * layout.spokes.len() * period / bands);
         // SAFETY: the arrays' shapes were checked against the layout, for which the memory was sized.
         unsafe {
             for (job, views) in self.passes(job) {
@@ -214,7 +221,10 @@ impl Plan {
                 transforms.lines.transform(-1)?;
                 weigh.launch(Launch::new([period.div_ceil(32), 1, views], THREADS), job)?;
             }
-            gpu.kernel(FOURIER, grid)?.launch(Launch::new([width / 16, height / 8, layers], THREADS), job)?;
+            for first in (0..bands).step_by(at_once) {
+                let shape = Launch::new([width / 16, at_once.min(bands - first), layers], THREADS);
+                gpu.kernel(FOURIER, grid)?.launch(shape, Job { first_band: first as i32, ..job })?;
+            }
             transforms.planes.transform(1)?;
             gpu.kernel(FOURIER, "crop_planes")?
                 .launch(Launch::new([nx.div_ceil(THREADS), ny, self.pairs], THREADS), job)

@@ -49,7 +49,9 @@ impl Fbp {
         [filtered, packed]: &mut [Array; 2],
         mut volumes: ArrayMut<'_>,
     ) -> Result<()> {
-        let (all_views, batch) = (self.projection_shape[0], self.backprojection.batch());
+        let (all_views, updates) = (self.projection_shape[0], volumes.shape().iter().product());
+        let at_once = self.device.gpu().map_or(usize::MAX, |gpu| gpu.views_per_launch(updates));
+        let batch = self.backprojection.batch().min(at_once);
         let members = scans.shape()[0] / all_views;
         for views in (0..all_views).step_by(batch).map(|first| first..all_views.min(first + batch)) {
             let mut filtered = filtered.view_mut().part(0..members * views.len());

@@ -92,13 +92,17 @@ impl SolverSettings {
         require("supersampling", self.supersampling, format_args!("be 1 to {}", rays.end()), |count| {
             rays.contains(&count)
         })?;
-        if let Some(model @ (ProjectorModel::Planes | ProjectorModel::Fourier)) = self.projector
-            && self.row_normalized
-        {
-            return Err(Error::unsupported(format!(
-                "{} needs the projector joseph, not {model}",
-                Setting("row_normalized")
-            )));
+        if let Some(model @ (ProjectorModel::Planes | ProjectorModel::Fourier)) = self.projector {
+            if self.row_normalized {
+                return Err(Error::unsupported(format!(
+                    "{} needs the projector joseph, not {model}",
+                    Setting("row_normalized")
+                )));
+            } else if algorithm == Algorithm::Mlem {
+                return Err(Error::unsupported(format!(
+                    "mlem needs the projector joseph, since {model} has some negative weights"
+                )));
+            }
         }
         let subsets = format!("be 1 to the number of views, {views}");
         require("subsets", self.subsets, subsets, |count| (1..=views).contains(&count))?;
@@ -127,16 +131,20 @@ impl SolverSettings {
     pub fn model(&self, algorithm: Algorithm, scan: &Scan, grid: &Grid) -> ProjectorModel {
         let (subsets, supersampling) = (self.subset_count(algorithm, scan.shape()[0]), self.supersampling.unwrap_or(1));
         match self.projector.unwrap_or_default() {
-            ProjectorModel::Auto if self.row_normalized => ProjectorModel::Joseph,
+            ProjectorModel::Auto if self.needs_joseph(algorithm) => ProjectorModel::Joseph,
             model => model.chosen(scan, grid, supersampling, subsets),
         }
+    }
+
+    fn needs_joseph(&self, algorithm: Algorithm) -> bool {
+        self.row_normalized || algorithm == Algorithm::Mlem
     }
 
     /// A model with which the solver would be much quicker, if none was asked for.
     pub fn quicker_model(&self, algorithm: Algorithm, scan: &Scan, grid: &Grid) -> Option<ProjectorModel> {
         let is_free = algorithm.is_iterative()
             && self.projector.is_none()
-            && !self.row_normalized
+            && !self.needs_joseph(algorithm)
             && self.supersampling.unwrap_or(1) == 1;
         let (subsets, is_approximate) =
             (self.subset_count(algorithm, scan.shape()[0]), matches!(algorithm, Algorithm::Sirt | Algorithm::OsSart));

@@ -29,6 +29,11 @@ impl<'a> Mlem<'a> {
         if problem.bounds.is_some_and(|[low, high]| low.is_finite() && low < 0.0 || high <= 0.0) {
             return Err(Error::Invalid("MLEM makes no negative values, so its bounds cannot be negative".into()));
         }
+        if problem.operator.has_negative_weights() {
+            return Err(Error::unsupported(
+                "MLEM needs weights that are never negative, as only the projector joseph has",
+            ));
+        }
         let mut volume = problem.first_volume()?;
         let (mut subsets, mut column_sums) = (Subset::deal(problem, subsets)?, problem.new_volume()?);
         for subset in &mut subsets {
@@ -48,8 +53,6 @@ impl<'a> Mlem<'a> {
         } else if volume.largest_magnitude()? == 0.0 {
             return Err(Error::Invalid("MLEM cannot start from a volume with no positive value".into()));
         }
-        // Where weights cancel, a faint pixel no longer means faint voxels, and a great ratio would blow those up.
-        let least_share = if problem.operator.has_negative_weights() { 0.1 } else { 1e-5 };
         let with_ratios =
             |subset: Subset<'a>| problem.new_projections(subset.rays.shape()).map(|ratios| (subset, ratios));
         Ok(Self {
@@ -58,7 +61,7 @@ impl<'a> Mlem<'a> {
             volume,
             factors: problem.new_volume()?,
             column_sums,
-            least_projection: least_share * largest,
+            least_projection: 1e-5 * largest,
             squared_scale: problem.squared_scale()?,
         })
     }

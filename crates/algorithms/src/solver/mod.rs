@@ -5,6 +5,7 @@ mod driver;
 mod mlem;
 mod problem;
 mod sirt;
+mod stability;
 mod subsets;
 mod tv;
 

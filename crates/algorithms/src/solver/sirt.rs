@@ -1,6 +1,7 @@
 use radonite_device::{Array, Error, Result, Store};
 
 use super::problem::{multiply_by, weighted_dot};
+use super::stability::{Growth, excess_gain, least_sum};
 use super::subsets::{Subset, largest_column_sums};
 use super::{Arrays, Problem, Solver};
 
@@ -19,6 +20,7 @@ pub struct OsSart<'a> {
     column_sums: Array,
     squared_scale: f64,
     relaxation: f32,
+    growth: Growth,
 }
 
 impl<'a> OsSart<'a> {
@@ -58,7 +60,7 @@ impl<'a> OsSart<'a> {
             } else {
                 subset.operator.apply(&column_sums, &mut gain, Store::Set)?;
             }
-            invert(&mut gain, &mut subset.rays)?;
+            invert(&mut gain, least_sum(problem.operator, SHORTEST_RAY), &mut subset.rays)?;
             multiply_by(&mut gain, subset.parts().2)?;
             // Aᵀ R A 1 bounds Aᵀ R A, whatever R is; for SART's own R it is Aᵀ 1.
             subset.operator.apply(&column_sums, &mut subset.rays, Store::Set)?;
@@ -66,6 +68,7 @@ impl<'a> OsSart<'a> {
             gains.push(gain);
         }
         largest_column_sums(problem, &subsets, problem.exact_adjoint, &mut column_sums)?;
+        column_sums.scale(subsets.iter().map(|subset| excess_gain(&*subset.operator)).fold(1.0, f32::max))?;
         let subsets = subsets.into_iter().zip(gains).collect();
         Ok(Self {
             problem: *problem,
@@ -74,16 +77,17 @@ impl<'a> OsSart<'a> {
             column_sums,
             squared_scale: problem.squared_scale()?,
             relaxation: 1.0,
+            growth: Growth::default(),
         })
     }
 }
 
 /// 1 / sums, which fades to zero with the sum below that of the shortest ray.
-fn invert(sums: &mut Array, floored: &mut Array) -> Result<()> {
+fn invert(sums: &mut Array, least_share: f32, floored: &mut Array) -> Result<()> {
     // A model with negative weights has such sums just beside the volume.
     sums.clamp(0.0, f32::INFINITY)?;
     floored.assign(sums)?;
-    floored.clamp(SHORTEST_RAY * sums.largest_magnitude()?, f32::INFINITY)?;
+    floored.clamp(least_share * sums.largest_magnitude()?, f32::INFINITY)?;
     sums.divide(floored)?;
     sums.divide(floored)
 }
@@ -103,7 +107,7 @@ impl Solver for OsSart<'_> {
             self.volume.divide(&self.column_sums)?;
             self.problem.constrain(&mut self.volume)?;
         }
-        Ok((squared / self.squared_scale).sqrt() / f64::from(self.relaxation))
+        self.growth.check((squared / self.squared_scale).sqrt() / f64::from(self.relaxation))
     }
 
     fn volume(&self) -> &Array {

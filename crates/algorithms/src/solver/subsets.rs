@@ -3,6 +3,7 @@
 use radonite_device::{Array, Error, Result, Store};
 
 use super::Problem;
+use super::stability::least_sum;
 use crate::LinearOperator;
 use crate::operator::gather_views;
 
@@ -102,7 +103,7 @@ pub(super) fn largest_column_sums(
     } else if most == 0.0 {
         return Err(missed());
     }
-    largest.clamp(1e-4 * most, f32::INFINITY)
+    largest.clamp(least_sum(problem.operator, 1e-4) * most, f32::INFINITY)
 }
 
 pub(super) fn missed() -> Error {

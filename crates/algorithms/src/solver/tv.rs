@@ -2,6 +2,7 @@ use radonite_device::{Array, Error, Result, Store};
 use radonite_geometry::Grid;
 
 use super::problem::{multiply_by, weighted_dot};
+use super::stability::{Growth, excess_gain};
 use super::subsets::missed;
 use super::{Arrays, Problem, Solver};
 use crate::{Gradient, LinearOperator};
@@ -32,6 +33,7 @@ pub struct Tv<'a> {
     default_weight: f32,
     weight: f32,
     squared_scale: f64,
+    growth: Growth,
 }
 
 impl<'a> Tv<'a> {
@@ -63,6 +65,7 @@ impl<'a> Tv<'a> {
             default_weight,
             weight: default_weight,
             squared_scale: problem.squared_scale()?,
+            growth: Growth::default(),
         })
     }
 
@@ -121,7 +124,7 @@ fn step_size(problem: &Problem<'_>, volume: &mut Array, rays: &mut Array) -> Res
         multiply_by(volume, problem.mask)?;
         length = volume.norm()?;
     }
-    Ok((1.1 * length).recip() as f32)
+    Ok((1.1 * length).recip() as f32 / excess_gain(problem.operator))
 }
 
 impl Solver for Tv<'_> {
@@ -141,7 +144,7 @@ impl Solver for Tv<'_> {
         std::mem::swap(&mut self.ahead, &mut self.volume);
         std::mem::swap(&mut self.volume, &mut self.next);
         self.ahead.combine(-carried, 1.0 + carried, &self.volume)?;
-        Ok((squared / self.squared_scale).sqrt())
+        self.growth.check((squared / self.squared_scale).sqrt())
     }
 
     fn volume(&self) -> &Array {

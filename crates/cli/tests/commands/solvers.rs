@@ -108,6 +108,7 @@ fn each_projector_gives_the_attenuation_in_any_memory_and_takes_it_back_to_the_v
             assert!((workspace.load("views.npy")[[40, 4, 21]] / measured - 1.0).abs() < 0.01, "{model}");
         }
     }
+    workspace.refuse("reconstruct scan.toml -o a.npy --algorithm mlem --projector planes", "negative weights");
     workspace.refuse("reconstruct scan.toml -o a.npy --projector planes", "fbp has no use for --projector");
     workspace.refuse(
         &format!("reconstruct scan.toml -o a.npy --algorithm cgls --projector fourier {AS_CONE}"),
@@ -130,6 +131,8 @@ fn a_quicker_projector_is_named_unless_one_is_asked_for_and_auto_is_recorded_as_
     let job = format!("reconstruct scan.toml --overwrite --algorithm cgls --iterations 1 {AS_CONE} -o a.h5");
     assert!(workspace.run(&job).1.contains("--projector planes would be much quicker"));
     assert!(!workspace.run(&format!("{job} --projector joseph")).1.contains("quicker"));
+    assert!(!workspace.run(&job.replace("cgls", "mlem")).1.contains("quicker"));
+    workspace.run(&format!("{} --projector auto", job.replace("cgls", "mlem")));
     workspace.run(&format!("{job} --projector auto"));
     let recorded = radonite::pipeline::Recipe::read(workspace.path("a.h5")).unwrap();
     assert_eq!(recorded.settings().solver.projector, Some(radonite::ProjectorModel::Planes));

@@ -32,6 +32,9 @@ impl Recipe {
         }
         match table.remove("version") {
             Some(version) if version.as_integer() == Some(VERSION) => {}
+            Some(version) if !version.is_integer() => {
+                return Err(format!("`version` must be a whole number, with no quotes, but is {version}"));
+            }
             Some(version) => {
                 return Err(format!("is a recipe of version {version}, but only version {VERSION} is supported"));
             }

@@ -5,7 +5,6 @@ use std::ops::Range;
 use radonite_device::{Error, Result};
 use radonite_geometry::Beam;
 
-use super::warp::BLUR;
 use crate::path::dominant_axis;
 use crate::rays::{Problem, Rays};
 
@@ -27,8 +26,6 @@ pub(crate) struct Course {
     pub(super) is_on_its_side: bool,
     /// A single row meets a single slice once, however thick either is.
     pub(super) is_flat: bool,
-    /// Whether its rays keep their height on the planes.
-    is_level: bool,
 }
 
 /// The volume's slabs along one axis, cut into runs.
@@ -87,13 +84,7 @@ impl Course {
         let row = fall(rays.origin.per_row + rays.direction.per_row);
         let is_on_its_side = (row[across] * column[up]).abs() > (column[across] * row[up]).abs();
         let is_flat = problem.detector[0] == 1 && problem.sides[up] == 1 && !is_on_its_side;
-        let is_level = problem.beam == Beam::Parallel && central[up].abs() < 1e-9 * central[axis].abs();
-        Ok(Self { runs, is_on_its_side, is_flat, is_level })
-    }
-
-    /// Level rays are not interpolated up the slabs, so a row that lies on a slice sees that slice alone.
-    pub(super) fn blur_up(&self) -> f64 {
-        if self.is_level || self.is_flat { 0.0 } else { BLUR }
+        Ok(Self { runs, is_on_its_side, is_flat })
     }
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use radonite_geometry::{Beam, Vector};
 
 use super::course::Course;
-use super::warp::{BLUR, REACH, Warp};
+use super::warp::{BLUR_ACROSS, BLUR_UP, REACH, Warp};
 use crate::rays::{OverDetector, Problem, Rays};
 
 /// A plane starts and ends at multiples of this, across and up, so that a GPU can move it in whole words.
@@ -75,7 +75,7 @@ impl Plane {
         let ray = direction.map(|term| term.component_mul(&problem.voxel_size).push(term[axis]).cast::<f32>().into());
         let whole = Self {
             across: warp_across(meeting),
-            up: warp_up(meeting, course),
+            up: warp_up(meeting, course.is_flat),
             slope: [slope[across], slope[up]],
             spread,
             first: [0; 2],
@@ -182,14 +182,18 @@ impl Plane {
 }
 
 fn warp_across([first, per_pixel, per_line]: [Vector; 3]) -> Warp {
-    Warp { above: [first.x, per_pixel.x, per_line.x, 0.0], below: [first.z, per_pixel.z, per_line.z], blur: BLUR }
+    Warp {
+        above: [first.x, per_pixel.x, per_line.x, 0.0],
+        below: [first.z, per_pixel.z, per_line.z],
+        blur: BLUR_ACROSS,
+    }
 }
 
-fn warp_up([first, per_pixel, per_line]: [Vector; 3], course: &Course) -> Warp {
+fn warp_up([first, per_pixel, per_line]: [Vector; 3], is_flat: bool) -> Warp {
     // A line of the detector falls on the points of the plane whose product with `line + k · step` is zero.
     let line = per_pixel.cross(&first);
-    let step = if course.is_flat { Vector::new(0.0, 0.0, -line.y) } else { per_pixel.cross(&per_line) };
-    Warp { above: [-line.z, -step.z, -line.x, -step.x], below: [line.y, step.y, 0.0], blur: course.blur_up() }
+    let step = if is_flat { Vector::new(0.0, 0.0, -line.y) } else { per_pixel.cross(&per_line) };
+    Warp { above: [-line.z, -step.z, -line.x, -step.x], below: [line.y, step.y, 0.0], blur: BLUR_UP }
 }
 
 /// The least and the greatest value at the four corners.

@@ -8,7 +8,7 @@ use radonite_geometry::{Beam, Grid, Scan, Vector, VoxelMap};
 
 use super::REACH;
 use super::course::Course;
-use super::warp::BLUR;
+use super::warp::{BLUR_ACROSS, BLUR_UP};
 use crate::rays::{Problem, Rays};
 use crate::reference::pixels_near;
 
@@ -106,10 +106,10 @@ fn plane_weights(rays: &Rays, course: &Course, middle: f64, [row, column]: [usiz
         start[up] + (place - start[across]) * (end[up] - start[up]) / (end[across] - start[across])
     };
     let mut weights = Vec::new();
-    for (place, first) in mean_between([-0.5, 0.5].map(|edge| meeting(edge, 0.0)[across]), BLUR) {
+    for (place, first) in mean_between([-0.5, 0.5].map(|edge| meeting(edge, 0.0)[across]), BLUR_ACROSS) {
         let edges =
             [-0.5, 0.5].map(|edge| if course.is_flat { height(0.0, place) + edge } else { height(edge, place) });
-        for (level, second) in mean_between(edges, course.blur_up()) {
+        for (level, second) in mean_between(edges, BLUR_UP) {
             let mut point = Vector::zeros();
             (point[axis], point[across], point[up]) = (middle, place, level);
             weights.push((point, first * second));

@@ -7,9 +7,11 @@
 /// An edge feels the plane's pixels that lie nearer than this.
 pub(super) const REACH: f64 = 1.5;
 
-/// Their B. Below zero it undoes the blur of interpolating in the slabs. This much brings projections as close to
-/// analytic ones as Joseph's.
-pub(super) const BLUR: f64 = -0.75;
+/// Their B across the plane, which undoes the blur of interpolating in the slabs to second order.
+pub(super) const BLUR_ACROSS: f64 = -0.5;
+
+/// Level rays are not blurred up the slabs. Sharpened, they would mix the slices, and make solvers unstable.
+pub(super) const BLUR_UP: f64 = 0.0;
 
 /// Where on a plane the detector's pixel or line `k` falls, in lane `j`: a ratio of two forms.
 ///
