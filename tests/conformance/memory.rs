@@ -31,7 +31,13 @@ fn peak(target: &Target, scan: &Scan, grid: &Grid, work: impl FnOnce(&mut Array,
 #[track_caller]
 fn assert_fair(stated: usize, measured: usize, context: impl Debug) {
     println!("{context:?}: {stated} stated, {measured} measured");
-    assert!(measured <= stated && stated <= 2 * measured, "{context:?}: {stated} stated, {measured} measured");
+    // A watchdog shortens the batches, and so leaves some of the memory unused.
+    let is_watched =
+        targets::all().filter_map(|target| target.device.gpu()).any(|gpu| gpu.views_per_launch(1) < usize::MAX);
+    assert!(
+        measured <= stated && (is_watched || stated <= 2 * measured),
+        "{context:?}: {stated} stated, {measured} measured"
+    );
 }
 
 fn geometries() -> [(&'static str, Scan, Grid); 4] {

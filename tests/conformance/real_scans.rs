@@ -91,16 +91,16 @@ fn cgls_does_as_well_in_each_model_as_in_josephs() {
                 Driver::iterations(10).run(&mut cgls).unwrap();
                 let volume = cgls.into_volume().into_host().unwrap();
                 let foretold = whole.select(left_out.clone()).unwrap().project(volume.view()).unwrap();
+                assert_within(widen(&foretold).sum(), unseen.sum(), 0.005, (target, model));
                 (volume, norm(&(widen(&foretold) - &unseen)) / norm(&unseen))
             });
             let slices = own.outer_iter().zip(josephs.outer_iter());
             let pairs: Vec<_> = slices.flat_map(|(own, josephs)| pairs_in_view(own, josephs)).collect();
-            let ([found, truth], correlation) = (means(&pairs), correlation(&pairs));
+            let correlation = correlation(&pairs);
             println!(
                 "{folder:?}, {model}, {target:?}: misses by {own_miss:.4}, Joseph's by {josephs_miss:.4}; correlation {correlation:.4}"
             );
             assert!(own_miss < 1.05 * josephs_miss && correlation > 0.98, "{target:?}");
-            assert_within(found, truth, 0.005, target);
         }
     }
 }

@@ -16,7 +16,9 @@ pub const MOST_VIEWS_PER_BATCH: usize = 256;
 const FREE_PER_BATCH: usize = 16;
 const MOST_BYTES_PER_BATCH: usize = 4 << 30;
 
-/// A GPU backprojects a parallel beam so quickly that a pass over the volume costs as much as 30 views.
+/// A GPU backprojects a parallel beam so quickly that a pass over a volume which its cache cannot hold costs as much as
+/// 30 views.
+const UNCACHED_VOXELS: usize = 1 << 24;
 const LONG_BATCH_VIEWS: usize = 1024;
 const LONG_BATCH_BYTES: usize = 1 << 30;
 
@@ -55,7 +57,8 @@ impl BackprojectionPlan {
         // The gaps of a packed view outweigh a small one.
         let packed = (rows + cpu::strip::GAP) * (columns + cpu::strip::GAP);
         let view_bytes = size_of::<f32>() * (rows.max(grid.shape()[0]) * columns).max(packed / 8);
-        let may_be_long = batch.is_none() && device.is_gpu() && scan.beam() == Beam::Parallel;
+        let is_large = grid.shape().iter().product::<usize>() >= UNCACHED_VOXELS;
+        let may_be_long = batch.is_none() && device.is_gpu() && scan.beam() == Beam::Parallel && is_large;
         let long = if may_be_long { LONG_BATCH_BYTES / view_bytes } else { 0 };
         let most = long.clamp(MOST_VIEWS_PER_BATCH, LONG_BATCH_VIEWS).min(views);
         let batch = batch.unwrap_or_else(|| device.available_memory() / FREE_PER_BATCH / view_bytes);

@@ -64,12 +64,18 @@ impl ProjectorOutline {
 
     /// The most that it takes of its device's budget, for a volume that falls on `rows` and a batch of this many views.
     pub fn on_device(&self, volume: [usize; 3], rows: usize, batch: usize) -> usize {
+        self.part_on_device(volume, [self.scan.shape()[0], rows], batch)
+    }
+
+    /// The same for a part with only this many views.
+    pub fn part_on_device(&self, volume: [usize; 3], [views, rows]: [usize; 2], batch: usize) -> usize {
+        let passes = self.passes(views);
         let working = match &self.choice {
-            Choice::Joseph => self.of_joseph(volume, rows, batch),
+            Choice::Joseph => self.of_joseph(volume, [passes, rows], batch),
             Choice::Planes(outline) => outline.working_bytes(&self.device, [volume[0], rows], batch),
-            Choice::Fourier(outline) => outline.memory(&self.device, self.passes(), volume[0].min(batch)),
+            Choice::Fourier(outline) => outline.memory(&self.device, passes, volume[0].min(batch)),
         };
-        working + if self.device.is_gpu() { self.table_bytes() + SUMS_BYTES } else { 0 }
+        working + if self.device.is_gpu() { self.table_bytes(views) + SUMS_BYTES } else { 0 }
     }
 
     /// What it takes of host memory beside that, in tables and in its threads.
@@ -80,26 +86,31 @@ impl ProjectorOutline {
             Choice::Planes(outline) => threads * outline.strip_bytes(),
             Choice::Fourier(outline) => outline.host_memory(threads),
         };
-        self.table_bytes() + in_threads + BackprojectionPlan::host_memory(&self.device, self.passes())
+        let views = self.scan.shape()[0];
+        self.table_bytes(views) + in_threads + BackprojectionPlan::host_memory(&self.device, self.passes(views))
     }
 
     /// Each view counts once for each ray of a pixel.
-    fn passes(&self) -> usize {
-        self.scan.shape()[0] * self.detector_supersampling.pow(2)
+    fn passes(&self, views: usize) -> usize {
+        views * self.detector_supersampling.pow(2)
     }
 
-    fn table_bytes(&self) -> usize {
-        self.passes() * TABLE_BYTES_PER_PASS
-            + if let Choice::Planes(outline) = &self.choice { outline.table_bytes() } else { 0 }
+    fn table_bytes(&self, views: usize) -> usize {
+        self.passes(views) * TABLE_BYTES_PER_PASS
+            + if let Choice::Planes(outline) = &self.choice { outline.table_bytes(views) } else { 0 }
     }
 
-    fn of_joseph(&self, volume @ [slices, height, width]: [usize; 3], rows: usize, batch: usize) -> usize {
-        let (device, sides, batch) = (&self.device, [width, height, slices], batch.min(self.passes()));
+    fn of_joseph(
+        &self,
+        volume @ [slices, height, width]: [usize; 3],
+        [passes, rows]: [usize; 2],
+        batch: usize,
+    ) -> usize {
+        let (device, sides, batch) = (&self.device, [width, height, slices], batch.min(passes));
         let (detector @ [_, columns], may_share_rows) =
             ([rows, self.scan.shape()[2]], self.scan.beam() == Beam::Parallel);
         let weighed = size_of::<f32>() * batch * rows * columns;
-        let voxel_driven =
-            weighed + BackprojectionPlan::memory(device, [self.passes(), rows, columns], volume, batch, None);
+        let voxel_driven = weighed + BackprojectionPlan::memory(device, [passes, rows, columns], volume, batch, None);
         if device.is_gpu() {
             cuda::packed_bytes(sides, detector, may_share_rows) + voxel_driven.max(batch * cuda::view_bytes(detector))
         } else {

@@ -47,7 +47,6 @@ def solve(
         raise TypeError(f"projector must be a radonite.Projector, but is a {type(projector).__name__}")
     arrays = {"mask": mask, "weights": weights, "start": start}
     settings: dict[str, object] = {
-        "algorithm": algorithm,
         "iterations": iterations,
         "tolerance": tolerance,
         "subsets": subsets,
@@ -56,6 +55,7 @@ def solve(
         "tv_strength": tv_strength,
     }
     parts: dict[str, object] = {
+        "algorithm": algorithm,
         "bounds": bounds,
         "callback": callback,
         **{name: None if array is None else lend(name, array) for name, array in arrays.items()},

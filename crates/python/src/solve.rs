@@ -1,9 +1,9 @@
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use radonite::pipeline::Settings;
+use radonite::pipeline::Algorithm;
 use radonite::{Problem, Stop};
 
-use crate::arguments::named_settings;
+use crate::arguments::{choice, named_settings};
 use crate::error::{Result, invalid};
 use crate::interrupt::watched;
 use crate::loan::{Loan, in_stream_order};
@@ -14,6 +14,7 @@ use crate::recipe::settings_of;
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 pub struct Parts {
+    algorithm: String,
     bounds: Option<[Option<f32>; 2]>,
     mask: Option<Py<Loan>>,
     weights: Option<Py<Loan>>,
@@ -30,10 +31,10 @@ pub fn solve(
     projections: &Loan,
     out: &Loan,
 ) -> Result<()> {
-    let Settings { algorithm, solver: settings, .. } = settings_of(keywords)?;
-    let Some(algorithm) = algorithm.filter(|algorithm| algorithm.is_iterative()) else {
-        return Err(invalid("algorithm must be a solver; use Fbp or Fourier for the direct methods"));
-    };
+    let solvers = Algorithm::ALL.iter().filter(|algorithm| algorithm.is_iterative());
+    let solvers: Vec<_> = solvers.map(|&algorithm| (algorithm.name(), algorithm)).collect();
+    let algorithm = choice("algorithm", &parts.algorithm, &solvers)?;
+    let settings = settings_of(keywords)?.solver;
     algorithm.refuse_unused(&settings.unused(algorithm))?;
     if settings.iterations == Some(0) {
         return Err(invalid("iterations must be at least 1"));

@@ -73,7 +73,7 @@ def test_a_detector_can_lean_and_swing() -> None:
 def test_faults_and_doubts_name_keywords(cpu: Device) -> None:
     for settings, kind, phrase in [
         ({"tv_strength": 2}, ValueError, "no use for tv_strength$"),
-        ({"filtre": "hann"}, TypeError, "no setting filtre"),
+        ({"filtre": "hann"}, TypeError, "no setting `filtre`"),
         ({"cutoff": "half"}, TypeError, "^cutoff: "),
         ({"memory": 1000}, MemoryError, r"\(memory\)"),
     ]:

@@ -10,7 +10,7 @@ pub(super) fn excess_gain(operator: &dyn LinearOperator) -> f32 {
     const FEW_VIEWS: usize = 4;
     match (operator.has_negative_weights(), operator.range()[0]) {
         (false, _) => 1.0,
-        (true, ..=FEW_VIEWS) => 2.6,
+        (true, ..=FEW_VIEWS) => 3.3,
         (true, _) => 1.25,
     }
 }

@@ -68,7 +68,7 @@ fn piece_bytes(
     // A detector of one row would be taken for a 2D scan.
     let (slab, rows) = ([split.slices, height, width], rows.max(2));
     let rays = size_of::<f32>() * split.views * rows * columns;
-    let working = outline.on_device(slab, rows, split.views.min(FEW_VIEWS));
+    let working = outline.part_on_device(slab, [split.views, rows], split.views.min(FEW_VIEWS));
     [size_of::<f32>() * slab.iter().product::<usize>() + rays + working, rays]
 }
 

@@ -51,9 +51,10 @@ impl Outline {
         Self { courses, first_slice: self.first_slice + first_slice, bounds: self.bounds.clone(), ..*self }
     }
 
-    /// The planes of a projector, and of subsets of its views.
-    pub(crate) fn table_bytes(&self) -> usize {
-        2 * self.planes * (size_of::<Plane>() + size_of::<u32>()) + 2 * self.bounds.len() * size_of::<u32>()
+    /// The planes of a projector with this many views, and of subsets of them.
+    pub(crate) fn table_bytes(&self, views: usize) -> usize {
+        2 * self.planes.min(views * self.bounds.len()) * (size_of::<Plane>() + size_of::<u32>())
+            + 2 * self.bounds.len() * size_of::<u32>()
     }
 
     /// What a thread of the CPU holds of the lines that it resamples.

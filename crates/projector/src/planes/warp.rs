@@ -7,8 +7,9 @@
 /// An edge feels the plane's pixels that lie nearer than this.
 pub(super) const REACH: f64 = 1.5;
 
-/// Their B across the plane, which undoes the blur of interpolating in the slabs to second order.
-pub(super) const BLUR_ACROSS: f64 = -0.5;
+/// Their B across the plane. Below zero it undoes the blur of interpolating in the slabs. The solvers' `excess_gain`
+/// rests on both.
+pub(super) const BLUR_ACROSS: f64 = -0.75;
 
 /// Level rays are not blurred up the slabs. Sharpened, they would mix the slices, and make solvers unstable.
 pub(super) const BLUR_UP: f64 = 0.0;
