@@ -258,7 +258,9 @@ fn every_solver_finds_the_attenuation_with_each_model() {
             let (settings, measured) = (SolverSettings::default(), target.upload(&chords));
             let [own, josephs] = [model, Joseph].map(|model| {
                 let projector = build(target, model, &scan, &grid);
-                let mut solver = settings.solver(algorithm, Problem::new(&projector, &measured), 96, &grid).unwrap();
+                // Like with like: the others have no approximate adjoint, which smooths.
+                let problem = Problem::new(&projector, &measured).exact_adjoint();
+                let mut solver = settings.solver(algorithm, problem, 96, &grid).unwrap();
                 // Their fixed steps are a fifth shorter.
                 let fourths = if model == Joseph || algorithm == Algorithm::Cgls { 4 } else { 5 };
                 Driver::iterations((settings.steps(algorithm).min(40) * fourths).div_ceil(4))

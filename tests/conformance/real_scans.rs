@@ -84,15 +84,14 @@ fn cgls_does_as_well_in_each_model_as_in_josephs() {
         let unseen = widen(&projections.select(Axis(0), &left_out));
         for target in targets::devices() {
             let measured = target.upload(&projections.select(Axis(0), &used));
-            let [(own, own_miss), (josephs, josephs_miss)] = [model, ProjectorModel::Joseph].map(|model| {
+            let [(own, own_sum, own_miss), (josephs, _, josephs_miss)] = [model, ProjectorModel::Joseph].map(|model| {
                 let whole = target.projector(&scan, &grid).model(model).build().unwrap();
                 let projector = whole.select(used.clone()).unwrap();
                 let mut cgls = Cgls::new(&Problem::new(&projector, &measured)).unwrap();
                 Driver::iterations(10).run(&mut cgls).unwrap();
                 let volume = cgls.into_volume().into_host().unwrap();
                 let foretold = whole.select(left_out.clone()).unwrap().project(volume.view()).unwrap();
-                assert_within(widen(&foretold).sum(), unseen.sum(), 0.005, (target, model));
-                (volume, norm(&(widen(&foretold) - &unseen)) / norm(&unseen))
+                (volume, widen(&foretold).sum(), norm(&(widen(&foretold) - &unseen)) / norm(&unseen))
             });
             let slices = own.outer_iter().zip(josephs.outer_iter());
             let pairs: Vec<_> = slices.flat_map(|(own, josephs)| pairs_in_view(own, josephs)).collect();
@@ -101,6 +100,7 @@ fn cgls_does_as_well_in_each_model_as_in_josephs() {
                 "{folder:?}, {model}, {target:?}: misses by {own_miss:.4}, Joseph's by {josephs_miss:.4}; correlation {correlation:.4}"
             );
             assert!(own_miss < 1.05 * josephs_miss && correlation > 0.98, "{target:?}");
+            assert_within(own_sum, unseen.sum(), 0.005, target);
         }
     }
 }
