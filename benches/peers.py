@@ -159,7 +159,7 @@ def main(device: str, command: str = "radonite") -> None:
             peer, gups = peers[row["name"]]
             ratio = row["gups"] / gups
             line += f"; {peer} {ratio * row['milliseconds']:.0f} ms, {gups:.3f} GUPS; {ratio:.1f} times"
-        print(line)
+        print(line, flush=True)
 
 
 if __name__ == "__main__":

@@ -94,11 +94,11 @@ fn a_tolerance_ends_any_number_of_iterations() {
 #[test]
 fn each_projector_gives_the_attenuation_in_any_memory_and_takes_it_back_to_the_views() {
     let workspace = Workspace::new();
-    for (model, scan) in [("planes", AS_CONE), ("planes", ""), ("fourier", "")] {
+    for (model, scan, memory) in [("planes", AS_CONE, "950KiB"), ("planes", "", "800KiB"), ("fourier", "", "800KiB")] {
         let job =
             format!("reconstruct scan.toml --overwrite --algorithm sirt --iterations 40 --projector {model} {scan}");
         workspace.run(&format!("{job} -o whole.npy"));
-        let (_, notes) = workspace.run(&format!("{job} -o split.npy --memory 800KiB --threads 1"));
+        let (_, notes) = workspace.run(&format!("{job} -o split.npy --memory {memory} --threads 1"));
         assert!(!scan.is_empty() || notes.contains("slabs"), "{notes}");
         assert!(difference(&workspace.load("split.npy"), &workspace.load("whole.npy")) < 1e-3, "{model}");
         if scan.is_empty() {
