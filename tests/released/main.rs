@@ -2,7 +2,13 @@
 //!
 //! The modules never change. They have a block for each item, and a line for each of its functions.
 
-#![allow(dead_code, dropping_copy_types, clippy::all, reason = "nothing here runs, and the signatures are as released")]
+#![allow(
+    dead_code,
+    dropping_copy_types,
+    clippy::all,
+    clippy::undocumented_unsafe_blocks,
+    reason = "nothing here runs, and the signatures are as released"
+)]
 
 use std::fmt::{Debug, Display};
 use std::hash::Hash;

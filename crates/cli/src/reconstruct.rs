@@ -14,7 +14,7 @@ use crate::scan_flags::ScanFlags;
 use crate::{Result, console, interrupt, values};
 
 #[derive(clap::Args)]
-#[command(mut_arg("algorithm", yields_to_recipe), mut_arg("precision", yields_to_recipe))]
+#[command(mut_args(yields_to_recipe))]
 pub struct Reconstruct {
     /// A scan file (.toml), or an instrument's own: Data Exchange, NeXus, .xtekct, SkyScan .log or PyHST .par.
     #[arg(required_unless_present = "recipe")]
@@ -66,7 +66,10 @@ struct OutputFlags {
 }
 
 fn yields_to_recipe(flag: clap::Arg) -> clap::Arg {
-    flag.default_value_if("recipe", ArgPredicate::IsPresent, Resettable::Reset)
+    match flag.get_id().as_str() {
+        "algorithm" | "precision" => flag.default_value_if("recipe", ArgPredicate::IsPresent, Resettable::Reset),
+        _ => flag,
+    }
 }
 
 impl Reconstruct {

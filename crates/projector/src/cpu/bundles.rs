@@ -151,13 +151,14 @@ impl Bundles<'_> {
         let mut first = 0;
         while first < lanes {
             let mut count = headings[first..lanes].iter().take_while(|&&heading| heading == headings[first]).count();
-            while headings[first] != 0 {
+            if headings[first] != 0 {
                 let pixel = [rays.image - self.first[0], own.start + first, run];
-                if let Some(bundle) = self.volume.bundle(&paths[first..first + count], pixel, onward) {
-                    bundles.push(bundle);
-                    break;
-                }
-                count = count.div_ceil(2);
+                bundles.push(loop {
+                    match self.volume.bundle(&paths[first..first + count], pixel, onward) {
+                        Some(bundle) => break bundle,
+                        None => count = count.div_ceil(2),
+                    }
+                });
             }
             first += count;
         }
@@ -228,7 +229,7 @@ impl Volume<'_> {
         const LINES_AHEAD: isize = 4;
         let ([slab_stride, line_stride, _], [_, across, _]) = (self.strides, self.course.axes());
         let last_line = (self.problem.sides[across] + BORDER) as i32;
-        let (first_slab, lines_of) = ((slabs.start + BORDER) * slab_stride, &starts.firsts);
+        let (first_slab, [first_lines, tables]) = ((slabs.start + BORDER) * slab_stride, &starts.firsts);
         let onward = bundle.onward * LINES_AHEAD * line_stride as isize;
         let (one, mut sums) = (F::splat(1.0), bundle.sums);
         let first_step = F::splat((slabs.start - bundle.slabs.start) as f32);
@@ -238,9 +239,9 @@ impl Volume<'_> {
         ];
         // A slightly rolled bundle mostly lies between two lines. The slabs where it does not are noted for later.
         let (mut wide, mut wide_count) = ([0; MAX_LANES], 0);
-        for k in 0..slabs.len().min(F::LANES) {
-            let in_slab = first_slab + k * slab_stride + lines_of[1][k] as usize;
-            let first = in_slab + lines_of[0][k].max(0).min(last_line) as usize * line_stride;
+        for (k, (&line, &start)) in first_lines.iter().zip(tables).enumerate().take(slabs.len()) {
+            let in_slab = first_slab + k * slab_stride + start as usize;
+            let first = in_slab + line.max(0).min(last_line) as usize * line_stride;
             prefetch(self.packed, (first + F::LANES).wrapping_add_signed(onward));
             let lines = &self.packed[first..first + line_stride + 2 * F::LANES];
             let (near, far) = (table::<F>(lines), table::<F>(&lines[line_stride..]));
@@ -258,9 +259,9 @@ impl Volume<'_> {
         }
         for &k in &wide[..wide_count] {
             let (share, place) = bundle.at(k, spread, starts);
-            let in_slab = first_slab + k * slab_stride + lines_of[1][k] as usize;
+            let in_slab = first_slab + k * slab_stride + tables[k] as usize;
             for line in 2..starts.lines[k] {
-                let first = in_slab + (lines_of[0][k] + line).max(0).min(last_line) as usize * line_stride;
+                let first = in_slab + (first_lines[k] + line).max(0).min(last_line) as usize * line_stride;
                 let values = place.interpolate_in(table(&self.packed[first..]));
                 sums = values.mul_add((share - F::splat(line as f32)).hat(), sums);
             }
