@@ -22,7 +22,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 # What a fragment of Rust may take for granted.
 RUST_SETTING = """
-    use radonite::{io::*, ndarray::*, pipeline::*, preprocess::*, *};
+    use radonite::{io::*, ndarray::{Array2, Array3, s}, pipeline::*, preprocess::*, *};
     let (device, input) = (Device::auto()?, Input::open("scan.h5")?);
     let (scan, grid) = (input.scan()?, input.grid()?);
     let projector = Projector::new(&device, &scan, &grid)?;
