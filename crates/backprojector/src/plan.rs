@@ -73,18 +73,19 @@ impl BackprojectionPlan {
     }
 
     /// The most that a plan for these `[views, rows, columns]` and this volume takes of its device's budget,
-    /// in this precision or else in either.
+    /// in this precision or else in either. `shares_weights` is what `slices_share_weights` says of the whole grid.
     pub fn memory(
         device: &Device,
         [views, rows, columns]: [usize; 3],
         volume: [usize; 3],
         batch: usize,
         precision: Option<Precision>,
+        shares_weights: bool,
     ) -> usize {
         let batch = batch.min(views).min(MOST_VIEWS_PER_BATCH);
         match device.gpu() {
             Some(_) => cuda::memory([views, rows, columns], volume[0], batch, precision),
-            None => batch * cpu::bytes_per_view(device.simd(), [rows, columns], volume[0]),
+            None => batch * cpu::bytes_per_view(device.simd(), [rows, columns], volume[0], shares_weights),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use radonite_backprojector::BackprojectionPlan;
+use radonite_backprojector::{BackprojectionPlan, slices_share_weights};
 use radonite_device::{Device, Result};
 use radonite_geometry::{Beam, Grid, Scan};
 
@@ -18,6 +18,7 @@ pub struct ProjectorOutline {
     scan: Scan,
     grid: Grid,
     detector_supersampling: usize,
+    shares_weights: bool,
     choice: Choice,
 }
 
@@ -40,6 +41,7 @@ impl ProjectorOutline {
             scan: scan.clone(),
             grid: *grid,
             detector_supersampling: supersampling,
+            shares_weights: slices_share_weights(&scan.voxel_maps(grid), grid.shape()),
             choice: Choice::new(model, scan, grid, supersampling)?,
         })
     }
@@ -110,7 +112,7 @@ impl ProjectorOutline {
         let (detector @ [_, columns], may_share_rows) =
             ([rows, self.scan.shape()[2]], self.scan.beam() == Beam::Parallel);
         let weighed = size_of::<f32>() * batch * rows * columns;
-        let voxel_driven = weighed + BackprojectionPlan::memory(device, [passes, rows, columns], volume, batch, None);
+        let voxel_driven = weighed + BackprojectionPlan::memory(device, [passes, rows, columns], volume, batch, None, self.shares_weights);
         if device.is_gpu() {
             cuda::packed_bytes(sides, detector, may_share_rows) + voxel_driven.max(batch * cuda::view_bytes(detector))
         } else {

@@ -1,6 +1,6 @@
 //! What is known of an FBP before it is built.
 
-use radonite_backprojector::{BackprojectionPlan, MOST_VIEWS_PER_BATCH};
+use radonite_backprojector::{BackprojectionPlan, MOST_VIEWS_PER_BATCH, slices_share_weights};
 use radonite_device::{Device, Precision, Result};
 use radonite_filter::FilterOutline;
 use radonite_geometry::{Orbit, Warning};
@@ -14,6 +14,7 @@ pub struct FbpOutline {
     precision: Precision,
     filter: FilterOutline,
     slice: [usize; 2],
+    shares_weights: bool,
     /// The slices of the mask that a volume of interest becomes: none, one for all, or one each.
     mask_slices: usize,
 }
@@ -35,6 +36,7 @@ impl FbpBuilder {
         Ok(FbpOutline {
             device: self.device.clone(),
             precision: self.precision,
+            shares_weights: slices_share_weights(&filter.filtered_scan.voxel_maps(&self.grid), self.grid.shape()),
             filter,
             slice: [height, width],
             mask_slices,
@@ -67,6 +69,7 @@ impl FbpOutline {
             [slices, height, width],
             batch,
             Some(self.precision),
+            self.shares_weights,
         );
         let wanted_blocks = self.mask_slices.min(1) * slices.div_ceil(4) * height.div_ceil(16) * width.div_ceil(16);
         self.filter.memory

@@ -49,8 +49,15 @@ impl Kernel {
 }
 
 /// The most that a packed view takes, in any kernel that a volume of up to this many slices may get.
-pub(crate) fn bytes_per_view(simd: SimdLevel, detector: [usize; 2], slices: usize) -> usize {
+pub(crate) fn bytes_per_view(simd: SimdLevel, detector: [usize; 2], slices: usize, shares_weights: bool) -> usize {
     let length = |kernel: Kernel| kernel.packed_length(simd, detector, slices);
+    if shares_weights {
+        // Only a slab that is too thin for the lanes gets another kernel, and it falls on few of the rows.
+        let ([rows, columns], thin) = (detector, simd.lanes() / 4);
+        let few_rows = rows.min(rows.div_ceil(slices.max(1)) * (thin + 2) + 4);
+        let of_thin = Kernel::AnyPose(Along::X).packed_length(simd, [few_rows, columns], thin);
+        return size_of::<f32>() * of_thin.max(length(Kernel::Slices));
+    }
     let along_z = if slices > simd.lanes() / 2 { length(Kernel::Upright) } else { 0 };
     size_of::<f32>() * along_z.max(length(Kernel::Slices)).max(length(Kernel::AnyPose(Along::X)))
 }
