@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 
-use radonite::io::{CenterChoice, CenterOrigin, Output, Warning};
+use radonite::io::{CenterChoice, CenterOrigin, Output};
 use radonite::ndarray::Axis;
-use radonite::pipeline::{place_axis, sweep_centers};
+use radonite::pipeline::{Warning, check_scan, place_axis, refuse_doubts, sweep_centers};
 
 use crate::device::DeviceFlags;
 use crate::scan_flags::ScanFlags;
@@ -11,6 +11,16 @@ use crate::{Result, console, values};
 /// The trials on each side of the centre, half a column apart, when none are named.
 const TRIALS_EACH_SIDE: i32 = 6;
 
+const BEARING_ON_THE_AXIS: [&str; 7] = [
+    "unit-renamed",
+    "odd-views",
+    "flats-left-out",
+    "darks-left-out",
+    "turns-the-other-way",
+    "angles-look-like-degrees",
+    "angles-look-like-radians",
+];
+
 #[derive(clap::Args)]
 pub struct Center {
     /// A scan file (.toml), or an instrument's own.
@@ -18,6 +28,9 @@ pub struct Center {
     /// Print one JSON object.
     #[arg(long)]
     json: bool,
+    /// Make every doubt about the data or the geometry an error.
+    #[arg(long)]
+    strict: bool,
     /// Write a labelled sheet of one slice at trial centres: within 3 columns of --center, or of the one that is found.
     #[arg(long, value_name = "PNG", value_parser = values::png_path)]
     sweep: Option<PathBuf>,
@@ -43,7 +56,6 @@ impl Center {
         if let Some(sheet) = &sheet {
             sheet.check_spares(input.files()?)?;
         }
-        console::warn(input.warnings().iter().filter(|warning| matches!(warning, Warning::UnitRenamed { .. })));
         let given = if let Some(CenterChoice::Column(column)) = self.scan.center { Some(column) } else { None };
         if given.is_some() && sheet.is_none() {
             return Err("--center has no use here without --sweep, since this command finds the centre".into());
@@ -53,9 +65,11 @@ impl Center {
         let device = self.device.open()?;
         let mut facts = serde_json::Map::new();
         let mut middle = given.unwrap_or_default();
+        let mut doubts = check_scan(&device, &input)?;
+        doubts.retain(|doubt| BEARING_ON_THE_AXIS.contains(&doubt.kind()));
         if given.is_none() && self.trials.is_none() {
             let found = place_axis(&device, &mut input)?;
-            console::warn(found.doubt());
+            doubts.extend(found.doubt().map(Warning::Center));
             middle = (2.0 * found.column()).round() / 2.0;
             facts.extend([("center", found.column()), ("error_columns", found.error_columns())].map(fact));
             facts.extend(found.detector_roll().map(|roll| fact(("detector_roll", roll.to_degrees()))));
@@ -71,13 +85,19 @@ impl Center {
                 Some(_) => return Err("--trials must rise from FIRST to LAST by a positive STEP".into()),
             };
             let sweep = sweep_centers(&device, &input, centers, self.slice, self.device.precision())?;
+            doubts.extend(sweep.doubt().map(Warning::Center));
+            if self.strict {
+                refuse_doubts(&doubts)?;
+            }
             let picture = sweep.sheet().mapv(f32::from).insert_axis(Axis(0));
             sheet.options(options).integers(8, [0.0, 255.0])?.write(picture.view(), [1.0; 3])?;
             let sharpest = sweep.centers()[sweep.sharpest()];
             facts.extend([fact(("sharpest", sharpest))]);
             facts.entry("center").or_insert(sharpest.into());
         }
+        console::warn_or_refuse(&doubts, self.strict)?;
         if self.json {
+            facts.insert("doubts".into(), console::doubts(&doubts));
             return console::result(serde_json::Value::Object(facts));
         }
         let number = |value: &serde_json::Value| value.as_f64().unwrap_or(f64::NAN);

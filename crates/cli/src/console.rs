@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::{ErrorKind, Write, stderr, stdout};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use radonite::pipeline::{Warning, refuse_doubts};
 use radonite_geometry::Setting;
 
 use crate::Result;
@@ -22,6 +23,20 @@ pub fn note(line: impl Display) {
 
 pub fn warn(warnings: impl IntoIterator<Item = impl Display>) {
     warnings.into_iter().for_each(|warning| note(with_flags(format_args!("warning: {warning}"))));
+}
+
+/// As `--json` has them.
+pub fn doubts(warnings: &[Warning]) -> serde_json::Value {
+    warnings.iter().map(|warning| serde_json::json!({"kind": warning.kind(), "message": with_flags(warning)})).collect()
+}
+
+/// Prints the warnings, unless `--strict` makes an error of them.
+pub fn warn_or_refuse(warnings: &[Warning], is_strict: bool) -> Result {
+    if is_strict {
+        refuse_doubts(warnings)?;
+    }
+    warn(warnings);
+    Ok(())
 }
 
 /// A message of the library's, with flags in place of its settings.

@@ -1,3 +1,5 @@
+use radonite::pipeline::Normalization;
+use radonite::preprocess::SampleWidth;
 use radonite_geometry::{PerAxis, Span};
 
 #[derive(clap::Args, serde::Serialize)]
@@ -12,6 +14,12 @@ pub struct CorrectionFlags {
     /// Blend the flats taken before and after each view, in place of using the mean of all.
     #[arg(long)]
     interpolate_flats: bool,
+    /// Make up for a beam that drifts: by air that is found, by the file's monitor, or by columns such as 0:20,620:640.
+    #[arg(long, value_name = "air|monitor|COLUMNS")]
+    normalize: Option<Normalization>,
+    /// Use the views, flats and darks that seem not to belong.
+    #[arg(long)]
+    keep_bad_frames: bool,
     /// Repair pixels whose line integral stands out from their neighbours' by more than this.
     #[arg(long, value_name = "THRESHOLD")]
     zingers: Option<f32>,
@@ -21,7 +29,7 @@ pub struct CorrectionFlags {
     /// Remove the stripes of the sinograms, which become rings.
     #[arg(long)]
     rings: bool,
-    /// The widest stripe to remove [default: a 64th of the detector, from 4 to 16]
+    /// The widest stripe to remove. Giving it also has soft bands looked for [default: a 64th of the detector, from 4 to 16]
     #[arg(long, value_name = "COLUMNS")]
     ring_width: Option<usize>,
     /// Retrieve the phase by Paganin's method, for a material of this δ/β.
@@ -36,4 +44,10 @@ pub struct CorrectionFlags {
     /// Replace each line integral p by A·p + B·p² + …
     #[arg(long, value_name = "A,B,…", value_delimiter = ',', allow_hyphen_values = true)]
     beam_hardening: Option<Vec<f32>>,
+    /// Take those terms from the input.
+    #[arg(long)]
+    vendor_hardening: bool,
+    /// Continue the rows of a sample that is this many times as wide as the field of view.
+    #[arg(long, value_name = "FACTOR|auto")]
+    extrapolate: Option<SampleWidth>,
 }

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use radonite::Device;
 use radonite::io::CenterChoice;
-use radonite::pipeline::find_axis;
+use radonite::pipeline::Inspection;
 
 use crate::scan_flags::ScanFlags;
 use crate::{Result, console, values};
@@ -14,6 +14,9 @@ pub struct Info {
     /// Print one JSON object.
     #[arg(long)]
     json: bool,
+    /// Make every doubt about the data or the geometry an error.
+    #[arg(long)]
+    strict: bool,
     /// Write what was understood as a scan file (.toml) to edit.
     #[arg(short, long, value_name = "SCAN_FILE")]
     output: Option<PathBuf>,
@@ -26,15 +29,14 @@ pub struct Info {
 
 impl Info {
     pub fn run(&self) -> Result {
-        let mut input = self.scan.open(&self.input)?;
-        if self.scan.center == Some(CenterChoice::Auto) {
-            let axis = find_axis(&Device::cpu()?, &mut input)?;
-            console::warn(&axis.warnings);
-            console::note(format_args!("center: {axis}"));
-        }
+        let finds_axis = self.scan.center == Some(CenterChoice::Auto);
+        let Inspection { input, warnings, axis, .. } =
+            Inspection::new(&Device::cpu()?, &self.scan.open(&self.input)?, None, finds_axis)?;
+        axis.inspect(|axis| console::note(format_args!("center: {axis}")));
+        // That `reconstruct` will find the axis is no doubt.
+        let doubts: Vec<_> = warnings.iter().filter(|warning| warning.kind() != "no-center").cloned().collect();
+        console::warn_or_refuse(if self.strict { &doubts } else { &warnings }, self.strict)?;
         let ([views, rows, columns], grid) = (input.shape(), input.grid()?);
-        console::warn(input.warnings());
-        console::warn(input.scan()?.warnings());
         self.output.as_ref().map(|path| input.write_scan_file(path, values::if_exists(self.overwrite))).transpose()?;
         if !self.json {
             return console::result(console::with_flags(input));
@@ -53,6 +55,8 @@ impl Info {
             "energy_kev": input.energy_kev(),
             "volume_shape": grid.shape(),
             "voxel_size": grid.voxel_size(),
+            "unused_pixel_size_m": input.unused_pixel_m().filter(|_| input.length_unit().is_none()),
+            "doubts": console::doubts(&doubts),
         }))
     }
 }

@@ -16,7 +16,7 @@ use crate::{Result, console, interrupt, values};
 #[derive(clap::Args)]
 #[command(mut_args(yields_to_recipe))]
 pub struct Reconstruct {
-    /// A scan file (.toml), or an instrument's own: Data Exchange, NeXus, .xtekct, SkyScan .log or PyHST .par.
+    /// A scan file (.toml), or an instrument's own: Data Exchange, NeXus, .xtekct, SkyScan .log, .txrm, .pca, .mrc or .par.
     #[arg(required_unless_present = "recipe")]
     input: Option<PathBuf>,
     /// The volume: .tif, slices/z_####.tif, .h5, .zarr, .vol or .npy; or its middle slice, as .png.
@@ -42,6 +42,12 @@ pub struct Reconstruct {
     /// Go on from the slabs that an interrupted run of the same job finished.
     #[arg(long)]
     resume: bool,
+    /// Make every doubt about the data or the geometry an error.
+    #[arg(long)]
+    strict: bool,
+    /// Print one JSON object, with the doubts.
+    #[arg(long)]
+    json: bool,
     #[command(flatten)]
     method: MethodFlags,
     #[command(flatten)]
@@ -110,7 +116,10 @@ impl Reconstruct {
         };
         let (recipe, output) = (self.recipe()?, open(&self.output)?);
         let preview = self.preview.as_ref().filter(|&preview| *preview != self.output).map(open).transpose()?;
-        let job = Job::from_recipe(&self.device.open_all(ranks)?, &recipe, output)?.resume(self.resume).ranks(ranks);
+        let job = Job::from_recipe(&self.device.open_all(ranks)?, &recipe, output)?
+            .resume(self.resume)
+            .strict(self.strict)
+            .ranks(ranks);
         let job = preview.into_iter().fold(job, Job::also_write);
         Ok(self.memory.into_iter().fold(job, Job::memory_budget))
     }
@@ -122,14 +131,18 @@ impl Reconstruct {
         if speaks {
             job.axis().inspect(|axis| console::note(format_args!("center: {axis}")));
             // The input's warnings may explain a refusal.
-            console::warn(plan.as_ref().map_or_else(|_| job.warnings(), |plan| plan.warnings().to_vec()));
+            let before_refusal = |_| if self.strict { Vec::new() } else { job.warnings() };
+            console::warn(plan.as_ref().map_or_else(before_refusal, |plan| plan.warnings().to_vec()));
+            if let Some(note) = job.input().unused_pixel_note() {
+                console::note(console::with_flags(format_args!("note: the file states a pixel of {note}")));
+            }
             plan.iter().for_each(|plan| console::note(format_args!("plan: {plan}")));
             for model in plan.iter().filter_map(Plan::quicker_projector) {
                 console::note(format_args!("note: --projector {model} would be much quicker on this scan"));
             }
         }
         let plan = plan?;
-        let (shape, summary) = (plan.shape(), run_with_progress(plan, speaks)?);
+        let (shape, doubts, summary) = (plan.shape(), plan.warnings().to_vec(), run_with_progress(plan, speaks)?);
         if !speaks {
             return Ok(());
         }
@@ -139,8 +152,20 @@ impl Reconstruct {
                 summary.resumed_slices, shape[0]
             ));
         }
+        console::warn(summary.warnings());
         console::warn(summary.repairs());
-        let (shape, seconds) = (console::shape(shape), start.elapsed().as_secs_f64());
+        let seconds = start.elapsed().as_secs_f64();
+        if self.json {
+            return console::result(serde_json::json!({
+                "output": self.output.to_string_lossy(),
+                "shape": shape,
+                "center": job.input().center(),
+                "repaired": summary.repaired,
+                "seconds": seconds,
+                "doubts": console::doubts(&[doubts, summary.warnings()].concat()),
+            }));
+        }
+        let shape = console::shape(shape);
         console::result(format_args!("{}: {shape} voxels in {seconds:.1} s", self.output.display()))
     }
 }

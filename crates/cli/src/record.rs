@@ -3,7 +3,8 @@
 use clap::ArgMatches;
 
 /// These change how a job runs but not what it makes, so they are left out.
-const UNRECORDED: [&str; 8] = ["output", "preview", "overwrite", "resume", "memory", "device", "threads", "gpu_memory"];
+const UNRECORDED: [&str; 10] =
+    ["output", "preview", "overwrite", "resume", "memory", "device", "threads", "gpu_memory", "strict", "json"];
 
 /// Each flag that was given or has a default, as it was typed, in the order of the names. Files lose their folders.
 pub fn options(command: &clap::Command, matches: &ArgMatches) -> Vec<(String, String)> {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use radonite::io::{CenterChoice, Input, LengthUnit};
 use radonite::pipeline::Recipe;
-use radonite_geometry::PerAxis;
+use radonite_geometry::{Numbers, PerAxis};
 
 use crate::Result;
 
@@ -38,6 +38,18 @@ pub struct ScanFlags {
     /// The unit that the lengths are in: nm, um, mm, cm or m.
     #[arg(long, value_name = "UNIT")]
     length_unit: Option<LengthUnit>,
+    /// Convert the lengths to this unit, so that attenuation is counted per it.
+    #[arg(long, value_name = "UNIT")]
+    output_unit: Option<LengthUnit>,
+    /// Make the scan turn the other way.
+    #[arg(long)]
+    reverse_rotation: bool,
+    /// Use only these views: numbers from 0, FIRST:END or FIRST:END:STEP, with commas between them.
+    #[arg(long, value_name = "LIST")]
+    views: Option<Numbers>,
+    /// Leave these views out.
+    #[arg(long, value_name = "LIST")]
+    drop_views: Option<Numbers>,
 }
 
 impl ScanFlags {

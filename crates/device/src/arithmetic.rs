@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use crate::{Array, Error, Result};
+use crate::{Array, ArrayMut, ArrayRef, Device, Error, Result};
 
 const FLOATS_PER_TASK: usize = 1 << 14;
 
@@ -103,25 +103,7 @@ impl Array {
     fn update(&mut self, operation: Operation, other: Option<&Self>, [a, b]: [f32; 2]) -> Result<()> {
         other.map_or(Ok(()), |other| self.check_partner(other))?;
         let device = self.device().clone();
-        if let Some(gpu) = device.gpu() {
-            return gpu.update(self, operation, other, [a, b]);
-        }
-        let (values, other) =
-            (self.view_mut().into_host_slice()?, other.map(|other| other.view().host_slice()).transpose()?);
-        let update = |(task, values): (usize, &mut [f32])| {
-            let other = other.map(|other| &other[task * FLOATS_PER_TASK..]);
-            match operation {
-                Operation::Combine if a == 0.0 => update_with(values, other, |_, other| b * other),
-                Operation::Combine => update_with(values, other, |value, other| a * value + b * other),
-                Operation::Multiply => update_with(values, other, |value, other| value * other),
-                Operation::Divide => {
-                    update_with(values, other, |value, other| if other == 0.0 { 0.0 } else { value / other })
-                }
-                Operation::Clamp => update_with(values, other, |value, _| value.clamp(a, b)),
-            }
-        };
-        device.in_threads(|| values.par_chunks_mut(FLOATS_PER_TASK).enumerate().for_each(update));
-        Ok(())
+        device.update(self.view_mut(), operation, other.map(Self::view), [a, b])
     }
 
     fn sum_products(&self, others: &[&Self]) -> Result<f64> {
@@ -143,6 +125,42 @@ impl Array {
         let tasks = self.view().host_slice()?.par_chunks(FLOATS_PER_TASK).enumerate();
         // Summed in order, so that the result does not depend on the threads.
         Ok(self.device().in_threads(|| tasks.map(sum).collect::<Vec<f64>>()).iter().sum())
+    }
+}
+
+impl Device {
+    /// x ← x + factor · other, for parts of arrays on this device. With no other array, ones stand in for it.
+    #[doc(hidden)]
+    pub fn add_scaled(&self, values: ArrayMut<'_>, factor: f32, other: Option<ArrayRef<'_>>) -> Result<()> {
+        other.map_or(Ok(()), |other| other.expect_shape("other array", values.shape()))?;
+        self.update(values, Operation::Combine, other, [1.0, factor])
+    }
+
+    fn update(
+        &self,
+        values: ArrayMut<'_>,
+        operation: Operation,
+        other: Option<ArrayRef<'_>>,
+        [a, b]: [f32; 2],
+    ) -> Result<()> {
+        if let Some(gpu) = self.gpu() {
+            return gpu.update(self, values, operation, other, [a, b]);
+        }
+        let (values, other) = (values.into_host_slice()?, other.map(|other| other.host_slice()).transpose()?);
+        let update = |(task, values): (usize, &mut [f32])| {
+            let other = other.map(|other| &other[task * FLOATS_PER_TASK..]);
+            match operation {
+                Operation::Combine if a == 0.0 => update_with(values, other, |_, other| b * other),
+                Operation::Combine => update_with(values, other, |value, other| a * value + b * other),
+                Operation::Multiply => update_with(values, other, |value, other| value * other),
+                Operation::Divide => {
+                    update_with(values, other, |value, other| if other == 0.0 { 0.0 } else { value / other })
+                }
+                Operation::Clamp => update_with(values, other, |value, _| value.clamp(a, b)),
+            }
+        };
+        self.in_threads(|| values.par_chunks_mut(FLOATS_PER_TASK).enumerate().for_each(update));
+        Ok(())
     }
 }
 

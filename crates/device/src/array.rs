@@ -226,6 +226,13 @@ impl<'a> ArrayMut<'a> {
         Self { shape: [element_count(self.shape), 1, 1], ..self }
     }
 
+    /// The same elements in another shape, which must have as many.
+    #[doc(hidden)]
+    pub fn reshaped(self, shape: [usize; 3]) -> Self {
+        assert_eq!(element_count(shape), element_count(self.shape));
+        Self { shape, ..self }
+    }
+
     #[doc(hidden)]
     pub fn into_host_slice(self) -> Result<&'a mut [f32]> {
         match self.place {

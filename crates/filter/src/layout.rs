@@ -53,15 +53,23 @@ impl Layout {
         let levelled = scan.views().iter().zip(&weights).map(|(view, weights)| sheared(view, weights.shear));
         let levelled = scan.with_views(input, levelled.collect());
         let skew = axis_skew(scan.beam(), &levelled.views()[0], &orbit);
-        let axis_shifts = axis_shifts(scan, skew, weighting)?;
+        let mut axis_shifts = axis_shifts(scan, skew, weighting)?;
         let wander = axis_shifts.iter().fold(0.0, |wander, shift| shift.abs().max(wander));
-        redundancy.narrow_overlap(input[1], wander);
+        redundancy.fit_overlap(&levelled, &orbit, wander);
+        let evening = redundancy.evening_shift;
+        axis_shifts.iter_mut().for_each(|shift| *shift += evening);
+        let wander = wander + evening.abs();
         let shares = redundancy.shares(&levelled, &orbit);
 
         // A roll that every view shares is taken out with the filtering, which leaves the detector upright.
         let is_shared = |view: &View| (axis_skew(scan.beam(), view, &orbit) - skew).abs() < 1e-9;
-        let aligns_rows = wander > 0.0 && (scan.beam() == Beam::Parallel || levelled.views().iter().all(is_shared));
-        let aligned = |view: &View| View { v: view.v + if aligns_rows { skew } else { 0.0 } * view.u, ..*view };
+        let aligns_rows =
+            evening != 0.0 || wander > 0.0 && (scan.beam() == Beam::Parallel || levelled.views().iter().all(is_shared));
+        let aligned = |view: &View| View {
+            detector: view.detector + evening * view.u,
+            v: view.v + if aligns_rows { skew } else { 0.0 } * view.u,
+            ..*view
+        };
         let levelled = scan.with_views(input, levelled.views().iter().map(aligned).collect());
         let room = if aligns_rows { wander.ceil() as usize } else { 0 };
         let rows = Shadows::rows_of_grid(&levelled, grid);
@@ -75,6 +83,7 @@ impl Layout {
         let recentred = |view: &View| View { detector: view.pixel(input, middle_row, middle_column), ..*view };
 
         let length = transform_length(shape[1] - 2 * room, room);
+        let doubts = tilt.into_iter().chain(Warning::source_inside_volume(scan, grid));
         Ok(Self {
             input,
             rows,
@@ -87,7 +96,7 @@ impl Layout {
             axis_shifts,
             aligns_rows,
             shares,
-            warnings: scan.warnings().iter().cloned().chain(tilt).chain(redundancy.warnings(scan, &orbit)).collect(),
+            warnings: scan.warnings().iter().cloned().chain(doubts).chain(redundancy.warnings(scan, &orbit)).collect(),
         })
     }
 

@@ -40,6 +40,12 @@ impl Angle {
         self.radians
     }
 
+    /// The same turn the other way.
+    #[doc(hidden)]
+    pub fn reversed(self) -> Self {
+        Self { degrees: 0.0 - self.degrees, radians: 0.0 - self.radians, ..self }
+    }
+
     #[doc(hidden)]
     pub fn was_given_in_radians(self) -> bool {
         self.given_in_radians

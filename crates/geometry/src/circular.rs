@@ -40,6 +40,8 @@ pub struct CircularScan {
     #[doc(hidden)]
     pub center_shifts: Option<Vec<f64>>,
     #[doc(hidden)]
+    pub central_row_shifts: Option<Vec<f64>>,
+    #[doc(hidden)]
     pub rise_per_turn: f64,
     #[doc(hidden)]
     pub tilt: Angle,
@@ -59,6 +61,7 @@ impl CircularScan {
             detector_tilt: Angle::default(),
             detector_yaw: Angle::default(),
             center_shifts: None,
+            central_row_shifts: None,
             rise_per_turn: 0.0,
             tilt: Angle::default(),
         }
@@ -143,7 +146,9 @@ impl CircularScan {
             (radians.iter().copied().fold(f64::MAX, f64::min) + radians.iter().copied().fold(f64::MIN, f64::max)) / 2.0;
 
         let mut views = Vec::with_capacity(radians.len());
-        for (angle, shift) in radians.into_iter().zip(self.checked_shifts()?) {
+        let shifts = self.checked_shifts("center_shifts", &self.center_shifts)?.into_iter();
+        let shifts = shifts.zip(self.checked_shifts("central_row_shifts", &self.central_row_shifts)?);
+        for (angle, (shift, row_shift)) in radians.into_iter().zip(shifts) {
             let (sin, cos) = angle.sin_cos();
             let (outward, across) = (Vector::new(sin, -cos, 0.0), Vector::new(cos, sin, 0.0));
             let (to_source, up) =
@@ -152,7 +157,9 @@ impl CircularScan {
             let u = posed(column_step * (roll_cos * across + roll_sin * up));
             let v = posed(row_step * (roll_cos * up - roll_sin * across));
             let lift = rise_per_radian * (angle - halfway) * Vector::z();
-            let detector = (columns_to_middle - shift) * u + rows_to_middle * v - detector_distance * to_source + lift;
+            let detector = (columns_to_middle - shift) * u + (rows_to_middle - row_shift) * v
+                - detector_distance * to_source
+                + lift;
             let source = if self.beam == Beam::Cone { source_distance * to_source + lift } else { to_source };
             views.push(View { source, detector, u, v });
         }
@@ -161,16 +168,17 @@ impl CircularScan {
         // A helix may well span hundreds of radians.
         scan.warnings.extend(doubt_unit(&self.angles).filter(|_| self.rise_per_turn == 0.0));
         scan.warnings.extend(Warning::axis_off_detector(&scan));
+        scan.warnings.extend(Warning::angles_all_alike(&scan));
         Ok(scan)
     }
 
-    fn checked_shifts(&self) -> Result<Vec<f64>> {
-        let Some(shifts) = &self.center_shifts else { return Ok(vec![0.0; self.angles.len()]) };
+    fn checked_shifts(&self, field: &'static str, shifts: &Option<Vec<f64>>) -> Result<Vec<f64>> {
+        let Some(shifts) = shifts else { return Ok(vec![0.0; self.angles.len()]) };
         if shifts.len() != self.angles.len() {
             let problem = format!("needs one value per view ({}), but has {}", self.angles.len(), shifts.len());
-            return Err(GeometryError::new("center_shifts", problem));
+            return Err(GeometryError::new(field, problem));
         }
-        shifts.iter().map(|&shift| error::finite("center_shifts", shift)).collect()
+        shifts.iter().map(|&shift| error::finite(field, shift)).collect()
     }
 
     fn distances_from_axis(&self) -> Result<(f64, f64)> {

@@ -35,9 +35,9 @@ pub use warning::Warning;
 pub use {
     failure::Setting,
     fingerprint::Fingerprint,
-    orbit::{Coverage, Orbit, Overlap},
+    orbit::{Coverage, Orbit, Overlap, WIDEST_GAP_IN_A_TURN},
     shadows::Shadows,
-    spelling::{PerAxis, Span, VoxelBox},
+    spelling::{Numbers, PerAxis, Span, VoxelBox},
     view::{Vector, View, VoxelMap},
 };
 

@@ -185,6 +185,25 @@ impl Scan {
         Self { beam: self.beam, detector_shape, views: views.into(), warnings: Vec::new() }
     }
 
+    /// [`Self::select`], with the doubts about the whole.
+    #[doc(hidden)]
+    pub fn chosen(&self, views: &[usize]) -> Result<Self> {
+        Ok(Self { warnings: self.warnings.clone(), ..self.select(views.iter().copied())? })
+    }
+
+    /// The same rays with every length this many times greater.
+    #[doc(hidden)]
+    pub fn scaled(&self, factor: f64) -> Self {
+        let of_source = if self.beam == Beam::Cone { factor } else { 1.0 };
+        let scaled = |&View { source, detector, u, v }| View {
+            source: of_source * source,
+            detector: factor * detector,
+            u: factor * u,
+            v: factor * v,
+        };
+        Self { views: self.views.iter().map(scaled).collect(), ..self.clone() }
+    }
+
     /// The scan that these views and rows measure.
     #[doc(hidden)]
     pub fn window(&self, views: Range<usize>, rows: &Range<usize>) -> Self {

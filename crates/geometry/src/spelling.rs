@@ -65,6 +65,94 @@ impl FromStr for Span {
     }
 }
 
+/// Whole numbers, as in `0,5,10:20,100::2`: single ones, and spans with or without a step.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "Spelled")]
+pub struct Numbers(Vec<(Span, usize)>);
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected whole numbers from 0: one, a list, or text such as \"0,5,10:20\"")]
+enum Spelled {
+    Text(String),
+    One(usize),
+    List(Vec<usize>),
+}
+
+impl TryFrom<Spelled> for Numbers {
+    type Error = &'static str;
+
+    fn try_from(spelled: Spelled) -> Result<Self, Self::Error> {
+        match spelled {
+            Spelled::Text(text) => text.parse(),
+            Spelled::One(number) => Ok(Self::of([number])),
+            Spelled::List(numbers) => Ok(Self::of(numbers)),
+        }
+    }
+}
+
+impl Numbers {
+    /// With those that follow each other joined into spans.
+    pub fn of(numbers: impl IntoIterator<Item = usize>) -> Self {
+        let mut spans: Vec<(Span, usize)> = Vec::new();
+        for number in numbers {
+            match spans.last_mut() {
+                Some((span, _)) if span.end == Some(number) => span.end = Some(number.saturating_add(1)),
+                _ => spans.push(((number..number.saturating_add(1)).into(), 1)),
+            }
+        }
+        Self(spans)
+    }
+
+    /// Whether it names nothing.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// For each number below `count`, whether it is named. `None` if a span is empty or goes past them.
+    pub fn marks(&self, count: usize) -> Option<Vec<bool>> {
+        let mut marks = vec![false; count];
+        for &(span, step) in &self.0 {
+            let named = marks.get_mut(span.within(count)).filter(|named| !named.is_empty())?;
+            named.iter_mut().step_by(step).for_each(|mark| *mark = true);
+        }
+        Some(marks)
+    }
+}
+
+impl fmt::Display for Numbers {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let spell = |&(span, step): &(Span, usize)| match step {
+            _ if span.end == span.first.checked_add(1) => span.first.to_string(),
+            1 => span.to_string(),
+            _ => format!("{span}:{step}"),
+        };
+        f.write_str(&self.0.iter().map(spell).collect::<Vec<_>>().join(","))
+    }
+}
+
+impl From<Numbers> for String {
+    fn from(numbers: Numbers) -> Self {
+        numbers.to_string()
+    }
+}
+
+impl FromStr for Numbers {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        const FORM: &str = "write whole numbers from 0, FIRST:END or FIRST:END:STEP, with commas between them";
+        let item = |text: &str| match text.rsplit_once(':') {
+            None => Some(Self::of([text.parse().ok()?]).0[0]),
+            Some((span, step)) if span.contains(':') => {
+                Some((span.parse().ok()?, step.trim().parse().ok().filter(|&step| step > 0)?))
+            }
+            Some(_) => Some((text.parse().ok()?, 1)),
+        };
+        let items = text.split(',').map(str::trim).filter(|text| !text.is_empty());
+        items.map(item).collect::<Option<_>>().map(Self).ok_or(FORM)
+    }
+}
+
 /// `Z0:Z1,Y0:Y1,X0:X1`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct VoxelBox(pub [Range<usize>; 3]);

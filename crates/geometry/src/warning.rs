@@ -1,6 +1,6 @@
 use std::fmt;
 
-use crate::{Grid, Scan};
+use crate::{Beam, Grid, Scan, Vector, View};
 
 /// Something about a scan that allows a reconstruction but may spoil it.
 #[derive(Debug, Clone, PartialEq)]
@@ -25,6 +25,14 @@ pub enum Warning {
     /// The rays are not perpendicular to the axis, so a cone of frequencies is never measured.
     #[non_exhaustive]
     TiltedRays { tilt_degrees: f64 },
+    /// Every view is taken from the same direction.
+    AnglesAllAlike,
+    /// A source lies among the voxels.
+    #[non_exhaustive]
+    SourceInsideVolume { view: usize },
+    /// A half acquisition measures too few columns twice to blend them.
+    #[non_exhaustive]
+    NarrowOverlap { columns: f64 },
 }
 
 impl fmt::Display for Warning {
@@ -56,6 +64,19 @@ impl fmt::Display for Warning {
                 "the rays are tilted {tilt_degrees:.1}° out of the plane of rotation, so the volume is blurred along \
                  the axis and its values are low; a solver such as SIRT or CGLS does better"
             ),
+            Self::AnglesAllAlike => f.write_str(
+                "all views have the same angle, so the volume is one view smeared out; give the angles in a scan file",
+            ),
+            Self::SourceInsideVolume { view } => write!(
+                f,
+                "the source of view {view} lies inside the volume, where values mean nothing; check source_to_axis, \
+                 and the volume's shape and voxel_size"
+            ),
+            Self::NarrowOverlap { columns } => write!(
+                f,
+                "the detector reaches only {columns:.1} columns past the axis, too few to blend the two halves of the \
+                 turn, so expect a spot at the axis; a solver such as CGLS has none"
+            ),
         }
     }
 }
@@ -71,6 +92,9 @@ impl Warning {
             Self::ShortArc { .. } => "short-arc",
             Self::GapInAngles { .. } => "gap-in-angles",
             Self::TiltedRays { .. } => "tilted-rays",
+            Self::AnglesAllAlike => "angles-all-alike",
+            Self::SourceInsideVolume { .. } => "source-inside-volume",
+            Self::NarrowOverlap { .. } => "narrow-overlap",
         }
     }
 
@@ -80,6 +104,33 @@ impl Warning {
         let mut maps = scan.views().iter().map(|view| view.voxel_map(scan.beam(), [rows, columns], &origin));
         let is_seen = maps.any(|map| (-0.5..=columns as f64 - 0.5).contains(&map.project([0.0; 3])[0]));
         (!is_seen).then_some(Self::AxisOffDetector { columns })
+    }
+
+    /// For a scan of several views, of any kind.
+    pub fn angles_all_alike(scan: &Scan) -> Option<Self> {
+        let direction = |view: &View| view.ray(scan.beam(), view.detector).normalize();
+        let [first, others @ ..] = scan.views() else { return None };
+        // A source that moves along a line gives tomosynthesis.
+        let is_alike = |view: &View| {
+            (direction(view) - direction(first)).norm() < 1e-3
+                && (view.source - first.source).norm() < 1e-3 * first.source.norm()
+        };
+        (!others.is_empty() && others.iter().all(is_alike)).then_some(Self::AnglesAllAlike)
+    }
+
+    /// The corners of the slices do not count, since those of a wide fan's default grid reach its source.
+    pub fn source_inside_volume(scan: &Scan, grid: &Grid) -> Option<Self> {
+        let [depth, height, width] = [0, 1, 2].map(|axis| grid.shape()[axis] as f64 * grid.voxel_size()[axis] / 2.0);
+        let is_inside = |view: &View| {
+            let at = view.source - Vector::from(grid.center_xyz());
+            at.z.abs() < depth && (at.x / width).hypot(at.y / height) < 1.0
+        };
+        let view = scan.views().iter().position(is_inside).filter(|_| scan.beam() == Beam::Cone)?;
+        Some(Self::SourceInsideVolume { view })
+    }
+
+    pub fn narrow_overlap(columns: f64) -> Self {
+        Self::NarrowOverlap { columns }
     }
 
     /// Both arguments are in radians, as is that of each constructor below.

@@ -30,6 +30,21 @@ impl Frames {
         Self { stack, first_row: 0 }
     }
 
+    /// `[frames, rows, columns]`.
+    pub fn shape(&self) -> [usize; 3] {
+        self.stack.shape()
+    }
+
+    /// For each frame of flats, the view at which it was taken, if that is known.
+    pub(crate) fn positions(&self) -> impl Iterator<Item = Option<f64>> {
+        self.stack.parts().iter().flat_map(|part| part.frames.clone().map(|_| part.position))
+    }
+
+    /// Only these frames, which rise and are at least one.
+    pub fn select(&self, frames: &[usize]) -> Self {
+        Self { stack: self.stack.select(frames), ..*self }
+    }
+
     /// The detector rows that can be read: all of them, or those of a [spool](Self::spool).
     pub fn rows(&self) -> Range<usize> {
         self.first_row..self.first_row + self.stack.shape()[1]

@@ -35,10 +35,11 @@ pub use warning::Warning;
 pub use {
     formats::samples::Pixel,
     frames::Frames,
-    input::{CenterChoice, Overrides},
+    input::{LeftOut, Overrides, ReferenceFrames},
     measurement::FlatGroup,
     output::{EarlierRun, JobKey, JobOutputs, OpenOutputs, PartialOutput, Provenance},
     scan_file::read_toml,
+    setup::CenterChoice,
     stored_record::read_record,
     volume::ArrayFile,
 };

@@ -111,6 +111,10 @@ pub(crate) struct Measurement {
     pub(crate) values: Values,
     /// Whether the frames were transposed on reading.
     pub(crate) transposed: bool,
+    /// What the flats, less the dark, are multiplied by to match the projections' exposure.
+    pub(crate) flat_scale: Option<f32>,
+    /// The strength of the beam in each view, as a share of that in the flats.
+    pub(crate) monitor: Option<Vec<f64>>,
 }
 
 impl Measurement {
@@ -129,7 +133,24 @@ impl Measurement {
                 }
             }
         }
-        Ok(Self { projections, values, transposed: false })
+        Ok(Self { projections, values, transposed: false, flat_scale: None, monitor: None })
+    }
+
+    /// Reverses the rows or the columns of all its frames.
+    pub(crate) fn flipped(mut self, flips: [bool; 2]) -> Self {
+        self.projections.flip(flips);
+        if let Values::Intensities { flats, darks } = &mut self.values {
+            for reference in [flats, darks] {
+                if let Reference::Frames(stack) = reference {
+                    stack.flip(flips);
+                }
+            }
+        }
+        self
+    }
+
+    pub(crate) fn flips(&self) -> [bool; 2] {
+        self.projections.parts()[0].flips
     }
 
     /// The flats and the darks, or `None` for line integrals. `path` is the file that describes the scan.

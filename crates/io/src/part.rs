@@ -1,7 +1,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use ndarray::ArrayViewMut3;
+use ndarray::{ArrayViewMut3, Axis};
 
 use crate::error::Result;
 use crate::formats::StoredArray;
@@ -20,11 +20,14 @@ pub(crate) struct Part {
     pub(crate) frames: Range<usize>,
     /// For flats, the index of the view at which they were taken.
     pub(crate) position: Option<f64>,
+    /// Whether the rows, and the columns, are read from the last to the first.
+    pub(crate) flips: [bool; 2],
 }
 
 impl Part {
     pub(crate) fn new(array: StoredArray) -> Self {
-        Self { axes: array.axes, frames: 0..array.shape[array.axes[0]], array: array.into(), position: None }
+        let frames = 0..array.shape[array.axes[0]];
+        Self { axes: array.axes, frames, array: array.into(), position: None, flips: [false; 2] }
     }
 
     /// Swaps the rows and columns of each frame. A 1D array is a detector row either way.
@@ -76,8 +79,14 @@ impl Part {
     }
 
     /// Fills `out` from this frame of the array and this row on, in one thread.
-    pub(crate) fn read<T: Pixel>(&self, frame: usize, row: usize, out: ArrayViewMut3<T>) -> Result<()> {
+    pub(crate) fn read<T: Pixel>(&self, frame: usize, row: usize, mut out: ArrayViewMut3<T>) -> Result<()> {
+        let row = if self.flips[0] { self.shape()[1] - row - out.dim().1 } else { row };
+        (0..2).filter(|&axis| self.flips[axis]).for_each(|axis| out.invert_axis(Axis(axis + 1)));
         self.array.read(self.axes, [frame, row, 0], out)
+    }
+
+    pub(crate) fn check_present(&self) -> Result<()> {
+        self.array.check_present(self.axes[0], &self.frames)
     }
 
     fn stored_frames(&self) -> usize {

@@ -1,8 +1,10 @@
 //! What the reader of each kind of input finds.
 
 use std::path::PathBuf;
+use std::str::FromStr;
 
 use radonite_geometry::{CircularScan, GeometryError, Grid, MAX_SIDE, Scan};
+use serde::{Deserialize, Serialize};
 
 use crate::measurement::Measurement;
 use crate::{LengthUnit, Warning};
@@ -17,6 +19,14 @@ pub(crate) struct Contents {
     pub(crate) length_unit: Option<LengthUnit>,
     pub(crate) energy_kev: Option<f64>,
     pub(crate) propagation_distance_m: Option<f64>,
+    /// A pixel's size at the sample, in a file whose geometry counts in pixels.
+    pub(crate) unused_pixel_m: Option<f64>,
+    /// The vendor's polynomial, from its linear term on.
+    pub(crate) beam_hardening: Option<Vec<f32>>,
+    /// Shifts of the detector in each view that the file lists, and that the frames may or may not show.
+    pub(crate) listed_shifts: Option<Vec<f64>>,
+    /// The views in use, rising, unless all are. The measurement and the trajectory always hold all.
+    pub(crate) chosen_views: Option<Vec<usize>>,
     pub(crate) warnings: Vec<Warning>,
     /// The other files that the geometry was read from.
     pub(crate) side_files: Vec<PathBuf>,
@@ -32,6 +42,10 @@ impl Contents {
             length_unit: None,
             energy_kev: None,
             propagation_distance_m: None,
+            unused_pixel_m: None,
+            beam_hardening: None,
+            listed_shifts: None,
+            chosen_views: None,
             warnings: Vec::new(),
             side_files: Vec::new(),
         }
@@ -79,6 +93,11 @@ pub(crate) struct VolumeChoice {
 }
 
 impl VolumeChoice {
+    pub(crate) fn scaled(&self, factor: f64) -> Self {
+        let scaled = |lengths: Option<[f64; 3]>| lengths.map(|lengths| lengths.map(|length| factor * length));
+        Self { shape: self.shape, voxel_size: scaled(self.voxel_size), center_xyz: scaled(self.center_xyz) }
+    }
+
     pub(crate) fn grid(&self, scan: &Scan) -> Result<Grid, GeometryError> {
         let default = scan.default_grid();
         let voxel_size = Grid::new([1; 3], self.voxel_size.unwrap_or(default.voxel_size()))?.voxel_size();
@@ -93,5 +112,28 @@ impl VolumeChoice {
             return Err(GeometryError::new("voxel_size", problem));
         }
         Grid::new(self.shape.unwrap_or(covering), voxel_size)?.with_center_xyz(self.center_xyz.unwrap_or_default())
+    }
+}
+
+/// Where the axis is.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase", expecting = "expected a column, or \"auto\"")]
+pub enum CenterChoice {
+    /// To be found from the data.
+    Auto,
+    /// At this column.
+    #[serde(untagged)]
+    Column(f64),
+}
+
+impl FromStr for CenterChoice {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        if text == "auto" {
+            Ok(Self::Auto)
+        } else {
+            text.parse().map(Self::Column).map_err(|_| "give a column, or auto")
+        }
     }
 }

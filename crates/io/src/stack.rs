@@ -22,7 +22,28 @@ pub(crate) fn open_parts(paths: &[PathBuf], dataset: Option<&str>, transpose: bo
         }
         Ok(part)
     };
-    paths.par_iter().map(open).collect::<Vec<_>>().into_iter().collect()
+    let parts: Vec<Part> = paths.par_iter().map(open).collect::<Vec<_>>().into_iter().collect::<Result<_>>()?;
+    check_alike(&parts)?;
+    Ok(parts)
+}
+
+/// The files of a series hold one type of number and as many frames each, though the last may have fewer.
+fn check_alike(parts: &[Part]) -> Result<()> {
+    let Some(usual) = parts.get(parts.len().saturating_sub(1) / 2) else { return Ok(()) };
+    let (name, sample, frames) = (usual.array.label(), usual.array.sample, usual.frames.len());
+    for (index, part) in parts.iter().enumerate() {
+        let (own, count) = (part.array.sample, part.frames.len());
+        if !own.is_like(sample) {
+            refuse!(&part.array.label(), "holds {own}, but {} of the same series holds {sample}", name.display());
+        } else if count > frames || count < frames && index + 1 < parts.len() {
+            refuse!(
+                &part.array.label(),
+                "has {count} frames, but {} of the same series has {frames}; if that is meant, list the files by name",
+                name.display()
+            );
+        }
+    }
+    Ok(())
 }
 
 /// Frames of one shape, from one or more files.
@@ -57,6 +78,7 @@ impl Stack {
                 let first = parts[0].array.label();
                 refuse!(label, "is {height} × {width} pixels, but {} is {rows} × {columns}", first.display());
             }
+            part.check_present()?;
             frames = frames.saturating_add(count);
         }
         if frames > MAX_VIEWS {
@@ -75,6 +97,25 @@ impl Stack {
 
     pub(crate) fn shape(&self) -> [usize; 3] {
         self.shape
+    }
+
+    /// Only these frames, which rise and are at least one.
+    pub(crate) fn select(&self, frames: &[usize]) -> Self {
+        let (mut parts, mut rest, mut part_start) = (Vec::new(), frames, 0);
+        for part in &self.parts {
+            let own;
+            (own, rest) = rest.split_at(rest.partition_point(|&frame| frame < part_start + part.frames.len()));
+            for run in own.chunk_by(|frame, next| frame + 1 == *next) {
+                let first = part.frames.start + run[0] - part_start;
+                parts.push(part.select(first..first + run.len()));
+            }
+            part_start += part.frames.len();
+        }
+        Self { label: self.label.clone(), parts, shape: [frames.len(), self.shape[1], self.shape[2]] }
+    }
+
+    pub(crate) fn flip(&mut self, flips: [bool; 2]) {
+        self.parts.iter_mut().for_each(|part| part.flips = flips);
     }
 
     /// Divides a range of the stack's frames, cutting each part at the multiples of its `step`.

@@ -22,6 +22,11 @@ pub(crate) fn read_settings(path: &Path) -> Result<String> {
     Ok(tidy(&String::from_utf8_lossy(&bytes(path, MAX_SETTINGS_BYTES)?)))
 }
 
+/// The same for an instrument's table, which has a line for each view.
+pub(crate) fn read_table(path: &Path) -> Result<String> {
+    Ok(tidy(&String::from_utf8_lossy(&bytes(path, MAX_BYTES)?)))
+}
+
 fn bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     File::open(path).and_then(|file| file.take(limit + 1).read_to_end(&mut bytes)).map_err(Error::reading(path))?;

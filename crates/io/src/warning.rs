@@ -51,6 +51,32 @@ pub enum Warning {
         /// The recipe's.
         to: LengthUnit,
     },
+    /// The file's axis may count from the first column or from the middle, and has not been checked against the data.
+    #[non_exhaustive]
+    CenterAmbiguous {
+        /// The column that is taken.
+        used: f64,
+        /// That of the other reading.
+        other: f64,
+    },
+    /// The file's central row may count from the top or from the bottom, and the difference shows in the volume.
+    #[non_exhaustive]
+    CentralRowAmbiguous {
+        /// The row that is taken.
+        used: f64,
+        /// That of the other reading.
+        other: f64,
+    },
+    /// The file lists shifts of the detector, which have not been checked against the data.
+    ShiftsUnchecked,
+    /// The file has the vendor's terms against beam hardening, which are applied only on request.
+    HardeningNotApplied,
+    /// The views turn about a point that is far from the middle of the default volume.
+    #[non_exhaustive]
+    GridMissesOrbit {
+        /// That point.
+        center_xyz: [f64; 3],
+    },
 }
 
 impl Warning {
@@ -68,6 +94,11 @@ impl Warning {
             Self::VoxelSizesDiffer { .. } => "voxel-sizes-differ",
             Self::Assumed(_) => "assumed",
             Self::UnitRenamed { .. } => "unit-renamed",
+            Self::CenterAmbiguous { .. } => "axis-ambiguous",
+            Self::CentralRowAmbiguous { .. } => "central-row-ambiguous",
+            Self::ShiftsUnchecked => "shifts-unchecked",
+            Self::HardeningNotApplied => "hardening-not-applied",
+            Self::GridMissesOrbit { .. } => "grid-misses-orbit",
         }
     }
 }
@@ -78,9 +109,7 @@ impl fmt::Display for Warning {
             Self::NoAngles => {
                 "the file has no /exchange/theta, so the views are taken to run from 0° to 180° inclusive"
             }
-            Self::NoCenter => {
-                "the file does not locate the axis; `reconstruct` finds it, but a scan file without `center` takes the middle"
-            }
+            Self::NoCenter => "the file does not locate the axis, so it is taken to be in the middle until `reconstruct` finds it",
             Self::NoFlats => "the projections are intensities and there are no flats to correct them with",
             Self::NoDarks => "the file has no darks, so the dark is taken to be zero",
             Self::ShiftsNotApplied => {
@@ -101,6 +130,36 @@ impl fmt::Display for Warning {
             Self::UnitRenamed { from, to } => {
                 let setting = Setting("length_unit");
                 return write!(f, "the input gives its lengths in {from}; {setting} does not convert them, but takes the same numbers as {to}");
+            }
+            Self::CenterAmbiguous { used, other } => {
+                return write!(
+                    f,
+                    "the file's axis is taken to be at column {used}, but may mean column {other}; {} settles it",
+                    Setting("center")
+                );
+            }
+            Self::CentralRowAmbiguous { used, other } => {
+                return write!(
+                    f,
+                    "the optical axis is taken to count from the top, at row {used}; if slices are blurred, it counts \
+                     from the bottom, so give {} {other}",
+                    Setting("central_row")
+                );
+            }
+            Self::ShiftsUnchecked => {
+                "the detector was shifted between views, and the frames have not been checked for whether they show \
+                 it; if they are blurred, give `center_shifts` in a scan file"
+            }
+            Self::HardeningNotApplied => {
+                let setting = Setting("vendor_hardening");
+                return write!(f, "the file has terms against beam hardening, which are not applied without {setting}");
+            }
+            Self::GridMissesOrbit { center_xyz: [x, y, z] } => {
+                return write!(
+                    f,
+                    "the volume lies about the origin, but the views turn about another point and see that best; give \
+                     `center_xyz = [{x:.6}, {y:.6}, {z:.6}]` in the scan file's [volume]"
+                );
             }
             Self::Assumed(text) => text,
         })

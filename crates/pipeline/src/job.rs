@@ -13,7 +13,7 @@ use crate::plan::{Plan, Task, Work, check_task};
 use crate::ranks::Ranks;
 use crate::read::{Reading, Source};
 use crate::recipe::Recipe;
-use crate::resolve::{FoundAxis, Geometry, Request, bytes_to_find_axis};
+use crate::resolve::{Checked, Checking, FoundAxis, Geometry, Request, bytes_to_find_axis, outside_warning};
 use crate::warning::Warning;
 
 /// A reconstruction from disk to disk.
@@ -40,6 +40,7 @@ pub struct Job<'a> {
     outputs: Vec<Output>,
     memory: Option<usize>,
     resume: bool,
+    strict: bool,
     ranks: Ranks,
 }
 
@@ -72,6 +73,7 @@ impl<'a> Job<'a> {
             outputs: vec![output],
             memory: None,
             resume: false,
+            strict: false,
             ranks: Ranks::default(),
         }
     }
@@ -129,30 +131,45 @@ impl<'a> Job<'a> {
         Self { resume, ..self }
     }
 
+    /// Makes every doubt about the data or the geometry an error.
+    pub fn strict(self, strict: bool) -> Self {
+        Self { strict, ..self }
+    }
+
     /// Shares the slabs among processes, which must all see the same files.
     pub fn ranks(self, ranks: Ranks) -> Self {
         Self { ranks, ..self }
     }
 
-    /// Reads the flats and divides the work. A job that cannot fit is refused here, with the figures.
+    /// Checks a few rows of the frames, reads the flats and divides the work. Frames that do not belong are left out.
     ///
+    /// A job that cannot fit is refused here, with the figures.
     /// So is one from [`Self::new`] whose input leaves the axis open; [`place_axis`](crate::place_axis) finds it.
     pub fn plan(&self) -> Result<Plan> {
         let (request, input) = (&self.request, &*self.request.input);
-        if request.must_find_axis() {
-            return self.clone().resolve()?.plan();
-        } else if input.center_origin() == CenterOrigin::Unknown {
+        if input.center_origin() == CenterOrigin::Unknown && !request.must_find_axis() {
             let path = input.path().display();
             refuse!("{path} does not say where the axis is; call `place_axis` or `Input::set_center` first");
+        } else if request.checked.is_none() {
+            return self.clone().resolve()?.plan();
         }
         let _turn = self.ranks.turn()?;
-        let (work, of_work) = self.work(self.checked_geometry()?)?;
+        let (work, of_work) = match self.work(self.checked_geometry()?, request.margins) {
+            // Ranks that had different margins could not work together.
+            Err(cause) if request.margins.is_some() && self.ranks.count() == 1 => {
+                let (work, warnings) = self.work(self.checked_geometry()?, None)?;
+                (work, [warnings, vec![outside_warning(&format!("that fails ({cause})"))]].concat())
+            }
+            other => other?,
+        };
         // The record and the key name the projector that was chosen.
-        let request = &Request { method: work.task.method.clone(), input: Cow::Borrowed(input), ..request.clone() };
-        let doubts = [request.all_warnings(), of_work.clone()].concat();
+        let method = Method { interest: request.method.interest.clone(), ..work.task.method.clone() };
+        let margins = work.task.margins.as_ref().map(|margins| margins.voxels);
+        let request = &Request { method, margins, input: Cow::Borrowed(input), ..request.clone() };
+        let mut doubts = [request.all_warnings(), of_work].concat();
         let fingerprints = request.fingerprints()?;
         let provenance = request.provenance(&self.outputs[0], &fingerprints, &doubts, &self.devices)?;
-        let written = work.task.grid.slices(work.task.slices.clone())?;
+        let written = work.task.written()?;
         let described = |output: &Output| {
             let output = output.clone().placed_as(&written).made_from(provenance.clone());
             let output = output.more_options(request.axis.iter().flat_map(FoundAxis::options));
@@ -160,7 +177,9 @@ impl<'a> Job<'a> {
         };
         let outputs = JobOutputs::new(self.outputs.iter().map(described).collect(), self.resume);
         let key = request.key(&work.task.slices, &fingerprints)?;
-        Plan::new(work, outputs, key, if request.is_from_recipe { doubts } else { of_work })
+        // A caller that opened the input has its warnings.
+        doubts.retain(|doubt| request.is_from_recipe || self.strict || !matches!(doubt, Warning::Input(_)));
+        Plan::new(work, outputs, key, doubts, self.strict)
     }
 
     fn budget(&self) -> usize {
@@ -176,9 +195,21 @@ impl<'a> Job<'a> {
         Ok(if self.outputs.iter().all(Output::is_picture) { geometry.middle_slice_alone() } else { geometry })
     }
 
-    fn work(&self, Geometry { corrections, grid, slices }: Geometry) -> Result<(Work<'static>, Vec<Warning>)> {
+    fn work(
+        &self,
+        Geometry { corrections, grid, slices }: Geometry,
+        margins: Option<[usize; 3]>,
+    ) -> Result<(Work<'static>, Vec<Warning>)> {
         let (request, device, memory) = (&self.request, &self.devices[0], self.budget());
-        let task = Task::new(&request.method, device, corrections.scan(), &grid, slices)?;
+        let mut method = request.method.clone();
+        if request.corrections.extrapolates() {
+            method.interest =
+                method.interest.map(|interest| interest.fixed_to(corrections.measured_scan(), &grid)).transpose()?;
+        }
+        let task = match margins {
+            Some(voxels) => Task::with_margins(&method, device, (corrections.scan(), &grid), slices, voxels)?,
+            None => Task::new(&method, device, corrections.scan(), &grid, slices)?,
+        };
         // Cropping may have taken the axis off the detector.
         let is_circular = request.input.center_origin() != CenterOrigin::PerView;
         let unseen_axis = radonite_geometry::Warning::axis_off_detector(&task.scan).filter(|_| is_circular);
@@ -190,6 +221,7 @@ impl<'a> Job<'a> {
             rows: corrections.input_rows(task.rows(&task.slices))?,
             corrections: request.corrections.clone(),
             interpolate_flats: request.interpolate_flats,
+            watches_views: request.checked == Some(Checked::SomeViews),
         };
         drop(corrections);
         let source = Source::open(&request.input, reading, device, memory)?;
@@ -205,25 +237,35 @@ impl<'a> Job<'a> {
 impl Job<'_> {
     /// Takes from the data what the recipe leaves open, once all that can be refused without it has been.
     pub fn resolve(mut self) -> Result<Self> {
-        if self.request.must_find_axis() {
+        if self.request.checked.is_none() {
             let _turn = self.ranks.turn()?;
             self.checked_geometry()?;
-            let own = (self.ranks.rank() == 0).then(|| self.find_axis()).transpose()?;
-            self.request.place(FoundAxis::shared(own, self.ranks)?)?;
+            let (mut request, search) = (self.request.clone(), |input: &Input| self.find_axis(input));
+            request.resolve(Checking {
+                device: &self.devices[0],
+                memory: self.budget(),
+                ranks: self.ranks,
+                search: &search,
+            })?;
+            self.request = request;
         }
         Ok(self)
     }
 
-    fn find_axis(&self) -> Result<FoundAxis> {
+    fn find_axis(&self, input: &Input) -> Result<FoundAxis> {
         let earlier = JobOutputs::new(self.outputs.clone(), self.resume).earlier_run()?;
         if let Some(axis) = earlier.as_ref().and_then(FoundAxis::of_first_run) {
             return Ok(axis);
         }
         // Where the scan allows no search, the search itself says why.
-        let (needed, memory) = (bytes_to_find_axis(&self.request.input).unwrap_or(0), self.budget());
+        let (needed, memory) = (bytes_to_find_axis(input).unwrap_or(0), self.budget());
         check_room(&format!("finding the axis, which {} would spare", Setting("center")), needed, memory)?;
         tracing::info!(needed, "finding the axis");
-        FoundAxis::search(&self.devices[0], &self.request.input, memory)
+        FoundAxis::search(&self.devices[0], input, memory)
+    }
+
+    pub fn input(&self) -> &Input {
+        &self.request.input
     }
 
     pub fn axis(&self) -> Option<&FoundAxis> {

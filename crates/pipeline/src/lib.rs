@@ -6,6 +6,7 @@
 //! the same.
 
 // The stages of a job.
+mod check;
 mod compute;
 mod plan;
 mod read;
@@ -29,15 +30,17 @@ pub use job::Job;
 pub use plan::Plan;
 pub use radonite_algorithms::Algorithm;
 pub use ranks::Ranks;
-pub use read::{LineIntegrals, read_line_integrals};
+pub use read::LineIntegrals;
 pub use recipe::Recipe;
-pub use resolve::{place_axis, sweep_centers};
+pub use resolve::{check_scan, place_axis, read_line_integrals, sweep_centers};
 pub use run::Summary;
 pub use warning::Warning;
 
 #[doc(hidden)]
 pub use {
+    check::Normalization,
     recipe::Settings,
-    resolve::{FoundAxis, find_axis},
+    resolve::{FoundAxis, Inspection},
+    warning::refuse_doubts,
     write::free_disk,
 };

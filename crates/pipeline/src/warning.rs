@@ -4,6 +4,8 @@ use radonite_algorithms::Algorithm;
 use radonite_geometry::Setting;
 use radonite_preprocess::Doubt;
 
+use crate::error::{Result, refuse};
+
 /// Something that allows a job but may spoil its result.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
@@ -33,11 +35,30 @@ pub enum Warning {
     Recorded { kind: String, message: String },
     /// The output's format has no place for the range of its integers.
     RangeNotStored,
+    /// A fault that the frames show, such as a view with no beam or a sample that is wider than the detector.
+    #[non_exhaustive]
+    Data { kind: &'static str, message: String },
+}
+
+/// What `strict` makes of warnings: an error, unless they say nothing against the data or the geometry.
+pub fn refuse_doubts(warnings: &[Warning]) -> Result<()> {
+    let is_doubt = |warning: &&Warning| {
+        !matches!(warning, Warning::SolvedInSlabs(_) | Warning::SettingDropped { .. } | Warning::RangeNotStored)
+    };
+    let doubts: Vec<String> = warnings.iter().filter(is_doubt).map(Warning::to_string).collect();
+    if !doubts.is_empty() {
+        refuse!("{} makes these doubts errors:\n  {}", Setting("strict"), doubts.join("\n  "));
+    }
+    Ok(())
 }
 
 impl Warning {
-    /// Its name in a record.
-    pub(crate) fn kind(&self) -> &str {
+    pub(crate) fn data(kind: &'static str, message: String) -> Self {
+        Self::Data { kind, message }
+    }
+
+    /// Its name in a record, such as `"truncated"`, for a program to match on.
+    pub fn kind(&self) -> &str {
         match self {
             Self::Scan(warning) => warning.kind(),
             Self::Input(warning) => warning.kind(),
@@ -48,6 +69,7 @@ impl Warning {
             Self::ChangedSinceRecord { .. } => "changed-since-record",
             Self::RecordedGeometryUsed => "recorded-geometry-used",
             Self::Recorded { kind, .. } => kind,
+            Self::Data { kind, .. } => kind,
             Self::RangeNotStored => "range-not-stored",
         }
     }
@@ -82,7 +104,7 @@ impl fmt::Display for Warning {
                 "the input now states another geometry than the record, whose own is used; give {} to use the input's",
                 Setting("input")
             ),
-            Self::Recorded { message, .. } => f.write_str(message),
+            Self::Recorded { message, .. } | Self::Data { message, .. } => f.write_str(message),
             Self::RangeNotStored => {
                 write!(f, "a .npy file has no place for {}, so it will hold the integers alone", Setting("range"))
             }

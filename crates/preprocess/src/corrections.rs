@@ -32,11 +32,13 @@ use crate::{CorrectionPlan, Paganin, Rings};
 pub struct Corrections {
     pub(crate) crop: Option<[Range<usize>; 2]>,
     pub(crate) flats: Option<Arc<Flats>>,
+    pub(crate) air_levels: Option<Arc<[f32]>>,
     pub(crate) zinger_threshold: Option<f32>,
     pub(crate) bin: Option<[usize; 2]>,
     pub(crate) rings: Option<Rings>,
     pub(crate) paganin: Option<Paganin>,
     pub(crate) beam_hardening: Option<Vec<f32>>,
+    pub(crate) sample_width: Option<f64>,
 }
 
 #[derive(Debug, Clone)]
@@ -86,6 +88,12 @@ impl Corrections {
         Self { flats: Some(Flats { groups, dark, rows: Some(rows) }.into()), ..self }
     }
 
+    /// Takes from each view the line integral that air has in it, which makes up for a beam that drifts.
+    #[doc(hidden)]
+    pub fn air_levels(self, levels: Vec<f32>) -> Self {
+        Self { air_levels: Some(levels.into()), ..self }
+    }
+
     /// Repairs a pixel whose line integral is more than `threshold` above, or below, three quarters of its neighbours.
     pub fn zingers(self, threshold: f32) -> Self {
         Self { zinger_threshold: Some(threshold), ..self }
@@ -111,15 +119,33 @@ impl Corrections {
         Self { beam_hardening: Some(coefficients.into_iter().collect()), ..self }
     }
 
+    /// Continues each row past the detector, as if the sample were a cylinder this many times as wide as the field of
+    /// view, from above 1 to 16. The scan widens to match.
+    pub fn extrapolate(self, sample_width: f64) -> Self {
+        Self { sample_width: Some(sample_width), ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn extrapolates(&self) -> bool {
+        self.sample_width.is_some()
+    }
+
+    /// The detector's rows and columns that are kept.
+    #[doc(hidden)]
+    pub fn kept(&self, detector: [usize; 2]) -> [Range<usize>; 2] {
+        self.crop.clone().unwrap_or(detector.map(|count| 0..count))
+    }
+
     #[doc(hidden)]
     pub fn flats_fingerprint(&self) -> Option<Fingerprint> {
         self.flats.as_deref().map(Flats::fingerprint)
     }
 
-    /// As resume state 1 has it.
+    /// As resume state 1 has it. Air levels follow from the frames, and are no part of it.
     #[doc(hidden)]
     pub fn fingerprint(&self) -> Fingerprint {
-        let Self { crop, flats, zinger_threshold, bin, rings, paganin, beam_hardening } = self;
+        let Self { crop, flats, air_levels: _, zinger_threshold, bin, rings, paganin, beam_hardening, sample_width } =
+            self;
         Fingerprint::default()
             .with_any("crop", crop.as_ref().map(Fingerprint::of_ranges))
             .with_any("flats", flats.as_deref().map(Flats::fingerprint))
@@ -128,6 +154,7 @@ impl Corrections {
             .with_any("rings", rings.map(Rings::fingerprint))
             .with_any("paganin", paganin.map(Paganin::fingerprint))
             .with_any("beam_hardening", beam_hardening.clone().map(Fingerprint::of))
+            .with_any("extrapolate", *sample_width)
     }
 
     /// Checks the settings against the scan that the frames belong to, and plans the work on a device.

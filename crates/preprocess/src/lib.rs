@@ -6,6 +6,7 @@
 mod center;
 mod corrections;
 mod error;
+mod extrapolation;
 mod flat_field;
 mod frames;
 mod hardening;
@@ -16,6 +17,8 @@ mod region;
 mod repair;
 mod rings;
 mod settings;
+#[doc(hidden)]
+pub mod survey;
 mod workspace;
 
 pub use center::{Center, Doubt, Sweep, find_center};
@@ -27,6 +30,6 @@ pub use rings::Rings;
 
 #[doc(hidden)]
 pub use {
-    center::{bytes_to_find_center, find_center_by_blocks},
-    settings::{CorrectionSettings, Physics},
+    center::{bytes_to_find_center, center_of_sinogram, find_center_by_blocks, mismatch_each_way},
+    settings::{CorrectionSettings, Physics, SampleWidth},
 };

@@ -1,10 +1,12 @@
 use std::fmt;
 use std::ops::Range;
+use std::sync::Arc;
 
 use radonite_device::{Array, ArrayMut, Device, Result};
 use radonite_geometry::Scan;
 
 use crate::error::refuse;
+use crate::extrapolation::ExtrapolationStep;
 use crate::frames::{FrameStep, Window};
 use crate::hardening::HardeningStep;
 use crate::phase::PhaseStep;
@@ -16,11 +18,14 @@ use crate::{Corrections, Frames};
 /// [`Corrections`] made ready for one scan on one device.
 pub struct CorrectionPlan {
     device: Device,
+    /// After cropping and binning.
     scan: Scan,
     frames: FrameStep,
+    air_levels: Option<Arc<[f32]>>,
     rings: Option<RingStep>,
     phase: Option<PhaseStep>,
     hardening: Option<HardeningStep>,
+    extrapolation: Option<ExtrapolationStep>,
     /// The window with the rows that phase retrieval needs above and below it.
     with_halo: Growing<Array>,
 }
@@ -40,24 +45,35 @@ impl CorrectionPlan {
         let region = Region::new(measured, settings)?;
         let scan = region.binned_scan(measured);
         Ok(Self {
-            rings: settings.rings.map(|rings| RingStep::new(device, scan.shape(), rings)).transpose()?,
+            rings: settings.rings.map(|rings| RingStep::new(device, &scan, rings)).transpose()?,
             phase: settings.paganin.map(|paganin| PhaseStep::new(device, &scan, paganin)).transpose()?,
             hardening: settings.beam_hardening.as_ref().map(|terms| HardeningStep::new(device, terms)).transpose()?,
             frames: FrameStep::new(device, scan.shape()[0], region, settings)?,
+            air_levels: settings.air_levels.clone(),
+            extrapolation: settings
+                .sample_width
+                .map(|width| ExtrapolationStep::new(device, &scan, width))
+                .transpose()?,
             with_halo: Growing::default(),
             device: device.clone(),
             scan,
         })
     }
 
-    /// The geometry of the corrected projections, after cropping and binning.
+    /// The geometry of the corrected projections, after cropping, binning and extrapolation.
     pub fn scan(&self) -> &Scan {
+        self.extrapolation.as_ref().map_or(&self.scan, ExtrapolationStep::scan)
+    }
+
+    /// The part of [`Self::scan`] that was measured.
+    #[doc(hidden)]
+    pub fn measured_scan(&self) -> &Scan {
         &self.scan
     }
 
     /// Corrects a whole scan.
     pub fn run<'a>(&self, frames: impl Into<Frames<'a>>) -> Result<Corrected> {
-        let shape @ [views, rows, _] = self.scan.shape();
+        let shape @ [views, rows, _] = self.scan().shape();
         let mut projections = Array::zeros_for(&self.device, "the corrected projections", shape)?;
         let whole_detector = 0..self.frames.detector_shape()[0];
         let repaired = self.correct(0..views, 0..rows, whole_detector, frames.into(), projections.view_mut())?;
@@ -89,6 +105,7 @@ impl CorrectionPlan {
         self.frames.working_memory(views, rows)
             + self.rings.as_ref().map_or(0, |rings| rings.working_memory(rows))
             + self.phase.as_ref().map_or(0, |phase| with_halo + phase.working_memory(views, rows))
+            + self.extrapolation.as_ref().map_or(0, |step| step.working_memory(views * rows))
     }
 
     /// Corrects one window of [`Self::scan`] into `output`, which is on the plan's device.
@@ -116,17 +133,36 @@ impl CorrectionPlan {
         rows: Range<usize>,
         input_rows: Range<usize>,
         frames: Frames<'_>,
-        mut output: ArrayMut<'_>,
+        output: ArrayMut<'_>,
     ) -> Result<usize> {
-        let [all_views, all_rows, columns] = self.scan.shape();
+        let [all_views, all_rows, columns] = self.scan().shape();
         check_part("views", &views, all_views)?;
         if self.needs_all_views() && views.len() < all_views {
             refuse!("ring removal needs all {all_views} views at once, but was given {}:{}", views.start, views.end);
         }
         output.view().expect_shape("corrected projections", [views.len(), rows.len(), columns])?;
         let window = Window { views, input_rows, rows: widened(&rows, self.halo(), &(0..all_rows)), counted: rows };
+        match &self.extrapolation {
+            Some(step) => step.apply(output, |measured| self.correct_measured(&window, frames, measured)),
+            None => self.correct_measured(&window, frames, output),
+        }
+    }
+
+    /// `target` holds the window's views.
+    fn subtract_air(&self, window: &Window, target: ArrayMut<'_>) -> Result<()> {
+        let Some(levels) = &self.air_levels else { return Ok(()) };
+        let mut values = target.flat();
+        for (index, level) in levels[window.views.clone()].iter().enumerate() {
+            self.device.add_scaled(values.view_mut().member(index, window.views.len()), -level, None)?;
+        }
+        Ok(())
+    }
+
+    fn correct_measured(&self, window: &Window, frames: Frames<'_>, mut output: ArrayMut<'_>) -> Result<usize> {
+        let columns = self.scan.shape()[2];
         let before_phase = |mut target: ArrayMut<'_>| -> Result<usize> {
-            let repaired = self.frames.apply(&window, frames, target.view_mut())?;
+            let repaired = self.frames.apply(window, frames, target.view_mut())?;
+            self.subtract_air(window, target.view_mut())?;
             self.rings.as_ref().map_or(Ok(()), |rings| rings.apply(window.rows.len(), target))?;
             Ok(repaired)
         };

@@ -1,7 +1,7 @@
 use std::ops::Range;
 
 use radonite_device::Result;
-use radonite_geometry::{Scan, View};
+use radonite_geometry::{Grid, Scan, View};
 
 use crate::Corrections;
 use crate::error::refuse;
@@ -18,7 +18,7 @@ pub(crate) struct Region {
 impl Region {
     pub(crate) fn new(scan: &Scan, settings: &Corrections) -> Result<Self> {
         let (detector, bin) = (scan.detector_shape(), settings.bin.unwrap_or([1; 2]));
-        let mut ranges = settings.crop.clone().unwrap_or(detector.map(|count| 0..count));
+        let mut ranges = settings.kept(detector);
         for (axis, range) in ranges.iter_mut().enumerate() {
             let (name, count, bin) = (["rows", "columns"][axis], detector[axis], bin[axis]);
             if range.start >= range.end || range.end > count {
@@ -56,6 +56,12 @@ impl Region {
         });
         scan.with_views(self.binned_shape(), views.collect())
     }
+}
+
+/// The column on which the origin falls, on average over the views.
+pub(crate) fn axis_column(scan: &Scan) -> Result<f64> {
+    let maps = scan.voxel_maps(&Grid::new([1; 3], [1.0; 3])?);
+    Ok(maps.iter().map(|map| map.project([0.0; 3])[0]).sum::<f64>() / maps.len() as f64)
 }
 
 /// `range` with `halo` more on either side, as far as `limits` allow.

@@ -26,6 +26,30 @@ pub struct CorrectionSettings {
     /// In metres, in place of the input's.
     pub propagation_distance: Option<f64>,
     pub beam_hardening: Option<Vec<f32>>,
+    pub extrapolate: Option<SampleWidth>,
+}
+
+/// How many times as wide as the field of view the sample is.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase", expecting = "expected a factor, or \"auto\"")]
+pub enum SampleWidth {
+    /// To be estimated from the data.
+    Auto,
+    /// This many times.
+    #[serde(untagged)]
+    Times(f64),
+}
+
+impl std::str::FromStr for SampleWidth {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        if text == "auto" {
+            Ok(Self::Auto)
+        } else {
+            text.parse().map(Self::Times).map_err(|_| "give a factor, or auto")
+        }
+    }
 }
 
 /// What an input knows of the things that phase retrieval needs.
@@ -57,11 +81,13 @@ impl CorrectionSettings {
         Ok(Corrections {
             crop: Some([rows, self.crop_columns.unwrap_or_default().within(columns)]),
             flats: None,
+            air_levels: None,
             zinger_threshold: self.zingers,
             bin,
             rings: self.rings.then_some(Rings { widest_columns: self.ring_width }),
             paganin: self.paganin.map(|ratio| self.phase_retrieval(ratio, physics)).transpose()?,
             beam_hardening: self.beam_hardening.clone(),
+            sample_width: if let Some(SampleWidth::Times(width)) = self.extrapolate { Some(width) } else { None },
         })
     }
 
@@ -89,7 +115,8 @@ impl Corrections {
     #[doc(hidden)]
     pub fn settings(&self, [rows, columns]: [usize; 2], physics: Physics) -> CorrectionSettings {
         // Taken apart, so that a new correction cannot be forgotten.
-        let Self { crop, flats: _, zinger_threshold, bin, rings, paganin, beam_hardening } = self;
+        let Self { crop, flats: _, air_levels: _, zinger_threshold, bin, rings, paganin, beam_hardening, sample_width } =
+            self;
         let span = |axis: usize, count: usize| Some(crop.as_ref()?[axis].clone()).filter(|kept| *kept != (0..count));
         let phase = paganin.unwrap_or_default();
         CorrectionSettings {
@@ -105,6 +132,7 @@ impl Corrections {
                 .propagation_distance_m
                 .filter(|&own| Some(own) != physics.propagation_distance_m),
             beam_hardening: beam_hardening.clone(),
+            extrapolate: sample_width.map(SampleWidth::Times),
         }
     }
 

@@ -112,7 +112,8 @@ impl ProjectorOutline {
         let (detector @ [_, columns], may_share_rows) =
             ([rows, self.scan.shape()[2]], self.scan.beam() == Beam::Parallel);
         let weighed = size_of::<f32>() * batch * rows * columns;
-        let voxel_driven = weighed + BackprojectionPlan::memory(device, [passes, rows, columns], volume, batch, None, self.shares_weights);
+        let voxel_driven = weighed
+            + BackprojectionPlan::memory(device, [passes, rows, columns], volume, batch, None, self.shares_weights);
         if device.is_gpu() {
             cuda::packed_bytes(sides, detector, may_share_rows) + voxel_driven.max(batch * cuda::view_bytes(detector))
         } else {

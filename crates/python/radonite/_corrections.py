@@ -51,8 +51,10 @@ def correct(
     zingers: float | None = None,
     bin: int | tuple[int, int] | None = None,
     rings: bool = False,
+    ring_width: int | None = None,
     paganin: Paganin | None = None,
     beam_hardening: Sequence[float] | None = None,
+    extrapolate: float | None = None,
     device: Device | str = "auto",
 ) -> Corrected:
     """Turns frames in host memory, uint16 or float32, into clean line integrals.
@@ -65,19 +67,26 @@ def correct(
         zingers: Repairs a pixel whose line integral is this far from three quarters of its neighbours.
         bin: Averages blocks of (rows, columns), or of N × N pixels. On a single row, N alone averages columns.
         rings: Removes the stripes of the sinograms.
+        ring_width: The widest of them, in columns. Giving it also has soft bands looked for.
         paganin: Retrieves the phase.
         beam_hardening: Coefficients c that replace each line integral p by c[0] p + c[1] p² + …
+        extrapolate: Continues the rows of a sample that is this many times as wide as the field of view. The scan
+            widens, so reconstruct on the grid of the one that was measured.
     """
     if flat is None and dark is not None:
         raise ValueError("a dark has no use without a flat")
+    if ring_width is not None and not rings:
+        raise ValueError("ring_width has no use without rings")
     references = {"flat": flat, "dark": 0 if dark is None else dark}
     settings: dict[str, object] = {
         "flat_and_dark": None if flat is None else [_mean_frame(*item, scan.shape[1:]) for item in references.items()],
         "zingers": zingers,
         "bin": (1 if scan.shape[1] == 1 else bin, bin) if isinstance(bin, int | np.integer) else bin,
         "rings": rings,
+        "ring_width": ring_width,
         "paganin": None if paganin is None else astuple(paganin),
         "beam_hardening": beam_hardening,
+        "extrapolate": extrapolate,
     }
     projections, binned, repaired = _native.correct(as_device(device), lend("frames", frames), scan, settings)
     return Corrected(projections=projections, scan=binned, repaired=repaired)

@@ -17,11 +17,13 @@ def reconstruct(
     memory: int | None = None,
     overwrite: bool = False,
     resume: bool = False,
+    strict: bool = False,
     **settings: object,
 ) -> None:
     """Reconstructs a scan of any size from disk to disk, as the command `radonite reconstruct` does.
 
-    Doubts come as warnings, and stand in the output's record. After Ctrl-C, finished slabs are kept for `resume`.
+    Doubts come as warnings with a `kind`, and stand in the output's record. After Ctrl-C, finished slabs are kept for
+    `resume`.
 
     Args:
         input: A scan file or an instrument's own. None takes the recipe's.
@@ -31,6 +33,7 @@ def reconstruct(
         memory: The bytes of host memory that the job may add to the process. Default: four fifths of what is free.
         overwrite: Replaces an output that exists.
         resume: Goes on from the slabs that an interrupted run of the same job finished.
+        strict: Makes every doubt about the data or the geometry a ValueError.
         settings: Any of a recipe's, such as `algorithm="cgls"` or `slices=slice(10, 20)`. They replace those of
             `recipe`, and None returns one to its default.
     """
@@ -41,5 +44,6 @@ def reconstruct(
         "memory": memory,
         "overwrite": overwrite,
         "resume": resume,
+        "strict": strict,
     }
     _native.reconstruct(recipe, settings if input is None else {"input": input, **settings}, running)

@@ -93,6 +93,8 @@ class Input:
         *,
         center: float | Literal["auto"] | None = None,
         detector_roll_degrees: float | None = None,
+        strict: bool = False,
+        **settings: object,
     ) -> Input: ...
     @property
     def scan(self) -> Scan: ...

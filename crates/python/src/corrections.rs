@@ -6,7 +6,7 @@ use radonite::preprocess::{self, Corrections, Paganin, Rings};
 
 use crate::arguments::named_settings;
 use crate::device::Device;
-use crate::error::{Result, warn};
+use crate::error::{Result, warn_of};
 use crate::interrupt::watched;
 use crate::loan::Loan;
 use crate::scan::Scan;
@@ -18,9 +18,11 @@ pub struct Settings<'py> {
     zingers: Option<f32>,
     bin: Option<[usize; 2]>,
     rings: bool,
+    ring_width: Option<usize>,
     /// In the order of the fields of Python's `Paganin`.
     paganin: Option<[f64; 4]>,
     beam_hardening: Option<Vec<f32>>,
+    extrapolate: Option<f64>,
 }
 
 impl Settings<'_> {
@@ -31,7 +33,8 @@ impl Settings<'_> {
         all = self.flat_and_dark.into_iter().fold(all, |all, [flat, dark]| all.flat(owned(flat), owned(dark)));
         all = self.zingers.into_iter().fold(all, Corrections::zingers);
         all = self.bin.into_iter().fold(all, Corrections::bin);
-        all = self.rings.then(Rings::new).into_iter().fold(all, Corrections::rings);
+        let rings = self.ring_width.into_iter().fold(Rings::new(), Rings::widest_columns);
+        all = self.rings.then_some(rings).into_iter().fold(all, Corrections::rings);
         all = self.paganin.into_iter().fold(all, |all, [energy, distance, ratio, unit]| {
             all.paganin(
                 Paganin::new()
@@ -41,6 +44,7 @@ impl Settings<'_> {
                     .length_unit_m(unit),
             )
         });
+        all = self.extrapolate.into_iter().fold(all, Corrections::extrapolate);
         self.beam_hardening.into_iter().fold(all, Corrections::beam_hardening)
     }
 }
@@ -78,6 +82,6 @@ pub fn find_center(
             Ok(projections.slice(s![view, rows, ..]).to_owned())
         })
     })?;
-    warn(py, 2, center.doubt())?;
+    warn_of(py, 2, center.doubt().map(radonite::pipeline::Warning::Center).as_slice(), str::to_owned)?;
     Ok((center.column(), center.error_columns(), center.detector_roll().map(|roll| roll.to_degrees())))
 }

@@ -28,6 +28,16 @@ pub fn warn(py: Python<'_>, level: i32, warnings: impl IntoIterator<Item = impl 
     warnings.into_iter().try_for_each(|text| PyErr::warn(py, &category, &CString::new(with_keywords(text))?, level))
 }
 
+/// The same for doubts, each with its kind as the warning's attribute `kind`.
+pub fn warn_of(py: Python<'_>, level: i32, doubts: &[pipeline::Warning], keyword: fn(&str) -> String) -> PyResult<()> {
+    for doubt in doubts {
+        let warning = PyUserWarning::new_err(Setting::respell(&doubt.to_string(), keyword)).into_value(py);
+        warning.setattr(py, "kind", doubt.kind())?;
+        py.import("warnings")?.call_method1("warn", (warning, py.None(), level))?;
+    }
+    Ok(())
+}
+
 impl Exception {
     fn of_kind(kind: ErrorKind, message: impl Display) -> Self {
         let message = with_keywords(message);

@@ -4,32 +4,46 @@ use std::sync::Arc;
 use numpy::{IntoPyArray, PyArray3};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::PyBool;
+use pyo3::types::{PyBool, PyDict};
+use radonite::pipeline::{Inspection, Settings};
 use radonite::{Angle, Device, io, pipeline};
-use radonite_geometry::Setting;
 
 use crate::arguments::choice;
-use crate::error::{Result, invalid, warn};
+use crate::error::{Result, invalid, warn, warn_of};
 use crate::grid::Grid;
 use crate::interrupt::abandonable;
+use crate::recipe::settings_of;
 use crate::scan::Scan;
 
-/// A scan on disk: a scan file (.toml), Data Exchange or NeXus, or a Nikon, SkyScan or PyHST file.
+/// A scan on disk: a scan file (.toml), Data Exchange or NeXus, or a Nikon, SkyScan, Zeiss, Waygate, MRC or PyHST file.
 ///
 /// `center` is the column of the axis, or "auto" to find it and the detector's roll from the data. Without it, an axis
 /// that an instrument's file leaves open is found too. `str()` describes the scan.
+///
+/// A few rows of the frames are checked, and doubts come as warnings with a `kind`; `strict` makes them a ValueError.
+/// `views`, `drop_views`, `reverse_rotation`, `output_unit` and `normalize` are as in a recipe.
 #[pyclass(frozen, module = "radonite")]
-pub struct Input(Arc<io::Input>);
+pub struct Input(Arc<Inspection>);
+
+fn input_settings(keywords: &Bound<'_, PyDict>) -> Result<Settings> {
+    const NAMES: [&str; 5] = ["views", "drop_views", "reverse_rotation", "output_unit", "normalize"];
+    if let Some(name) = keywords.keys().iter().find(|name| !NAMES.contains(&&*name.to_string())) {
+        Err(PyTypeError::new_err(format!("Input() got an unexpected keyword argument '{name}'")))?;
+    }
+    settings_of(keywords)
+}
 
 #[pymethods]
 impl Input {
     #[new]
-    #[pyo3(signature = (path, *, center = None, detector_roll_degrees = None))]
+    #[pyo3(signature = (path, *, center = None, detector_roll_degrees = None, strict = false, **settings))]
     fn new(
         py: Python<'_>,
         path: PathBuf,
         center: Option<&Bound<'_, PyAny>>,
         detector_roll_degrees: Option<f64>,
+        strict: bool,
+        settings: Option<&Bound<'_, PyDict>>,
     ) -> Result<Self> {
         let word = center.and_then(|center| center.extract::<String>().ok());
         let must_find =
@@ -38,7 +52,8 @@ impl Input {
             Err(PyTypeError::new_err("center must be a column or 'auto', but is a bool"))?;
         }
         let column = center.filter(|_| !must_find).map(|center| center.extract()).transpose()?;
-        let (input, doubts) = abandonable(py, move || {
+        let settings = settings.map(input_settings).transpose()?.unwrap_or_default();
+        let inspection = abandonable(py, move || {
             let cpu = Device::cpu()?;
             let mut input = cpu.in_threads(|| io::Input::open(path))?;
             let overrides = must_find || column.is_some() || detector_roll_degrees.is_some();
@@ -47,70 +62,69 @@ impl Input {
             }
             column.map(|column| input.set_center(column)).transpose()?;
             detector_roll_degrees.map(|roll| input.set_detector_roll(Angle::degrees(roll))).transpose()?;
+            let center = must_find.then_some(io::CenterChoice::Auto);
+            let input = input.with(&io::Overrides { center, ..settings.overrides })?;
             let is_readable = input.has_data() && !input.warnings().contains(&io::Warning::NoFlats);
-            if !(must_find || is_readable && input.wants_axis()) {
-                return Ok((input, Vec::new()));
-            }
-            let found = pipeline::find_axis(&cpu, &mut input)?;
-            Ok((input, found.warnings))
+            Ok(Inspection::new(&cpu, &input, settings.normalize, must_find || is_readable)?)
         })?;
-        warn(py, 1, input.warnings())?;
-        warn(py, 1, input.scan()?.warnings())?;
-        let keyword = |name: &str| name.replace("roll", "roll_degrees");
-        warn(py, 1, doubts.iter().map(|doubt| Setting::respell(&doubt.to_string(), keyword)))?;
-        Ok(Self(input.into()))
+        if strict {
+            pipeline::refuse_doubts(&inspection.warnings)?;
+        }
+        warn_of(py, 1, &inspection.warnings, |name| name.replace("roll", "roll_degrees"))?;
+        Ok(Self(inspection.into()))
     }
 
     /// The geometry.
     #[getter]
     fn scan(&self) -> Result<Scan> {
-        Ok(Scan(self.0.scan()?))
+        Ok(Scan(self.0.input.scan()?))
     }
 
     /// The scan's default grid, changed by what the file says of the volume.
     #[getter]
     fn grid(&self) -> Result<Grid> {
-        Ok(Grid(self.0.grid()?))
+        Ok(Grid(self.0.input.grid()?))
     }
 
     /// The column of the axis, if it was stated or found.
     #[getter]
     fn center(&self) -> Option<f64> {
-        self.0.center()
+        self.0.input.center()
     }
 
     /// The energy of the beam, if the file states it.
     #[getter]
     fn energy_kev(&self) -> Option<f64> {
-        self.0.energy_kev()
+        self.0.input.energy_kev()
     }
 
     /// The distance from the sample to the detector, if the file states it.
     #[getter]
     fn propagation_distance_m(&self) -> Option<f64> {
-        self.0.propagation_distance_m()
+        self.0.input.propagation_distance_m()
     }
 
     /// The unit of the geometry's lengths, if the file states it: 1e-3 for millimetres.
     #[getter]
     fn length_unit_m(&self) -> Option<f64> {
-        self.0.length_unit().map(io::LengthUnit::metres)
+        self.0.input.length_unit().map(io::LengthUnit::metres)
     }
 
     /// Reads all projections as line integrals, corrected with the mean flat and the mean dark.
     fn read<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyArray3<f32>>> {
-        let input = self.0.clone();
-        let pipeline::LineIntegrals { projections, repaired, .. } =
-            abandonable(py, move || Ok(pipeline::read_line_integrals(&Device::cpu()?, &input)?))?;
+        let inspection = self.0.clone();
+        let pipeline::LineIntegrals { projections, repaired, warnings, .. } =
+            abandonable(py, move || Ok(inspection.read(&Device::cpu()?)?))?;
+        warn_of(py, 1, &warnings, str::to_owned)?;
         warn(py, 1, (repaired > 0).then(|| format!("pixels with no valid value were repaired: {repaired}")))?;
         Ok(projections.into_pyarray(py))
     }
 
     fn __str__(&self) -> String {
-        self.0.to_string()
+        self.0.input.to_string()
     }
 
     fn __repr__(&self) -> String {
-        format!("Input({:?})", self.0.path())
+        format!("Input({:?})", self.0.input.path())
     }
 }

@@ -10,7 +10,7 @@ use radonite::pipeline::{Job, Recipe};
 
 use crate::arguments::named_settings;
 use crate::device::Device;
-use crate::error::{Result, warn};
+use crate::error::{Result, warn, warn_of};
 use crate::interrupt::{abandonable, stoppable};
 use crate::recipe::with_settings;
 
@@ -23,6 +23,7 @@ pub struct Running {
     memory: Option<usize>,
     overwrite: bool,
     resume: bool,
+    strict: bool,
 }
 
 #[pyfunction]
@@ -37,11 +38,18 @@ pub fn reconstruct(
     let plan = abandonable(py, move || {
         let if_exists = if running.overwrite { IfExists::Overwrite } else { IfExists::Refuse };
         let job = Job::from_recipe(&devices, &recipe, Output::of_job(&running.output, if_exists)?)?;
-        Ok(running.memory.into_iter().fold(job, Job::memory_budget).resume(running.resume).plan()?)
+        Ok(running
+            .memory
+            .into_iter()
+            .fold(job, Job::memory_budget)
+            .resume(running.resume)
+            .strict(running.strict)
+            .plan()?)
     })?;
-    warn(py, 2, plan.warnings())?;
+    warn_of(py, 2, plan.warnings(), str::to_owned)?;
     let summary = stoppable(py, |must_stop| {
         Ok(plan.run_watched(|_| if must_stop() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })?)
     })?;
+    warn_of(py, 2, &summary.warnings(), str::to_owned)?;
     Ok(warn(py, 2, summary.repairs())?)
 }

@@ -73,9 +73,7 @@ fn single_value(given: &Bound<'_, PyAny>) -> PyResult<Value> {
 /// `slice(2, 5)` as "2:5".
 fn span_of(slice: &Bound<'_, PyAny>) -> PyResult<Value> {
     let part = |name: &str| slice.getattr(name)?.extract::<Option<i64>>();
-    if part("step")?.is_some_and(|step| step != 1) {
-        return Err(PyTypeError::new_err("a slice cannot have a step here"));
-    }
+    let step = part("step")?.filter(|&step| step != 1).map(|step| format!(":{step}")).unwrap_or_default();
     let [first, end] = [part("start")?, part("stop")?].map(|index| index.map(|at| at.to_string()).unwrap_or_default());
-    Ok(format!("{first}:{end}").into())
+    Ok(format!("{first}:{end}{step}").into())
 }

@@ -6,7 +6,7 @@ use radonite_kernels::VECTOR;
 use super::{Buffer, Gpu, Kernel, Launch, Pointer};
 use crate::arithmetic::Operation;
 use crate::memory::element_count;
-use crate::{Array, ArrayRef, Device, Result};
+use crate::{Array, ArrayMut, ArrayRef, Device, Result};
 
 const THREADS: usize = 256;
 
@@ -77,15 +77,16 @@ impl HalfScale {
 impl Gpu {
     pub(crate) fn update(
         &self,
-        values: &mut Array,
+        device: &Device,
+        values: ArrayMut<'_>,
         operation: Operation,
-        other: Option<&Array>,
+        other: Option<ArrayRef<'_>>,
         constants: [f32; 2],
     ) -> Result<()> {
         let count = element_count(values.shape());
         let job = Update {
-            values: pointer(Some(values))?,
-            other: pointer(other)?,
+            values: values.view().gpu_pointer(device)?,
+            other: other.map_or(Ok(Pointer::NULL), |other| other.gpu_pointer(device))?,
             count: count as u64,
             constants,
             operation: operation as i32,

@@ -22,6 +22,11 @@ pub struct Coverage {
 impl Coverage {
     /// Gives each view half of the gap on either side. Views at one angle share their weight.
     pub fn new(angles: &[f64], period: f64) -> Self {
+        Self::bridging(angles, period, WIDE_GAP)
+    }
+
+    /// The same, taking no gap up to `widest_bridged` for the end of an arc.
+    pub fn bridging(angles: &[f64], period: f64, widest_bridged: f64) -> Self {
         let stops = distinct_stops(angles, period);
         let count = stops.len();
         let gap_after =
@@ -31,7 +36,7 @@ impl Coverage {
         let end = (0..count).max_by(|&a, &b| gaps[a].total_cmp(&gaps[b])).unwrap_or(0);
         let start = (end + 1) % count;
         let next_widest = widest_of(&gaps[..end]).max(widest_of(&gaps[end + 1..]));
-        let is_open = count > 1 && gaps[end] > WIDE_GAP && gaps[end] > OPEN_END_RATIO * next_widest;
+        let is_open = count > 1 && gaps[end] > widest_bridged && gaps[end] > OPEN_END_RATIO * next_widest;
 
         let (mut weights, mut neighbours) = (vec![0.0; angles.len()], vec![[0; 2]; angles.len()]);
         for (at, (_, views)) in stops.iter().enumerate() {

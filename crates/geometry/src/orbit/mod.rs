@@ -11,6 +11,9 @@ pub use coverage::Coverage;
 use crate::detector::middle;
 use crate::{Beam, Scan, Vector, View};
 
+/// A half acquisition may lack this many radians of its turn, which the views on either side then stand for.
+pub const WIDEST_GAP_IN_A_TURN: f64 = TAU / 8.0;
+
 /// The axis that the views turn about, and how far each has turned.
 #[derive(Debug, Clone)]
 pub struct Orbit {
@@ -31,6 +34,23 @@ pub struct Overlap {
     pub far: f64,
     /// The axis's column less the middle column.
     pub offset_columns: f64,
+}
+
+impl Overlap {
+    /// Whether the axis lies in an outer third of the detector.
+    pub fn is_one_sided(&self) -> bool {
+        self.far.abs() >= 2.0 * self.near
+    }
+
+    /// Whether the axis is far enough from the middle of so many columns for the overlap to need blending.
+    pub fn is_offset(&self, columns: usize) -> bool {
+        self.offset_columns.abs() > (0.02 * columns as f64).max(2.0)
+    }
+
+    /// The columns between the axis and the nearer end of the detector.
+    pub fn near_columns(&self, columns: usize) -> f64 {
+        middle(columns) - self.offset_columns.abs()
+    }
 }
 
 impl Orbit {
@@ -80,11 +100,17 @@ impl Orbit {
         self.lateral(scan.beam(), view, view.pixel(shape, middle(shape[0]), column))
     }
 
-    /// How the detector sits across the axis, if the views make a full turn.
+    /// How the detector sits across the axis, if the views make a full turn, or plainly a half acquisition with a gap.
     pub fn overlap(&self, scan: &Scan) -> Option<Overlap> {
-        if Coverage::new(&self.angles, TAU).arc.is_some() {
+        if Coverage::bridging(&self.angles, TAU, WIDEST_GAP_IN_A_TURN).arc.is_some() {
             return None;
         }
+        let is_full_turn = Coverage::new(&self.angles, TAU).arc.is_none();
+        self.reach(scan).filter(|reach| is_full_turn || reach.is_one_sided())
+    }
+
+    /// How the detector sits across the axis, whatever the views cover.
+    pub fn reach(&self, scan: &Scan) -> Option<Overlap> {
         let last = (scan.detector_shape()[1] - 1) as f64;
         let ends = |view| [0.0, last].map(|column| self.lateral_of_column(scan, view, column));
         let lows = scan.views().iter().map(ends).map(|[a, b]| a.min(b));

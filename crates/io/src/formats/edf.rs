@@ -1,54 +1,158 @@
 //! The ESRF Data Format: for each frame, `key = value ;` pairs in braces, and then the pixels.
 
-use std::io::{BufRead, Read, Seek, SeekFrom};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
+use flate2::bufread::{GzDecoder, MultiGzDecoder, ZlibDecoder};
+use ndarray::ArrayViewMut3;
 use radonite_geometry::{MAX_SIDE, MAX_VIEWS};
 
 use super::plain::{Placement, PlainFile, Run};
-use super::samples::{Kind, Sample};
-use super::{Storage, StoredArray, open_file};
+use super::samples::{Kind, Pixel, Sample};
+use super::{Storage, StoredArray, check_claimed_size, open_file};
 use crate::error::{Error, Result, refuse};
+use crate::memory;
 use crate::text::excerpt;
 
 const MAX_HEADER_BYTES: u64 = 1 << 20;
 
-pub(super) fn open(path: &Path) -> Result<StoredArray> {
-    let (mut file, length) = open_file(path)?;
-    let (mut planes, mut first_form, mut position) = (Vec::new(), None, 0);
-    while position < length && planes.len() <= MAX_VIEWS {
-        file.seek(SeekFrom::Start(position)).map_err(Error::reading(path))?;
-        let (mut text, mut line_end) = (Vec::new(), Vec::new());
-        let mut rest = (&mut file).take(MAX_HEADER_BYTES);
-        // A value may hold a brace; the header's own is the last thing on its line.
-        while !text.trim_ascii_end().ends_with(b"}")
-            && rest.read_until(b'\n', &mut line_end).map_err(Error::reading(path))? > 0
-        {
-            text.append(&mut line_end);
+#[derive(Clone, Copy, PartialEq)]
+enum Compression {
+    None,
+    Gzip,
+    Zlib,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct Form {
+    shape: [usize; 2],
+    sample: Sample,
+    compression: Compression,
+}
+
+/// The bytes of an EDF file, through gzip if the whole file is compressed.
+enum Content {
+    Plain(BufReader<std::fs::File>, u64),
+    Zipped(Box<dyn BufRead>),
+}
+
+impl Content {
+    fn open(path: &Path, is_zipped: bool) -> Result<Self> {
+        let (file, length) = open_file(path)?;
+        Ok(if is_zipped {
+            Self::Zipped(Box::new(BufReader::new(MultiGzDecoder::new(file))))
+        } else {
+            Self::Plain(file, length)
+        })
+    }
+
+    fn reader(&mut self) -> &mut dyn BufRead {
+        match self {
+            Self::Plain(file, _) => file,
+            Self::Zipped(reader) => reader,
         }
-        let content = text.trim_ascii();
-        if content.is_empty() && !planes.is_empty() && position + text.len() as u64 == length {
+    }
+
+    /// Moves on from `position` by this many bytes or to the end, and returns how far that was.
+    fn skip(&mut self, position: u64, bytes: u64) -> io::Result<u64> {
+        match self {
+            Self::Plain(file, length) => {
+                let bytes = bytes.min(length.saturating_sub(position));
+                file.seek_relative(bytes as i64).map(|()| bytes)
+            }
+            Self::Zipped(reader) => io::copy(&mut reader.take(bytes), &mut io::sink()),
+        }
+    }
+
+    fn header(&mut self) -> io::Result<Vec<u8>> {
+        let (mut text, mut rest) = (Vec::new(), self.reader().take(MAX_HEADER_BYTES));
+        // A value may hold a brace; the header's own is the last thing on its line.
+        while !text.trim_ascii_end().ends_with(b"}") && rest.read_until(b'\n', &mut text)? > 0 {}
+        Ok(text)
+    }
+}
+
+pub(super) fn open(path: &Path, is_zipped: bool) -> Result<StoredArray> {
+    let (mut content, damaged) = (Content::open(path, is_zipped)?, Error::undecodable(path, "EDF"));
+    let (mut offsets, mut first_form, mut position, mut general) = (Vec::new(), None, 0, String::new());
+    while offsets.len() <= MAX_VIEWS {
+        let (text, index) = (content.header().map_err(&damaged)?, offsets.len());
+        let is_padding = text.iter().all(|&byte| byte == 0 || byte.is_ascii_whitespace());
+        if is_padding && (text.is_empty() || index > 0) && (text.len() as u64) < MAX_HEADER_BYTES {
             break;
         }
-        let Some(header) = content.strip_prefix(b"{").and_then(|content| content.strip_suffix(b"}")) else {
-            refuse!(path, "is cut short, damaged or not an EDF file: frame {} has no header in braces", planes.len());
+        let Some(own) = text.trim_ascii().strip_prefix(b"{").and_then(|rest| rest.strip_suffix(b"}")) else {
+            refuse!(path, "is cut short, damaged or not an EDF file: frame {index} has no header in braces");
         };
-        let header = Header { path, text: &String::from_utf8_lossy(header) };
-        let (form, size) = header.frame()?;
-        if *first_form.get_or_insert(form) != form {
-            refuse!(path, "frame {} differs from frame 0 in its size or its type of number", planes.len());
-        }
+        let own = String::from_utf8_lossy(own);
+        let header = Header { path, text: &format!("{own};{general}") };
         let offset = position + text.len() as u64;
-        position = offset.saturating_add(size);
-        if position > length {
-            refuse!(path, "is cut short: frame {} ends at byte {position}, but the file has {length}", planes.len());
+        if position == 0 && header.value("EDF_DataFormatVersion").is_some() && header.value("EDF_DataBlockID").is_none()
+        {
+            // A general header has no pixels, and holds defaults for the frames.
+            (general, position) = (own.into(), offset);
+            continue;
         }
-        planes.push(vec![Run { first_row: 0, offset }]);
+        let (form, [needed, size]) = header.frame()?;
+        if *first_form.get_or_insert(form) != form {
+            refuse!(path, "frame {index} differs from frame 0 in its size or its type of number");
+        }
+        // Some writers count the header in the size, which the last frame can do without.
+        position = offset + content.skip(offset, size).map_err(&damaged)?;
+        if position < offset.saturating_add(needed) {
+            refuse!(
+                path,
+                "is cut short: frame {index} ends at byte {}, but the file has {position}",
+                offset.saturating_add(needed)
+            );
+        }
+        offsets.push(offset);
     }
-    let Some(([rows, columns], sample)) = first_form else { refuse!(path, "is empty") };
-    let shape = [planes.len(), rows, columns];
-    let sides = &shape[usize::from(planes.len() == 1)..];
-    StoredArray::new(path, sides, sample, Storage::Plain(PlainFile::new(Placement::Listed(planes))))
+    let Some(Form { shape: [rows, columns], sample, compression }) = first_form else { refuse!(path, "is empty") };
+    let shape = [offsets.len(), rows, columns];
+    let sides = &shape[usize::from(offsets.len() == 1)..];
+    if !is_zipped && compression == Compression::None {
+        let planes = offsets.into_iter().map(|offset| vec![Run { first_row: 0, offset }]).collect();
+        return StoredArray::new(path, sides, sample, Storage::Plain(PlainFile::new(Placement::Listed(planes))));
+    }
+    check_claimed_size(path, [rows, columns], sample, position)?;
+    let array =
+        StoredArray::new(path, sides, sample, Storage::CodedEdf(CodedFrames { offsets, is_zipped, compression }))?;
+    Ok(StoredArray { block: [if is_zipped { shape[0] } else { 1 }, rows, columns], ..array })
+}
+
+/// Frames that are compressed one by one, or with their whole file.
+pub(super) struct CodedFrames {
+    offsets: Vec<u64>,
+    is_zipped: bool,
+    compression: Compression,
+}
+
+impl CodedFrames {
+    pub(super) fn read<T: Pixel>(
+        &self,
+        array: &StoredArray,
+        start: [usize; 3],
+        mut out: ArrayViewMut3<T>,
+    ) -> Result<()> {
+        let (path, [_, rows, columns]) = (&array.path, array.shape);
+        let (mut content, mut position) = (Content::open(path, self.is_zipped)?, 0);
+        let mut bytes = memory::bytes(path, rows * array.sample.bytes(columns))?;
+        for (out, &offset) in out.outer_iter_mut().zip(&self.offsets[start[0]..]) {
+            let damaged = Error::undecodable(path, "EDF");
+            content.skip(position, offset.saturating_sub(position)).map_err(&damaged)?;
+            let mut rest = content.reader().take(u64::MAX);
+            let filled = match self.compression {
+                Compression::None => rest.read_exact(&mut bytes),
+                Compression::Gzip => GzDecoder::new(&mut rest).read_exact(&mut bytes),
+                Compression::Zlib => ZlibDecoder::new(&mut rest).read_exact(&mut bytes),
+            };
+            filled.map_err(damaged)?;
+            position = offset + (u64::MAX - rest.limit());
+            array.sample.decode_window(&bytes, columns, [start[1], start[2]], out);
+        }
+        Ok(())
+    }
 }
 
 struct Header<'a> {
@@ -70,7 +174,7 @@ impl Header<'_> {
 
     fn unsupported(&self, key: &str) -> Error {
         let value = excerpt(&self.value(key).unwrap_or_default());
-        Error::invalid(self.path, format!("has {key} = {value:?} in its EDF header, which is not supported"))
+        Error::unsupported(self.path, format!("has {key} = {value:?} in its EDF header, which is not supported"))
     }
 
     fn side(&self, key: &str) -> Result<usize> {
@@ -78,20 +182,25 @@ impl Header<'_> {
         side.ok_or_else(|| Error::invalid(self.path, format!("its EDF header must have a {key} of 1 to {MAX_SIDE}")))
     }
 
-    /// The shape and type of the frame, and the bytes that it takes.
-    fn frame(&self) -> Result<(([usize; 2], Sample), u64)> {
-        for (key, harmless) in [("Compression", &["none", "nocompression", "nospecificvalue"][..]), ("Dim_3", &["1"])] {
-            if self.value(key).is_some_and(|value| !harmless.contains(&value.as_str())) {
-                return Err(self.unsupported(key));
-            }
+    /// The frame's form, and the bytes that it needs and that it takes.
+    fn frame(&self) -> Result<(Form, [u64; 2])> {
+        if self.value("Dim_3").is_some_and(|depth| depth != "1") {
+            return Err(self.unsupported("Dim_3"));
         }
+        let compression = match self.value("Compression").as_deref() {
+            None | Some("none" | "nocompression" | "uncompressed" | "nospecificvalue") => Compression::None,
+            Some("gz" | "gzip" | "gzipcompression") => Compression::Gzip,
+            Some("z" | "zlib" | "zcompression") => Compression::Zlib,
+            Some(_) => return Err(self.unsupported("Compression")),
+        };
         let (rows, columns, sample) = (self.side("Dim_2")?, self.side("Dim_1")?, self.sample()?);
-        let needed = rows as u64 * sample.bytes(columns) as u64;
-        match self.value("Size").map_or(Ok(needed), |size| size.parse()) {
-            Ok(size) if size >= needed => Ok((([rows, columns], sample), size)),
-            _ => {
-                refuse!(self.path, "the Size in its EDF header is not the {needed} bytes of {rows} × {columns} pixels")
-            }
+        let (form, plain) =
+            (Form { shape: [rows, columns], sample, compression }, rows as u64 * sample.bytes(columns) as u64);
+        match self.value("EDF_BinarySize").or_else(|| self.value("Size")).map(|size| size.parse()) {
+            Some(Ok(size)) if compression != Compression::None => Ok((form, [size; 2])),
+            Some(Ok(size)) if size >= plain => Ok((form, [plain, size])),
+            None if compression == Compression::None => Ok((form, [plain; 2])),
+            _ => refuse!(self.path, "the Size in its EDF header is not the {plain} bytes of {rows} × {columns} pixels"),
         }
     }
 

@@ -3,14 +3,17 @@
 mod edf;
 pub(crate) mod hdf5;
 mod kept_open;
+pub(crate) mod mrc;
 pub(crate) mod npy;
 pub(crate) mod plain;
 mod png;
 pub(crate) mod samples;
 pub(crate) mod tiff;
+pub(crate) mod xradia;
 
 use std::fs::File;
 use std::io::BufReader;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use ndarray::ArrayViewMut3;
@@ -40,6 +43,8 @@ enum Storage {
     Plain(plain::PlainFile),
     Hdf5(hdf5::Source),
     CodedTiff(tiff::CodedPages),
+    CodedEdf(edf::CodedFrames),
+    Xradia(xradia::Images),
     Png,
 }
 
@@ -68,8 +73,18 @@ impl StoredArray {
             Storage::Plain(file) => file.read(self, start, out),
             Storage::Hdf5(source) => source.read(&start[3 - self.rank..], out),
             Storage::CodedTiff(pages) => pages.read(self, start, out),
+            Storage::CodedEdf(frames) => frames.read(self, start, out),
+            Storage::Xradia(images) => images.read(self, start, out),
             Storage::Png => png::read(self, start, out),
         }
+    }
+
+    /// Refuses a virtual dataset that lacks a source for this range of a stored axis.
+    pub(crate) fn check_present(&self, axis: usize, range: &Range<usize>) -> Result<()> {
+        let Storage::Hdf5(source) = &self.storage else { return Ok(()) };
+        let mut window = self.shape.map(|side| 0..side);
+        window[axis] = range.clone();
+        source.check_present(&window[3 - self.rank..])
     }
 }
 
@@ -80,12 +95,19 @@ pub(crate) fn ending(path: &Path) -> String {
 /// Opens a file by its ending, or a dataset in an HDF5 file.
 pub(crate) fn open(path: &Path, dataset: Option<&str>) -> Result<StoredArray> {
     match (dataset, ending(path).as_str()) {
+        (_, "txrm" | "xrm") => xradia::Container::open(path)?.images(dataset),
         (Some(name), _) => hdf5::Hdf5File::open(path)?.require(name)?.into_array(),
         (None, "npy") => npy::open(path),
         (None, "tif" | "tiff") => tiff::open(path),
         (None, "png") => png::open(path),
-        (None, "edf") => edf::open(path),
-        _ => refuse!(path, "must end in .tif, .tiff, .png, .edf or .npy, or be a dataset: \"scan.h5:/path/to/data\""),
+        (None, "edf") => edf::open(path, false),
+        (None, "gz") if ending(&path.with_extension("")) == "edf" => edf::open(path, true),
+        (None, other) if mrc::ENDINGS.contains(&other) => Ok(mrc::open(path)?.frames),
+        _ => refuse!(
+            path,
+            "must end in .tif, .tiff, .png, .edf, .edf.gz, .mrc, .txrm, .xrm or .npy, or be a dataset: \
+             \"scan.h5:/path/to/data\""
+        ),
     }
 }
 

@@ -61,6 +61,11 @@ impl Sample {
         self.bits
     }
 
+    /// Whether both hold the same numbers, in whichever byte order.
+    pub(crate) fn is_like(self, other: Self) -> bool {
+        self.in_native_order() == other.in_native_order()
+    }
+
     pub(super) fn kind(self) -> Kind {
         self.kind
     }
@@ -115,6 +120,17 @@ impl Sample {
             (Kind::Float, 32) => convert!(f32, f64::from),
             (Kind::Float, _) => convert!(f64, f64::from),
         }
+    }
+}
+
+impl std::fmt::Display for Sample {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let kind = match self.kind {
+            Kind::Unsigned => "unsigned integers",
+            Kind::Signed => "signed integers",
+            Kind::Float => "floats",
+        };
+        write!(f, "{}-bit {kind}", self.bits)
     }
 }
 

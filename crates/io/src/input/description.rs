@@ -1,16 +1,18 @@
 use std::fmt;
 
-use radonite_geometry::{Angle, CircularScan};
+use radonite_geometry::{Angle, CircularScan, Setting};
 
 use super::{CenterOrigin, Input};
+use crate::LengthUnit;
 use crate::measurement::{Reference, Values};
 use crate::setup::Trajectory;
 
 /// One `name  value` line for each fact. The [warnings](Input::warnings) are not among them.
 impl fmt::Display for Input {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [views, rows, columns] = self.shape;
-        let unit = self.length_unit().map(|unit| format!(" {unit}")).unwrap_or_default();
+        let [views, rows, columns] = self.shape();
+        let name = |unit: Option<LengthUnit>| unit.map(|unit| format!(" {unit}")).unwrap_or_default();
+        let unit = name(self.length_unit());
         let mut facts = vec![
             ("format", self.contents.format.to_owned()),
             ("projections", format!("{views} views of {rows} rows × {columns} columns")),
@@ -18,9 +20,12 @@ impl fmt::Display for Input {
         facts.extend(self.data_facts());
         facts.push(("beam", self.beam().to_string()));
         match &self.contents.trajectory {
-            Trajectory::Circular(circle) => facts.extend(circle_facts(circle, self.center_origin(), &unit)),
+            Trajectory::Circular(circle) => {
+                facts.extend(circle_facts(circle, self.center_origin(), &name(self.contents.length_unit)))
+            }
             Trajectory::Listed { key, file, .. } => facts.push((key, file.display().to_string())),
         }
+        facts.extend(self.unused_pixel_note().map(|note| ("real pixel", note)));
         facts.extend(self.energy_kev().map(|energy| ("energy", format!("{} keV", short(energy)))));
         facts.extend(
             self.propagation_distance_m().map(|distance| ("sample to detector", format!("{} m", short(distance)))),
@@ -35,6 +40,13 @@ impl fmt::Display for Input {
 }
 
 impl Input {
+    /// What to tell people of a pixel size that the file states, and that the geometry does not use.
+    #[doc(hidden)]
+    pub fn unused_pixel_note(&self) -> Option<String> {
+        let micrometres = short(1e6 * self.unused_pixel_m().filter(|_| self.length_unit().is_none())?);
+        Some(format!("{micrometres} µm, but values are per pixel unless {} names a unit", Setting("output_unit")))
+    }
+
     fn data_facts(&self) -> Vec<(&'static str, String)> {
         let Some(measurement) = &self.contents.measurement else { return vec![("data", "none".into())] };
         let turned = if measurement.transposed { ", transposed" } else { "" };
@@ -51,6 +63,10 @@ impl Input {
                 facts.extend([("flats", describe(flats)), ("darks", describe(darks))])
             }
         }
+        facts.extend(measurement.flat_scale.map(|scale| ("flats scaled by", scale.to_string())));
+        let flipped = ["rows", "columns"].into_iter().zip(measurement.flips()).filter(|(_, is_flipped)| *is_flipped);
+        facts.extend(flipped.map(|(name, _)| ("flipped", name.into())));
+        facts.extend(measurement.monitor.as_ref().map(|_| ("monitor", "one reading for each view".into())));
         facts
     }
 }

@@ -34,13 +34,15 @@ impl Input {
         Ok(Fingerprint::of(lengths.map(|length| (length / pixel * STEPS_PER_PIXEL).round()))
             .with("pixel", pixel)
             .with("beam", scan.beam())
-            .with("shapes", Fingerprint::of_counts(self.shape.into_iter().chain(grid.shape())))
+            .with("shapes", Fingerprint::of_counts(self.shape().into_iter().chain(grid.shape())))
             .with_any("length_unit", self.length_unit()))
     }
 
     fn frames_fingerprint(&self, folder: &Path) -> Result<Fingerprint> {
         let measurement = self.measurement()?;
         let mut print = Fingerprint::default().with("transposed", measurement.transposed);
+        let flips = Some(measurement.flips()).filter(|flips| flips.contains(&true));
+        print = print.with_any("flips", flips.map(Fingerprint::of)).with_any("flat_scale", measurement.flat_scale);
         let mut stacks = vec![("projections", &measurement.projections)];
         let references = measurement.references(&self.path)?.into_iter().flatten();
         for (role, reference) in ["flats", "darks"].into_iter().zip(references) {

@@ -1,6 +1,8 @@
 //! A scan on disk, whatever its format.
 
+mod choice;
 mod description;
+mod hints;
 mod identity;
 mod overrides;
 mod recording;
@@ -11,10 +13,12 @@ use std::path::{Path, PathBuf};
 
 use radonite_geometry::{Angle, Beam, CircularScan, Grid, Scan};
 
-pub use self::overrides::{CenterChoice, Overrides};
+pub use self::choice::LeftOut;
+pub use self::overrides::Overrides;
+pub use self::streaming::ReferenceFrames;
 use crate::error::{Error, Result, refuse};
-use crate::formats::{ending, hdf5};
-use crate::instruments::{self, nikon, pyhst, skyscan};
+use crate::formats::{ending, hdf5, mrc};
+use crate::instruments::{self, nikon, pyhst, skyscan, tilt_series, waygate, zeiss};
 use crate::measurement::{Measurement, Values};
 use crate::pattern::split_dataset;
 use crate::setup::{Contents, Trajectory};
@@ -44,6 +48,8 @@ pub struct Input {
     entry: Option<String>,
     overrides: Overrides,
     contents: Contents,
+    left_out: LeftOut,
+    /// Of all the views, chosen or not.
     shape: [usize; 3],
 }
 
@@ -63,7 +69,7 @@ pub enum CenterOrigin {
 
 impl Input {
     /// Opens a scan file (`.toml`), a Data Exchange or NeXus file (HDF5, under any name), or a Nikon `.xtekct`,
-    /// SkyScan `.log` or PyHST `.par` file. `scan.nx:/entry` picks one of several scans in a NeXus file.
+    /// SkyScan `.log`, Zeiss `.txrm`, Waygate `.pca`, MRC or PyHST `.par` file. `scan.nx:/entry` picks one of several scans in a NeXus file.
     ///
     /// It checks the geometry and the header of every file, and reads no projections.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
@@ -80,21 +86,28 @@ impl Input {
             "xtekct" => nikon::open(path)?,
             "log" => skyscan::open(path)?,
             "par" => pyhst::open(path)?,
+            "txrm" => zeiss::open(path)?,
+            "pca" => waygate::open(path)?,
+            other if mrc::ENDINGS.contains(&other) => tilt_series::open(path)?,
             _ => refuse!(
                 path,
-                "is neither HDF5 nor a .toml, .xtekct, .log or .par file; images and arrays need a scan file"
+                "is neither HDF5 nor a .toml, .xtekct, .log, .txrm, .pca, .mrc or .par file; images and arrays need a scan file"
             ),
         };
         if let Some(Measurement { values: Values::IntensitiesWithoutFlats { .. }, .. }) = contents.measurement {
             contents.warnings.push(Warning::NoFlats);
         }
         let scan = contents.trajectory.scan().map_err(Error::impossible(path))?;
-        contents.volume.grid(&scan).map_err(Error::impossible(path))?;
+        let grid = contents.volume.grid(&scan).map_err(Error::impossible(path))?;
+        if matches!(contents.trajectory, Trajectory::Listed { .. }) && contents.volume.center_xyz.is_none() {
+            contents.warnings.extend(hints::missed_orbit(&scan, &grid));
+        }
         Ok(Self {
             path: path.into(),
             entry: entry.map(Into::into),
             overrides: Overrides::default(),
             contents,
+            left_out: LeftOut::default(),
             shape: scan.shape(),
         })
     }
@@ -104,9 +117,10 @@ impl Input {
         &self.path
     }
 
-    /// `[views, rows, columns]`, after any transposition.
+    /// `[views, rows, columns]`, after any transposition and choice of views.
     pub fn shape(&self) -> [usize; 3] {
-        self.shape
+        let [views, rows, columns] = self.shape;
+        [self.contents.chosen_views.as_ref().map_or(views, Vec::len), rows, columns]
     }
 
     /// Whether there are projections to read, and not just a geometry.
@@ -149,7 +163,7 @@ impl Input {
 
     /// The `[row, column]` size of a detector pixel, unless vectors or matrices give the geometry.
     pub fn pixel_size(&self) -> Option<[f64; 2]> {
-        Some(self.circle()?.detector.pixel_size)
+        Some(self.circle()?.detector.pixel_size.map(|size| size * self.scale()))
     }
 
     /// The turn of the detector in its plane, unless vectors or matrices give the geometry.
@@ -159,7 +173,7 @@ impl Input {
 
     /// The unit of the geometry's lengths, if it is known.
     pub fn length_unit(&self) -> Option<LengthUnit> {
-        self.contents.length_unit
+        self.overrides.output_unit.or(self.contents.length_unit)
     }
 
     /// The energy of the beam, if the file has it.
@@ -171,7 +185,11 @@ impl Input {
     pub fn propagation_distance_m(&self) -> Option<f64> {
         self.contents.propagation_distance_m.or_else(|| {
             let circle = self.circle()?;
-            Some(self.length_unit()?.convert(circle.source_to_detector? - circle.source_to_axis?, LengthUnit::Metre))
+            Some(
+                self.contents
+                    .length_unit?
+                    .convert(circle.source_to_detector? - circle.source_to_axis?, LengthUnit::Metre),
+            )
         })
     }
 
@@ -182,7 +200,7 @@ impl Input {
 
     /// The geometry.
     pub fn scan(&self) -> Result<Scan> {
-        self.contents.trajectory.scan().map_err(Error::impossible(&self.path))
+        self.scan_of(&self.contents.trajectory)
     }
 
     /// The scan's [default grid](Scan::default_grid), changed by what the file says of the volume.
@@ -190,7 +208,7 @@ impl Input {
     /// `shape` alone keeps the default voxel size, so it crops or widens the field of view. `voxel_size` alone keeps
     /// the field of view, so it changes the number of voxels; a scan of one row keeps its one slice.
     pub fn grid(&self) -> Result<Grid> {
-        self.contents.volume.grid(&self.scan()?).map_err(Error::impossible(&self.path))
+        self.contents.volume.scaled(self.scale()).grid(&self.scan()?).map_err(Error::impossible(&self.path))
     }
 
     /// The grid of a volume of this shape that is to be projected. It is an error if the file states another shape.
@@ -215,6 +233,28 @@ impl Input {
             refuse!(Exists: path, "is an input, so it is never replaced; give the output another name");
         }
         scan_file::write(&self.contents, path, if_exists == IfExists::Overwrite)
+    }
+
+    /// The chosen views of a trajectory, in the output's unit.
+    fn scan_of(&self, trajectory: &Trajectory) -> Result<Scan> {
+        let chosen =
+            |scan: Scan| self.contents.chosen_views.as_ref().map_or(Ok(scan.clone()), |views| scan.chosen(views));
+        let scan = trajectory.scan().and_then(chosen).map_err(Error::impossible(&self.path))?;
+        Ok(if self.scale() == 1.0 { scan } else { scan.scaled(self.scale()) })
+    }
+
+    /// The metres in one of the file's own units of length.
+    fn own_unit_m(&self) -> Option<f64> {
+        self.contents.length_unit.map(LengthUnit::metres).or(self.unused_pixel_m())
+    }
+
+    /// What takes the file's lengths to the output's unit.
+    fn scale(&self) -> f64 {
+        match (self.overrides.output_unit, self.contents.length_unit, self.own_unit_m()) {
+            (Some(to), Some(from), _) => from.convert(1.0, to),
+            (Some(to), None, Some(metres)) => metres / to.metres(),
+            _ => 1.0,
+        }
     }
 
     fn circle(&self) -> Option<&CircularScan> {
@@ -246,6 +286,6 @@ impl Input {
 
 impl fmt::Debug for Input {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Input").field("path", &self.path).field("shape", &self.shape).finish_non_exhaustive()
+        f.debug_struct("Input").field("path", &self.path).field("shape", &self.shape()).finish_non_exhaustive()
     }
 }

@@ -1,13 +1,11 @@
 //! Settings that replace what an input's file says.
 
-use std::str::FromStr;
-
-use radonite_geometry::{Angle, Beam, CircularScan, PerAxis, Setting};
+use radonite_geometry::{Angle, Beam, CircularScan, Numbers, PerAxis, Setting};
 use serde::{Deserialize, Serialize};
 
 use super::{CenterOrigin, Input};
 use crate::error::{Error, Result, refuse};
-use crate::setup::Trajectory;
+use crate::setup::{CenterChoice, Trajectory};
 use crate::{LengthUnit, Warning};
 
 /// The setters of [`Input`] as plain data. Angles are in degrees.
@@ -24,29 +22,13 @@ pub struct Overrides {
     pub source_to_axis: Option<f64>,
     pub source_to_detector: Option<f64>,
     pub length_unit: Option<LengthUnit>,
-}
-
-/// Where the axis is.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase", expecting = "expected a column, or \"auto\"")]
-pub enum CenterChoice {
-    /// To be found from the data.
-    Auto,
-    /// At this column.
-    #[serde(untagged)]
-    Column(f64),
-}
-
-impl FromStr for CenterChoice {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
-        if text == "auto" {
-            Ok(Self::Auto)
-        } else {
-            text.parse().map(Self::Column).map_err(|_| "give a column, or auto")
-        }
-    }
+    /// The unit that lengths are converted to, and that attenuation is then counted per.
+    pub output_unit: Option<LengthUnit>,
+    /// Makes the scan turn the other way.
+    pub reverse_rotation: bool,
+    /// The only views to use, and views not to use, as the file counts them.
+    pub views: Option<Numbers>,
+    pub drop_views: Option<Numbers>,
 }
 
 /// Settings that replace what the file says. One that is refused changes nothing.
@@ -63,6 +45,7 @@ impl Input {
     /// Names the row hit by the ray through the origin, counted from the centre of row 0.
     pub fn set_central_row(&mut self, row: f64) -> Result<()> {
         self.change("central_row", |circle| circle.central_row = Some(row))?;
+        self.contents.warnings.retain(|warning| !matches!(warning, Warning::CentralRowAmbiguous { .. }));
         self.overrides.central_row = Some(row);
         Ok(())
     }
@@ -117,7 +100,7 @@ impl Input {
         self.overrides.length_unit = Some(unit);
     }
 
-    fn change(&mut self, setting: &str, edit: impl FnOnce(&mut CircularScan)) -> Result<()> {
+    pub(super) fn change(&mut self, setting: &str, edit: impl FnOnce(&mut CircularScan)) -> Result<()> {
         let circle = match &mut self.contents.trajectory {
             Trajectory::Circular(circle) => circle,
             Trajectory::Listed { key, .. } => {
@@ -151,7 +134,19 @@ impl Input {
             source_to_axis,
             source_to_detector,
             length_unit,
+            output_unit,
+            reverse_rotation,
+            ref views,
+            ref drop_views,
         } = *overrides;
+        self.choose_views(views.as_ref(), drop_views.as_ref())?;
+        if reverse_rotation && !self.overrides.reverse_rotation {
+            self.change("reverse_rotation", |circle| {
+                circle.angles.iter_mut().for_each(|angle| *angle = angle.reversed());
+                circle.rise_per_turn = -circle.rise_per_turn;
+            })?;
+            self.overrides.reverse_rotation = true;
+        }
         self.set_source_distances(source_to_axis, source_to_detector)?;
         pixel_size.map(|size| self.set_pixel_sizes(size.each())).transpose()?;
         central_row.map(|row| self.set_central_row(row)).transpose()?;
@@ -161,10 +156,18 @@ impl Input {
         if let Some(to) = length_unit {
             let has_distances = self.beam() != Beam::Cone || source_to_axis.and(source_to_detector).is_some();
             let keeps_lengths = pixel_size.is_none() || !has_distances;
-            let from = self.length_unit().filter(|&own| own != to && keeps_lengths);
+            let from = self.contents.length_unit.filter(|&own| own != to && keeps_lengths);
             self.contents.warnings.extend(from.map(|from| Warning::UnitRenamed { from, to }));
             self.set_length_unit(to);
         }
+        if output_unit.is_some() && self.own_unit_m().is_none() {
+            let [output, pixel, unit] = ["output_unit", "pixel_size", "length_unit"].map(Setting);
+            refuse!(
+                &self.path,
+                "{output} needs the unit of the lengths, which the input lacks; give {pixel} and {unit}"
+            );
+        }
+        self.overrides.output_unit = output_unit.or(self.overrides.output_unit);
         match center {
             Some(CenterChoice::Column(column)) => self.set_center(column)?,
             Some(CenterChoice::Auto) => self.change("center", |_| {})?,
@@ -190,7 +193,7 @@ impl Input {
             circle.center = Some(column);
             circle.detector_roll = roll.unwrap_or(circle.detector_roll);
         })?;
-        self.contents.warnings.retain(|warning| *warning != Warning::NoCenter);
+        self.confirm_center();
         self.overrides.center = Some(CenterChoice::Auto);
         Ok(())
     }

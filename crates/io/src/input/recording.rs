@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::Input;
 use crate::error::{Error, Result};
-use crate::{Warning, scan_file};
+use crate::scan_file;
 
 #[doc(hidden)]
 impl Input {
@@ -27,7 +27,7 @@ impl Input {
         restored.volume.grid(&scan).map_err(Error::impossible(&self.path))?;
         (self.contents, self.shape) = (restored, scan.shape());
         if self.center().is_some() {
-            self.contents.warnings.retain(|warning| *warning != Warning::NoCenter);
+            self.confirm_center();
         }
         Ok(())
     }

@@ -9,12 +9,37 @@ use crate::error::Result;
 use crate::frames::{Frames, check_range};
 use crate::measurement::{FlatGroup, Reference, Values};
 
+/// The flats and the darks: their frames, or else the counts that stand for them.
+#[allow(missing_docs, reason = "the two kinds")]
+pub struct ReferenceFrames {
+    pub flats: std::result::Result<Frames, f32>,
+    pub darks: std::result::Result<Frames, f32>,
+    /// Where among the views each flat was taken, if that is known.
+    pub places: Vec<Option<f64>>,
+    /// What the flats, less the dark, are multiplied by.
+    pub flat_scale: f32,
+}
+
 /// Reading by parts, for a pipeline that corrects the projections itself.
 #[doc(hidden)]
 impl Input {
     /// The raw projections.
     pub fn frames(&self) -> Result<Frames> {
-        Ok(Frames::new(self.measurement()?.projections.clone()))
+        let all = Frames::new(self.measurement()?.projections.clone());
+        Ok(self.contents.chosen_views.iter().fold(all, |all, views| all.select(views)))
+    }
+
+    /// The raw flats and darks, or `None` if the frames are line integrals already.
+    pub fn references_apart(&self) -> Result<Option<ReferenceFrames>> {
+        let measurement = self.measurement()?;
+        let Some(references) = measurement.references(&self.path)? else { return Ok(None) };
+        let [flats, darks] = references.map(|reference| match reference {
+            Reference::Frames(stack) => Ok(Frames::new(stack.clone())),
+            Reference::Constant(counts) => Err(*counts),
+        });
+        let places =
+            flats.iter().flat_map(Frames::positions).map(|place| Some(self.place_among_chosen(place?))).collect();
+        Ok(Some(ReferenceFrames { flats, darks, places, flat_scale: measurement.flat_scale.unwrap_or(1.0) }))
     }
 
     /// These rows of the mean flat and of the mean dark, or `None` if the frames are line integrals already.
@@ -24,21 +49,39 @@ impl Input {
         let Some(references) = self.references(&rows)? else { return Ok(None) };
         let projections = &self.measurement()?.projections;
         let [flat, dark] = references.map(|reference| reference.mean(projections, rows.clone()));
-        Ok(Some([flat?, dark?]))
+        let (mut flat, dark) = (flat?, dark?);
+        self.match_exposure(&mut flat, &dark)?;
+        Ok(Some([flat, dark]))
+    }
+
+    fn match_exposure(&self, flat: &mut Array2<f32>, dark: &Array2<f32>) -> Result<()> {
+        if let Some(scale) = self.measurement()?.flat_scale {
+            flat.zip_mut_with(dark, |flat, dark| *flat = dark + (*flat - dark) * scale);
+        }
+        Ok(())
     }
 
     /// These rows of the mean of each group of flats, by rising position; none for line integrals.
     ///
     /// Either all groups have a position, or there is one group.
     pub fn flat_groups(&self, rows: Range<usize>) -> Result<Vec<FlatGroup>> {
-        let Some([flats, _]) = self.references(&rows)? else { return Ok(Vec::new()) };
-        flats.group_means(&self.measurement()?.projections, rows)
+        let Some([flats, darks]) = self.references(&rows)? else { return Ok(Vec::new()) };
+        let measurement = self.measurement()?;
+        let dark = measurement.flat_scale.map(|_| darks.mean(&measurement.projections, rows.clone())).transpose()?;
+        let mut groups = flats.group_means(&measurement.projections, rows)?;
+        for group in &mut groups {
+            group.position = group.position.map(|place| self.place_among_chosen(place));
+            dark.iter().try_for_each(|dark| self.match_exposure(&mut group.mean, dark))?;
+        }
+        Ok(groups)
     }
 
     /// The positions of the [groups of flats](Self::flat_groups), without reading them; none if they are not known.
     pub fn flat_positions(&self) -> Vec<f64> {
         match self.contents.measurement.as_ref().map(|measurement| &measurement.values) {
-            Some(Values::Intensities { flats, .. }) => flats.groups().into_iter().filter_map(|group| group.0).collect(),
+            Some(Values::Intensities { flats, .. }) => {
+                flats.groups().into_iter().filter_map(|group| Some(self.place_among_chosen(group.0?))).collect()
+            }
             _ => Vec::new(),
         }
     }

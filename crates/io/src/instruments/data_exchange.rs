@@ -15,6 +15,7 @@ use crate::units::AngleUnit;
 
 const FLAT_VALUE: &str = "/process/acquisition/flat_fields/flat_field_value";
 const DARK_VALUE: &str = "/process/acquisition/dark_fields/dark_field_value";
+const FLATS: &str = "/process/acquisition/flat_fields";
 const ROTATION: &str = "/process/acquisition/rotation";
 const NO_FLATS_REMEDY: &str = "the file has no /exchange/data_white, so name its /exchange/data in a scan file, with \
                                `flats` (files, or the counts in open beam) or `values = \"line-integrals\"`";
@@ -44,12 +45,41 @@ pub(super) fn open(file: &Hdf5File, data: Dataset) -> Result<Contents> {
     let darks = reference(file, "/exchange/data_dark", DARK_VALUE, is_sinogram)?;
     let values = Values::intensities(flats, darks, NO_FLATS_REMEDY, &mut warnings);
 
+    let measurement =
+        Measurement { flat_scale: flat_scale(file, &mut warnings), ..Measurement::new(projections, values)? };
+
     let mut fields = OptionalFields { file, base: "/measurement/instrument", warnings: &mut warnings };
+    let distances = ["sample/detector_distance", "sample_motor_stack/detector_distance", "detector/distance"];
+    let (energy_kev, propagation_distance_m) =
+        (fields.energy_kev(&["monochromator/energy"]), fields.metres(&distances));
+    // The volume does not depend on the pixel's size, so a faulty one is no reason for doubt.
+    let pixels = ["detection_system/objective/resolution", "objective/resolution", "detector/actual_pixel_size_x"];
+    let unused_pixel_m = OptionalFields { warnings: &mut Vec::new(), ..fields }.metres(&pixels);
     Ok(Contents {
-        energy_kev: fields.energy_kev(&["monochromator/energy"]),
-        propagation_distance_m: fields.metres(&["sample/detector_distance", "detector/distance"]),
-        ..Contents::from_instrument("Data Exchange", Some(Measurement::new(projections, values)?), circle, warnings)
+        energy_kev,
+        propagation_distance_m,
+        unused_pixel_m,
+        ..Contents::from_instrument("Data Exchange", Some(measurement), circle, warnings)
     })
+}
+
+/// The projections' exposure over that of the flats, if the file says that they differ.
+fn flat_scale(file: &Hdf5File, warnings: &mut Vec<Warning>) -> Option<f32> {
+    let differs = file.find(&format!("{FLATS}/different_flat_exposure")).ok()??;
+    if !differs.is_set() && !differs.text().is_some_and(|word| word.trim().eq_ignore_ascii_case("different")) {
+        return None;
+    }
+    let mut fields = OptionalFields { file, base: "", warnings };
+    let of_views = fields.seconds(&["measurement/instrument/detector/exposure_time"]);
+    let of_flats = fields.seconds(&[&format!("{}/flat_exposure_time", &FLATS[1..])]);
+    if of_views.and(of_flats).is_none() {
+        warnings.push(Warning::Assumed(
+            "the flats had another exposure, but the file lacks one of the two times, so they are used as they are; \
+             give `flat_scale` in a scan file"
+                .into(),
+        ));
+    }
+    Some((of_views? / of_flats?) as f32).filter(|&scale| scale != 1.0)
 }
 
 /// Puts each flat at the view nearest to its `theta_white`.
@@ -79,7 +109,11 @@ fn frames(dataset: Dataset, is_sinogram: bool) -> Result<Stack> {
     let label = dataset.label().to_owned();
     if let Some(axes) = dataset.text_attribute("axes")? {
         let is_known = match dataset.sides().len() {
-            3 => axis_order(&axes).is_some(),
+            // Some writers name the first axis alone.
+            3 => {
+                axis_order(&axes).is_some()
+                    || axes.trim().to_ascii_lowercase().starts_with("theta") && !axes.contains(':')
+            }
             _ => !axes.to_ascii_lowercase().starts_with("x:"),
         };
         if !is_known {
@@ -119,8 +153,9 @@ fn stated_angles(file: &Hdf5File, views: usize) -> Result<Option<(Vec<f64>, Angl
         return Ok(Some((numbers, unit(&theta)?)));
     }
     let setting = |name: &str| file.find(&format!("{ROTATION}/{name}"));
-    let Some(step) = setting("rotation_step")? else { return Ok(None) };
-    let start = file.require(&format!("{ROTATION}/rotation_start"))?;
+    let prefix = if setting("rotation_step")?.is_some() { "rotation_" } else { "" };
+    let Some(step) = setting(&format!("{prefix}step"))? else { return Ok(None) };
+    let start = file.require(&format!("{ROTATION}/{prefix}start"))?;
     if let Some(count) = setting("num_angles")? {
         check_count(&count, single_number(&count)?)?;
     }

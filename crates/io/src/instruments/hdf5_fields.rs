@@ -47,6 +47,14 @@ impl OptionalFields<'_> {
         })
     }
 
+    pub(super) fn seconds(&mut self, names: &[&str]) -> Option<f64> {
+        self.first(names, |value, units| match units.trim().to_ascii_lowercase().as_str() {
+            "" | "s" | "sec" | "second" | "seconds" => positive(value),
+            "ms" => positive(value / 1000.0),
+            _ => Err(format!("its units, {units:?}, are neither s nor ms")),
+        })
+    }
+
     /// The first of the datasets that exists and whose value and units `convert` accepts.
     fn first<T>(&mut self, names: &[&str], convert: impl Fn(f64, &str) -> Outcome<T>) -> Option<T> {
         names.iter().find_map(|name| {

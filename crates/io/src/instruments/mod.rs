@@ -3,12 +3,17 @@
 mod data_exchange;
 mod hdf5_fields;
 mod nexus;
+mod nexus_layout;
 pub(crate) mod nikon;
+mod nikon_angles;
 mod par_syntax;
 pub(crate) mod pyhst;
 mod series;
 mod settings;
 pub(crate) mod skyscan;
+pub(crate) mod tilt_series;
+pub(crate) mod waygate;
+pub(crate) mod zeiss;
 
 use std::path::Path;
 

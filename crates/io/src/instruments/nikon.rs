@@ -6,36 +6,37 @@ use std::path::Path;
 
 use radonite_geometry::{Angle, CircularScan, Detector, Scan, Vector};
 
+use super::nikon_angles::take_listed_angles;
 use super::series::{Series, stem};
 use super::settings::Settings;
-use crate::LengthUnit;
 use crate::angle_list::even;
 use crate::error::{Result, refuse};
 use crate::pattern::folder_of;
 use crate::setup::{Contents, VolumeChoice};
+use crate::{LengthUnit, Warning};
 
 /// Settings that change the picture, each with the value at which it does not.
-const NOT_HONOURED: [(&str, f64); 10] = [
+const NOT_HONOURED: [(&str, f64); 6] = [
     ("OffsetX", 0.0),
     ("OffsetY", 0.0),
     ("OffsetZ", 0.0),
     ("ObjectOffsetY", 0.0),
     ("Scattering", 0.0),
     ("CoefX0", 0.0),
-    ("CoefX1", 1.0),
-    ("CoefX2", 0.0),
-    ("CoefX3", 0.0),
-    ("CoefX4", 0.0),
 ];
 
 pub(crate) fn open(path: &Path) -> Result<Contents> {
     let settings = Settings::from_ini(path, "Nikon", &["XTekCT"])?;
-    let (circle, height) = geometry(&settings)?;
+    let (mut circle, height) = geometry(&settings)?;
     let mut warnings = Vec::from_iter(settings.unless_neutral(&NOT_HONOURED));
+    let name = settings.text("Name")?.unwrap_or_else(|| stem(path));
+    let side_files = Vec::from_iter(take_listed_angles(path, &name, &mut circle.angles, &mut warnings)?);
+    let beam_hardening = hardening(&settings)?;
+    warnings.extend((beam_hardening != [1.0]).then_some(Warning::HardeningNotApplied));
 
     let named = folder_of(path).join(settings.text("InputFolderName")?.unwrap_or_default().replace('\\', "/"));
     let separator = settings.text("InputSeparator")?.unwrap_or("_".into());
-    let prefix = settings.text("Name")?.unwrap_or_else(|| stem(path)) + &separator;
+    let prefix = name + &separator;
     let series = Series {
         folder: if named.is_dir() { &named } else { folder_of(path) },
         prefix: &prefix,
@@ -50,7 +51,18 @@ pub(crate) fn open(path: &Path) -> Result<Contents> {
     };
     let unit = settings.parsed("Units", "nm, um, mm, cm or m", |text| text.parse().ok())?;
     let length_unit = Some(unit.unwrap_or(LengthUnit::Millimetre));
-    Ok(Contents { volume, length_unit, ..Contents::from_instrument("Nikon", measurement, circle, warnings) })
+    let contents = Contents::from_instrument("Nikon", measurement, circle, warnings);
+    Ok(Contents { volume, length_unit, side_files, beam_hardening: Some(beam_hardening), ..contents })
+}
+
+/// `Scale` times the terms from `CoefX1` on, without those at the end that are zero.
+fn hardening(settings: &Settings) -> Result<Vec<f32>> {
+    let (scale, mut terms) = (settings.number("Scale")?.unwrap_or(1.0), Vec::new());
+    for power in 1..=4 {
+        terms.push((scale * settings.number(&format!("CoefX{power}"))?.unwrap_or(f64::from(power == 1))) as f32);
+    }
+    terms.truncate(terms.iter().rposition(|&term| term != 0.0).map_or(1, |last| last + 1));
+    Ok(terms)
 }
 
 /// `[z, y, x]`, from three keys that come together or not at all.

@@ -27,18 +27,22 @@ impl Series<'_> {
         circle: &CircularScan,
         warnings: &mut Vec<Warning>,
     ) -> Result<Option<Measurement>> {
-        let (label, files) = (self.folder.join(format!("{}*.tif", self.prefix)), self.files()?);
-        if files.is_empty() {
+        let (label, mut files) = (self.folder.join(format!("{}*.tif", self.prefix)), self.files()?);
+        let count = files.len();
+        if count == 0 {
             warnings.push(Warning::NoImages { pattern: label });
             return Ok(None);
         }
-        let projections = Stack::new(&label, open_parts(&pattern::in_number_order(files)?, None, false)?)?;
+        files = pattern::in_number_order(files)?;
+        // A scanner may take one more image, which closes the turn.
+        files.pop_if(|_| circle.angles.len() + 1 == count);
+        let projections = Stack::new(&label, open_parts(&files, None, false)?)?;
         check_shape(path, &projections, circle)?;
         let flats = Reference::Constant(self.white_level as f32);
         Measurement::new(projections, Values::Intensities { flats, darks: Reference::Constant(0.0) }).map(Some)
     }
 
-    fn files(&self) -> Result<Vec<PathBuf>> {
+    pub(super) fn files(&self) -> Result<Vec<PathBuf>> {
         let (prefix, mut files) = (self.prefix.to_lowercase(), Vec::new());
         for entry in fs::read_dir(self.folder).map_err(Error::reading(self.folder))? {
             let file = entry.map_err(Error::reading(self.folder))?.path();

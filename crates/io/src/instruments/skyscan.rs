@@ -37,7 +37,20 @@ pub(crate) fn open(path: &Path) -> Result<Contents> {
         warnings.push(Warning::Assumed("Rotation Direction is CW, so the angles are taken to fall".into()));
         step = -step;
     }
-    let angles = even(0.0, step, settings.require(Settings::views, "Number of Files")?).map(Angle::degrees);
+    let prefix = settings.text("Filename Prefix")?.unwrap_or_else(|| stem(path));
+    let series = Series {
+        folder: folder_of(path),
+        prefix: &prefix,
+        digits: settings.whole("Filename Index Length", 1, 20)?,
+        white_level: white_level(&settings, &whole_log)?,
+    };
+    let mut views = settings.require(Settings::views, "Number of Files")?;
+    // The 1172 counts an image that is no view.
+    let has_arc = ["_arc.tif", "arc.tif"].iter().any(|end| series.folder.join(format!("{prefix}{end}")).is_file());
+    if has_arc && views > 1 && series.files()?.len() + 1 == views {
+        views -= 1;
+    }
+    let angles = even(0.0, step, views).map(Angle::degrees);
     let shape =
         [settings.require(Settings::side, "Number of Rows")?, settings.require(Settings::side, "Number of Columns")?];
     let to_axis = settings.require(Settings::length, "Object to Source (mm)")?;
@@ -49,21 +62,28 @@ pub(crate) fn open(path: &Path) -> Result<Contents> {
     let mut circle =
         Scan::cone(detector, angles).source_to_axis(to_axis).source_to_detector(to_camera.unwrap_or(to_axis));
     circle.central_row = settings.number("Optical Axis (line)")?.map(|line| line - 0.5);
+    if let Some(used) = circle.central_row {
+        let other = (shape[0] - 1) as f64 - used;
+        // The wrong row tilts the rays, which moves the rim of the field by this many voxels.
+        let blur = (used - other).abs() * voxel_um / 1000.0 / to_axis * shape[1] as f64 / 2.0;
+        warnings.extend((blur > 1.0).then_some(Warning::CentralRowAmbiguous { used, other }));
+    }
 
     if settings.flag("Flat Field Correction")? == Some(false) {
         warnings.push(Warning::Assumed(
             "Flat Field Correction is OFF, but the open beam is taken to be even and white".into(),
         ));
     }
-    let series = Series {
-        folder: folder_of(path),
-        prefix: &settings.text("Filename Prefix")?.unwrap_or_else(|| stem(path)),
-        digits: settings.whole("Filename Index Length", 1, 20)?,
-        white_level: 2f64.powi(settings.whole("Depth (bits)", 1, 32)?.unwrap_or(16) as i32),
-    };
     let measurement = series.open(path, &circle, &mut warnings)?;
     let contents = Contents::from_instrument("SkyScan", measurement, circle, warnings);
     Ok(Contents { length_unit: Some(LengthUnit::Millimetre), ..contents })
+}
+
+/// The counts in open beam.
+fn white_level(settings: &Settings, whole_log: &Settings) -> Result<f64> {
+    let full_scale = 2f64.powi(settings.whole("Depth (bits)", 1, 32)?.unwrap_or(16) as i32);
+    let stated = whole_log.number("Reference Intensity")?.filter(|&level| level > 0.0 && level <= full_scale);
+    Ok(stated.unwrap_or(full_scale))
 }
 
 /// The stated size is the scanner's calibration, so it wins over the one that the camera implies.

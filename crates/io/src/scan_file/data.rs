@@ -47,7 +47,20 @@ pub(super) fn open(path: &Path, data: &Data) -> Result<Measurement> {
         (None, None) if data.values == ValueKind::LineIntegrals => Values::LineIntegrals,
         (None, None) => Values::IntensitiesWithoutFlats { remedy: NO_FLATS_REMEDY },
     };
-    Ok(Measurement { transposed: data.transpose, ..Measurement::new(projections, values)? })
+    if data.flat_scale.is_some_and(|scale| !(scale > 0.0 && scale.is_finite()) || data.flats.is_none()) {
+        refuse!(path, "`flat_scale` must be a positive number, and needs `flats`");
+    }
+    let count = projections.shape()[0];
+    if let Some(monitor) = data.monitor.as_ref().filter(|monitor| monitor.len() != count) {
+        refuse!(path, "gives {} values in `monitor`, but there are {count} views", monitor.len());
+    }
+    let measurement = Measurement::new(projections, values)?.flipped([data.flip_rows, data.flip_columns]);
+    Ok(Measurement {
+        transposed: data.transpose,
+        flat_scale: data.flat_scale,
+        monitor: data.monitor.clone(),
+        ..measurement
+    })
 }
 
 /// Checks the value of `flats` or `darks`, and finds its files if it names any.

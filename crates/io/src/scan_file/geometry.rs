@@ -11,7 +11,7 @@ use crate::error::{Error, Result, refuse};
 use crate::formats::{ending, npy};
 use crate::memory;
 use crate::pattern::beside;
-use crate::setup::Trajectory;
+use crate::setup::{CenterChoice, Trajectory};
 use crate::units::AngleUnit;
 
 /// Reads the `[geometry]` table of the scan file at `path`, and checks it against the shape of the data, if any.
@@ -86,8 +86,10 @@ fn detector_shape(
 }
 
 fn circle(path: &Path, geometry: &Geometry, plain: CircularScan) -> Result<CircularScan> {
-    if let Some(shifts) = &geometry.center_shifts {
-        check_count(path, shifts.len(), "`center_shifts`", Some(plain.angles.len()))?;
+    for (key, shifts) in
+        [("`center_shifts`", &geometry.center_shifts), ("`central_row_shifts`", &geometry.central_row_shifts)]
+    {
+        shifts.iter().try_for_each(|shifts| check_count(path, shifts.len(), key, Some(plain.angles.len())))?;
     }
     let turn = |degrees: Option<f64>| Angle::degrees(degrees.unwrap_or(0.0));
     let mut circle = plain
@@ -101,9 +103,10 @@ fn circle(path: &Path, geometry: &Geometry, plain: CircularScan) -> Result<Circu
     }
     circle.source_to_axis = geometry.source_to_axis;
     circle.source_to_detector = geometry.source_to_detector;
-    circle.center = geometry.center;
+    circle.center = if let Some(CenterChoice::Column(column)) = geometry.center { Some(column) } else { None };
     circle.central_row = geometry.central_row;
     circle.center_shifts = geometry.center_shifts.clone();
+    circle.central_row_shifts = geometry.central_row_shifts.clone();
     Ok(circle)
 }
 
@@ -141,6 +144,7 @@ fn check_stands_alone(path: &Path, geometry: &Geometry, list: &str) -> Result<()
         ("rise_per_turn", geometry.rise_per_turn.is_some()),
         ("tilt", geometry.tilt.is_some()),
         ("center_shifts", geometry.center_shifts.is_some()),
+        ("central_row_shifts", geometry.central_row_shifts.is_some()),
     ];
     match replaced.into_iter().find(|&(_, is_given)| is_given) {
         Some((key, _)) => refuse!(path, "`{key}` has no use beside `{list}`, which give the whole geometry"),

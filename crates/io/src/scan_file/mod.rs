@@ -13,8 +13,8 @@ use serde::de::DeserializeOwned;
 use crate::error::{Error, Result, refuse};
 use crate::measurement::Measurement;
 use crate::pattern::beside;
-use crate::setup::{Contents, VolumeChoice};
-use crate::text;
+use crate::setup::{CenterChoice, Contents, VolumeChoice};
+use crate::{Warning, text};
 use schema::{Angles, ScanFile, Versioned};
 pub(crate) use writing::{setup_tables, write};
 
@@ -35,7 +35,17 @@ pub(crate) fn open(path: &Path) -> Result<Contents> {
         refuse!(path, "has no [geometry] table");
     }
     let measurement = file.data.as_ref().map(|data| data::open(path, data)).transpose()?;
-    contents(path, file, measurement)
+    let mut chosen_views = None;
+    if let Some((views, measurement)) =
+        file.data.as_ref().and_then(|data| data.views.as_ref()).zip(measurement.as_ref())
+    {
+        let count = measurement.projections.shape()[0];
+        let Some(marks) = views.marks(count).filter(|_| !views.is_empty()) else {
+            refuse!(path, "`views` is \"{views}\", but must name some of the views 0:{count}");
+        };
+        chosen_views = Some((0..count).filter(|&view| marks[view]).collect());
+    }
+    Ok(Contents { chosen_views, ..contents(path, file, measurement)? })
 }
 
 /// The same frames with the setup that these tables give. `path` is the input's.
@@ -45,7 +55,8 @@ pub(crate) fn restore(own: &Contents, path: &Path, mut tables: toml::Table) -> R
         |cause: toml::de::Error| Error::invalid(path, format!("its recorded geometry is damaged: {}", cause.message()));
     let restored = contents(path, tables.try_into().map_err(unfit)?, own.measurement.clone())?;
     let side_files = [&own.side_files[..], &restored.side_files].concat();
-    Ok(Contents { format: own.format, warnings: own.warnings.clone(), side_files, ..restored })
+    let Contents { trajectory, volume, length_unit, energy_kev, propagation_distance_m, .. } = restored;
+    Ok(Contents { trajectory, volume, length_unit, energy_kev, propagation_distance_m, side_files, ..own.clone() })
 }
 
 fn contents(path: &Path, file: ScanFile, measurement: Option<Measurement>) -> Result<Contents> {
@@ -69,6 +80,7 @@ fn contents(path: &Path, file: ScanFile, measurement: Option<Measurement>) -> Re
             center_xyz: volume.center_xyz.map(|point| exactly(path, "center_xyz", "[x, y, z]", &point)).transpose()?,
         },
         length_unit: geometry.length_unit,
+        warnings: Vec::from_iter((geometry.center == Some(CenterChoice::Auto)).then_some(Warning::NoCenter)),
         energy_kev: positive("energy_kev", physics.energy_kev)?,
         propagation_distance_m: positive("propagation_distance_m", physics.propagation_distance_m)?,
         side_files,

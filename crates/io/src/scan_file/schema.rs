@@ -1,7 +1,9 @@
+use radonite_geometry::Numbers;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::LengthUnit;
+use crate::setup::CenterChoice;
 use crate::units::AngleUnit;
 
 #[derive(Deserialize)]
@@ -33,6 +35,13 @@ pub(super) struct Data {
     pub(super) values: ValueKind,
     #[serde(default)]
     pub(super) transpose: bool,
+    #[serde(default)]
+    pub(super) flip_rows: bool,
+    #[serde(default)]
+    pub(super) flip_columns: bool,
+    pub(super) flat_scale: Option<f32>,
+    pub(super) monitor: Option<Vec<f64>>,
+    pub(super) views: Option<Numbers>,
 }
 
 #[derive(Deserialize)]
@@ -66,7 +75,7 @@ pub(super) struct Geometry {
     pub(super) pixel_size: Option<Size>,
     pub(super) source_to_axis: Option<f64>,
     pub(super) source_to_detector: Option<f64>,
-    pub(super) center: Option<f64>,
+    pub(super) center: Option<CenterChoice>,
     pub(super) central_row: Option<f64>,
     pub(super) detector_roll: Option<f64>,
     pub(super) detector_tilt: Option<f64>,
@@ -74,6 +83,7 @@ pub(super) struct Geometry {
     pub(super) rise_per_turn: Option<f64>,
     pub(super) tilt: Option<f64>,
     pub(super) center_shifts: Option<Vec<f64>>,
+    pub(super) central_row_shifts: Option<Vec<f64>>,
     pub(super) length_unit: Option<LengthUnit>,
     pub(super) detector_shape: Option<Vec<usize>>,
     pub(super) vectors: Option<String>,

@@ -5,8 +5,9 @@ use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use radonite_geometry::{Angle, CircularScan};
+use radonite_geometry::{Angle, CircularScan, Numbers};
 
+use crate::Warning;
 use crate::angle_list::even_steps;
 use crate::error::{Error, Result, refuse};
 use crate::formats::ending;
@@ -25,6 +26,7 @@ pub(crate) fn write(contents: &Contents, path: &Path, overwrite: bool) -> Result
     let mut text = Text { folder, lines: vec!["version = 1".into()] };
     if let Some(measurement) = &contents.measurement {
         text.data(measurement)?;
+        contents.chosen_views.iter().for_each(|views| text.words("views", Numbers::of(views.iter().copied())));
     }
     text.setup(contents)?;
     // Opened here because tempfile's own files are private to their owner, whatever the umask.
@@ -88,6 +90,15 @@ impl Text {
             }
         }
         self.numbers("transpose", measurement.transposed.then_some(true));
+        for (key, is_flipped) in ["flip_rows", "flip_columns"].into_iter().zip(measurement.flips()) {
+            self.numbers(key, is_flipped.then_some(true));
+        }
+        self.numbers("flat_scale", measurement.flat_scale);
+        if let Some(monitor) =
+            measurement.monitor.as_ref().filter(|monitor| monitor.iter().all(|level| level.is_finite()))
+        {
+            self.per_view("monitor", monitor);
+        }
         Ok(())
     }
 
@@ -153,18 +164,19 @@ impl Text {
             self.words("length_unit", unit);
         }
         match &contents.trajectory {
-            Trajectory::Circular(circle) => self.circle(circle),
+            Trajectory::Circular(circle) => self.circle(circle, contents.warnings.contains(&Warning::NoCenter)),
             Trajectory::Listed { key, file, .. } => self.words(key, self.name(file)?),
         }
         Ok(())
     }
 
-    fn circle(&mut self, circle: &CircularScan) {
+    fn circle(&mut self, circle: &CircularScan, wants_axis: bool) {
         self.numbers("pixel_size", Some(circle.detector.pixel_size));
         self.numbers("source_to_axis", circle.source_to_axis);
         self.numbers("source_to_detector", circle.source_to_detector);
         match circle.center {
             Some(column) => self.numbers("center", Some(column)),
+            None if wants_axis => self.words("center", "auto"),
             None => {
                 self.lines.push(format!("# center = {:?}   # not stated, so the middle", circle.detector.middle()[1]))
             }
@@ -193,6 +205,9 @@ impl Text {
         }
         if let Some(shifts) = &circle.center_shifts {
             self.per_view("center_shifts", shifts);
+        }
+        if let Some(shifts) = &circle.central_row_shifts {
+            self.per_view("central_row_shifts", shifts);
         }
     }
 }

@@ -83,6 +83,27 @@ impl Interest {
         }
     }
 
+    /// The first slice of the grid that may be of interest, and the end of them.
+    pub(crate) fn slices_of_interest(&self, grid: &Grid) -> Result<[usize; 2]> {
+        self.check(grid)?;
+        Ok(if let Some(VolumeOfInterest::Box([slices, ..])) = self.given() {
+            [slices.start, slices.end]
+        } else {
+            [0, grid.shape()[0]]
+        })
+    }
+
+    /// A field of view as a mask, so that it stays this scan's when the rows are extrapolated.
+    pub(crate) fn fixed_to(self, scan: &Scan, grid: &Grid) -> Result<Self> {
+        if self.given() != Some(&VolumeOfInterest::FieldOfView) {
+            return Ok(self);
+        }
+        let middle = grid.shape()[0] / 2;
+        Ok(Self::Given(
+            VolumeOfInterest::Mask(self.as_ones(scan, grid, &(middle..middle + 1))?.mapv(|one| one > 0.0)).into(),
+        ))
+    }
+
     pub(crate) fn check(&self, grid: &Grid) -> Result<()> {
         let shape @ [_, height, width] = grid.shape();
         match self {

@@ -1,6 +1,7 @@
 //! Fits a task to its devices and its disk, by adding up the memory that each compute plan states.
 
 mod direct;
+mod margins;
 mod solving;
 mod task;
 mod work;
@@ -17,7 +18,7 @@ pub(crate) use self::task::{Task, check_task};
 pub(crate) use self::work::{Mode, Work};
 pub(crate) use self::workers::Worker;
 use crate::error::{Error, Result};
-use crate::warning::Warning;
+use crate::warning::{Warning, refuse_doubts};
 use crate::write::{disk_used, free_disk};
 
 /// A [`Job`](crate::Job) that is known to fit. It displays as the memory and the disk that it needs.
@@ -28,14 +29,27 @@ pub struct Plan {
     /// The main output's.
     pub(crate) folder: PathBuf,
     warnings: Vec<Warning>,
+    shape: [usize; 3],
     disk_bytes: usize,
+    /// Whether a doubt that the run raises is an error.
+    pub(crate) is_strict: bool,
 }
 
 impl Plan {
-    pub(crate) fn new(work: Work<'static>, outputs: JobOutputs, key: JobKey, warnings: Vec<Warning>) -> Result<Self> {
+    pub(crate) fn new(
+        work: Work<'static>,
+        outputs: JobOutputs,
+        key: JobKey,
+        warnings: Vec<Warning>,
+        is_strict: bool,
+    ) -> Result<Self> {
+        if is_strict {
+            refuse_doubts(&warnings)?;
+        }
         let (task, partial) = (&work.task, outputs.main().partial_folder());
         let folder = partial.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new(".")).to_owned();
-        let volume = outputs.main().disk_bytes(task.slab_shape(task.slices.len()))? as usize;
+        let shape = task.written()?.shape();
+        let volume = outputs.main().disk_bytes(shape)? as usize;
         let disk_bytes = volume + work.spool_bytes().unwrap_or(0);
         // What an earlier run left is either kept or removed, and so counts as free.
         let free = free_disk(&folder).map(|free| free.saturating_add(disk_used(&partial)));
@@ -44,12 +58,12 @@ impl Plan {
         {
             return Err(Error::DiskFull { folder, needed: disk_bytes, free });
         }
-        Ok(Self { work, outputs, key, folder, warnings, disk_bytes })
+        Ok(Self { work, outputs, key, folder, warnings, shape, disk_bytes, is_strict })
     }
 
     /// The shape of the volume that is written.
     pub fn shape(&self) -> [usize; 3] {
-        self.work.task.slab_shape(self.work.task.slices.len())
+        self.shape
     }
 
     /// A projector's model that would make this solver much quicker, if none was asked for.
@@ -75,6 +89,10 @@ impl fmt::Display for Plan {
         write!(f, " and {} of disk", size(self.disk_bytes))?;
         if let Some(bytes) = self.work.spool_bytes() {
             write!(f, " ({} of it for a decoded copy of the input)", size(bytes))?;
+        }
+        if self.work.task.margins.is_some() {
+            let [_, height, width] = self.work.task.grid.shape();
+            write!(f, ", solving for slices of {height} × {width} voxels that hold the whole sample")?;
         }
         match mode {
             Mode::DirectSlabs(splits) | Mode::SolvedSlabs(splits) => {

@@ -106,7 +106,9 @@ impl Work<'_> {
         let own = method.solver.arrays(method.algorithm, self.task.scan.shape()[0], method.weights.is_some());
         let volumes = own.volumes + usize::from(method.interest.is_some()) + usize::from(method.start.is_some());
         let projections = own.projections + 1 + usize::from(method.weights.is_some());
-        volumes * slices * self.task.slice_bytes() + projections * self.rays_bytes(rows)
+        // A slice that is trimmed is held as it was solved, as it is kept, and as its mask.
+        let trimmed = if self.task.margins.is_some() { 3 } else { 0 };
+        (volumes * slices + trimmed) * self.task.slice_bytes() + projections * self.rays_bytes(rows)
     }
 
     /// For a solver whose arrays are all on the worker's device.

@@ -6,6 +6,7 @@ use radonite_algorithms::Algorithm;
 use radonite_device::{Device, Error};
 use radonite_geometry::{Grid, Scan, Shadows, Vector};
 
+use super::margins::Margins;
 use crate::compute::Method;
 use crate::error::{Result, refuse};
 
@@ -22,6 +23,8 @@ pub(crate) struct Task {
     pub(crate) shadows: Shadows,
     /// Whether a solver can take the slices apart, because each has a detector row to itself.
     pub(crate) is_separable: bool,
+    /// If there are any, the grid and the slices count them.
+    pub(crate) margins: Option<Margins>,
 }
 
 /// Refuses what no method could do anything with. It is quick, whatever the sizes.
@@ -59,7 +62,28 @@ impl Task {
                 None => (method.model().shadows(scan, grid), false),
             }
         });
-        Ok(Self { method, scan: scan.clone(), grid: *grid, slices, shadows, is_separable })
+        Ok(Self { method, scan: scan.clone(), grid: *grid, slices, shadows, is_separable, margins: None })
+    }
+
+    /// The same for a solver with this many more voxels on each side, and none held at zero.
+    pub(crate) fn with_margins(
+        method: &Method,
+        device: &Device,
+        (scan, grid): (&Scan, &Grid),
+        slices: Range<usize>,
+        voxels: [usize; 3],
+    ) -> Result<Self> {
+        let margins = Margins { voxels, grid: *grid, interest: method.interest.clone() };
+        let (method, slices) =
+            (Method { interest: None, ..method.clone() }, slices.start + voxels[0]..slices.end + voxels[0]);
+        let task = Self::new(&method, device, scan, &margins.solved_grid()?, slices)?;
+        Ok(Self { margins: Some(margins), ..task })
+    }
+
+    /// The voxels that go to the outputs.
+    pub(crate) fn written(&self) -> Result<Grid> {
+        let (grid, below) = self.margins.as_ref().map_or((&self.grid, 0), |margins| (&margins.grid, margins.voxels[0]));
+        Ok(grid.slices(self.slices.start - below..self.slices.end - below)?)
     }
 
     pub(crate) fn check_in_beam(&self) -> Result<()> {

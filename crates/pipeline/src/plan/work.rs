@@ -57,7 +57,13 @@ impl<'a> Work<'a> {
     }
 
     pub(crate) fn warnings(&self) -> Vec<Warning> {
-        let of_scan = self.source.measured.warnings();
+        let mut of_scan = self.source.measured.warnings().to_vec();
+        let grid = self.task.margins.as_ref().map_or(&self.task.grid, |margins| &margins.grid);
+        let of_vectors =
+            radonite_geometry::Warning::angles_all_alike(&self.task.scan).filter(|alike| !of_scan.contains(alike));
+        of_scan.extend(
+            of_vectors.into_iter().chain(radonite_geometry::Warning::source_inside_volume(&self.task.scan, grid)),
+        );
         let of_method = self.workers[0].outline.warnings().iter().filter(|doubt| !of_scan.contains(doubt));
         let is_approximate = matches!(self.mode, Mode::SolvedSlabs(_)) && !self.task.treats_slices_apart();
         let in_slabs = is_approximate.then_some(Warning::SolvedInSlabs(self.task.method.algorithm));

@@ -3,11 +3,14 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use ndarray::{Array2, ArrayViewMut3, Axis, Zip};
+use ndarray::{Array2, ArrayView1, ArrayViewMut3, Axis, Zip};
 use radonite_device::{Device, Error};
+use radonite_geometry::Setting;
 use radonite_io::{Frames, Input, Pixel};
 use radonite_preprocess::Corrections;
+use radonite_preprocess::survey::mean;
 
+use super::watch::Watch;
 use crate::budget::{ALLOWANCE, check_room};
 use crate::error::{Result, refuse};
 use crate::threads::bytes_per_thread;
@@ -18,11 +21,13 @@ pub(crate) struct Reading {
     pub(crate) rows: Range<usize>,
     pub(crate) corrections: Corrections,
     pub(crate) interpolate_flats: bool,
+    /// Whether some views have yet to be checked for whether they belong.
+    pub(crate) watches_views: bool,
 }
 
 impl Reading {
     pub(crate) fn plain(rows: Range<usize>) -> Self {
-        Self { rows, corrections: Corrections::new(), interpolate_flats: false }
+        Self { rows, corrections: Corrections::new(), interpolate_flats: false, watches_views: false }
     }
 }
 
@@ -38,6 +43,8 @@ struct Floor {
     of_rows_read: Array2<f32>,
     /// It stands in for the rows whose darks are not read.
     highest: f32,
+    /// How far above it the flat lies, on average.
+    open_beam: f32,
 }
 
 pub(super) struct Files {
@@ -51,6 +58,9 @@ pub(super) struct Files {
     pub(super) rows: Range<usize>,
     floor: Option<Floor>,
     pub(super) groups_of_flats: usize,
+    /// The file's own number of each view.
+    view_numbers: Vec<usize>,
+    watch: Option<Watch>,
 }
 
 type ReadFrames<T> = fn(&Frames, Range<usize>, Range<usize>, &mut [T]) -> Result<(), radonite_io::Error>;
@@ -59,11 +69,16 @@ fn bytes_per_decoder(frames: &Frames) -> usize {
     frames.scratch_bytes(frames.rows().len()) as usize + bytes_per_thread()
 }
 
+/// As many threads as `like` has, or as a small share of `memory` has room for.
+pub(crate) fn decoders(frames: &Frames, like: &Device, memory: usize) -> Result<Device> {
+    let affordable = (ALLOWANCE / 4).max(memory / 8) / bytes_per_decoder(frames);
+    Ok(Device::builder().threads(affordable.clamp(1, like.threads())).cpu()?)
+}
+
 impl Files {
-    /// Reads the flats and darks into the corrections, and no projections yet. Decoding gets as many threads as `like`
-    /// has, or as a small share of `memory` has room for.
+    /// Reads the flats and darks into the corrections, and no projections yet.
     pub(super) fn open(input: &Input, reading: Reading, like: &Device, memory: usize) -> Result<(Self, Corrections)> {
-        let Reading { rows, mut corrections, interpolate_flats } = reading;
+        let Reading { rows, mut corrections, interpolate_flats, watches_views } = reading;
         let (frames, places) = (input.frames()?, input.flat_positions().len());
         if interpolate_flats && places < 2 {
             refuse!("flats can be interpolated only if the input places two or more groups of them among the views");
@@ -72,15 +87,15 @@ impl Files {
         }
         let groups_of_flats = if interpolate_flats { places } else { input.has_flats()?.into() };
         check_room("the flats", reference_bytes(groups_of_flats, [rows.len(), input.shape()[2]])[0], memory)?;
-        let affordable = (ALLOWANCE / 4).max(memory / 8) / bytes_per_decoder(&frames);
-        let decoders = Device::builder().threads(affordable.clamp(1, like.threads())).cpu()?;
+        let decoders = decoders(&frames, like, memory)?;
 
         let mut floor = None;
         if let Some([flat, dark]) = decoders.in_threads(|| input.mean_flat_and_dark(rows.clone()))? {
             let of_rows_read =
                 Zip::from(&flat).and(&dark).map_collect(|&flat, &dark| if flat > dark { dark } else { f32::NAN });
-            floor =
-                Some(Floor { highest: of_rows_read.fold(f32::NAN, |highest, &dark| highest.max(dark)), of_rows_read });
+            let highest = of_rows_read.fold(f32::NAN, |highest, &dark| highest.max(dark));
+            let open_beam = mean(flat.iter().zip(&of_rows_read).step_by(17).map(|(flat, dark)| flat - dark));
+            floor = Some(Floor { highest, open_beam, of_rows_read });
             let groups = if interpolate_flats {
                 drop(flat);
                 let groups = decoders.in_threads(|| input.flat_groups(rows.clone()))?;
@@ -90,10 +105,18 @@ impl Files {
             };
             corrections = corrections.flats_of_rows(rows.clone(), groups, dark);
         }
+        let (path, view_numbers) = (input.path().into(), input.view_numbers());
+        let watch = watches_views.then(|| Watch::new(view_numbers.len()));
         Ok((
-            Self { path: input.path().into(), frames, decoders, spool: None, rows, floor, groups_of_flats },
+            Self { path, frames, decoders, spool: None, rows, floor, groups_of_flats, view_numbers, watch },
             corrections,
         ))
+    }
+
+    /// The file's numbers of the views that were watched, and do not belong.
+    pub(super) fn odd_views(&self) -> Vec<usize> {
+        let open_beam = self.floor.as_ref().map(|floor| floor.open_beam);
+        self.watch.iter().flat_map(|watch| watch.odd_views(open_beam)).map(|view| self.view_numbers[view]).collect()
     }
 
     /// What the threads that decode take.
@@ -133,10 +156,21 @@ impl Files {
             if !has_valid_pixel && self.is_blank(view, to.dim().2)? {
                 let cause =
                     if self.floor.is_some() { "at or below the dark, dead or not finite" } else { "not finite" };
-                refuse!("{}: view {view} has no valid pixel: all are {cause}", self.path.display());
+                let (path, number, setting) = (self.path.display(), self.view_numbers[view], Setting("drop_views"));
+                refuse!("{path}: view {number} has no valid pixel: all are {cause}; leave it out with {setting}");
+            }
+            if let Some(watch) = &self.watch {
+                watch.note(view, &rows, |row| self.level_above_dark(row, window.row(row - rows.start)));
             }
         }
         Ok(())
+    }
+
+    fn level_above_dark<T: Copy + Into<f32>>(&self, row: usize, line: ArrayView1<'_, T>) -> f32 {
+        let dark = |column: usize| {
+            self.floor.as_ref().map_or(0.0, |floor| floor.of_rows_read[[row - self.rows.start, column]])
+        };
+        mean(line.iter().enumerate().map(|(column, &value)| value.into() - dark(column)))
     }
 
     fn is_blank(&self, view: usize, columns: usize) -> Result<bool> {

@@ -2,17 +2,15 @@
 
 mod files;
 mod source;
+mod watch;
 
 use ndarray::Array3;
-use radonite_device::Device;
-use radonite_io::Input;
 
-pub(crate) use self::files::Reading;
+pub(crate) use self::files::{Reading, decoders};
 pub(crate) use self::source::{Source, most_input_rows};
-use crate::budget::free_memory;
-use crate::error::Result;
+use crate::warning::Warning;
 
-/// What [`read_line_integrals`] returns.
+/// What [`read_line_integrals`](crate::read_line_integrals) returns.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct LineIntegrals {
@@ -20,12 +18,6 @@ pub struct LineIntegrals {
     pub projections: Array3<f32>,
     /// How many pixels, over all views, had no valid value and were repaired.
     pub repaired: usize,
-}
-
-/// Reads all projections into host memory as line integrals, corrected with the mean flat and the mean dark.
-pub fn read_line_integrals(device: &Device, input: &Input) -> Result<LineIntegrals> {
-    let [views, rows, _] = input.shape();
-    let source = Source::open(input, Reading::plain(0..rows), device, free_memory())?;
-    let (projections, repaired) = source.gather(device, &source.plan(device)?, [0..views, 0..rows])?;
-    Ok(LineIntegrals { projections, repaired })
+    /// What the frames show of the scan's faults.
+    pub warnings: Vec<Warning>,
 }

@@ -44,6 +44,11 @@ impl<'a> Source<'a> {
         if let Store::Files(files) = &self.store { Some(files) } else { None }
     }
 
+    /// The file's numbers of the views that were found not to belong as they were read.
+    pub(crate) fn odd_views(&self) -> Vec<usize> {
+        self.files().map(Files::odd_views).unwrap_or_default()
+    }
+
     fn is_u16(&self) -> bool {
         self.files().is_some_and(|files| files.frames.is_u16())
     }
@@ -133,6 +138,7 @@ impl<'a> Source<'a> {
     fn gather_window(&self, plan: &CorrectionPlan, rows: usize) -> [usize; 2] {
         const WINDOW_VALUES: usize = 1 << 19;
         let [views, _, columns] = self.measured.shape();
+        let columns = columns.max(plan.scan().shape()[2]);
         let fitting = |lines: usize| (WINDOW_VALUES / (lines * columns)).max(1);
         let block_views = self.files().map_or(1, |files| files.frames.block()[0]);
         if plan.needs_all_views() {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use radonite_io::LeftOut;
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
@@ -21,6 +22,11 @@ pub(crate) struct Record {
     pub(crate) scan: Table,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) found: Option<Found>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) left_out: Option<LeftOut>,
+    /// The voxels on each side of the volume, `[z, y, x]`, that a solver solved for and dropped.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) margins: Option<[usize; 3]>,
     pub(crate) doubts: Vec<Doubt>,
     pub(crate) devices: Vec<String>,
     pub(crate) date: String,

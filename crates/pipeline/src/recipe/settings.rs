@@ -8,6 +8,8 @@ use radonite_preprocess::CorrectionSettings;
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
+use crate::check::Normalization;
+
 /// The groups share one level, so that a setting has one name as a key, a flag and a keyword.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -18,6 +20,9 @@ pub struct Settings {
     #[serde(flatten)]
     pub corrections: CorrectionSettings,
     pub interpolate_flats: bool,
+    pub normalize: Option<Normalization>,
+    pub keep_bad_frames: bool,
+    pub vendor_hardening: bool,
 
     pub algorithm: Option<Algorithm>,
     pub precision: Option<Precision>,
@@ -93,6 +98,7 @@ fn in_plain_words(problem: &str) -> String {
         ("expected f32", "expected a number"),
         ("expected a sequence", "expected a list, as in [1, 0.1]"),
         ("data did not match any variant of untagged enum CenterChoice", "expected a column, or \"auto\""),
+        ("data did not match any variant of untagged enum SampleWidth", "expected a factor, or \"auto\""),
     ];
     words.into_iter().fold(problem.trim().to_owned(), |problem, (serde, plain)| problem.replace(serde, plain))
 }

@@ -8,7 +8,7 @@ use radonite_io::{EarlierRun, Input};
 use serde::Deserialize;
 
 use super::axis::search;
-use crate::budget::free_memory;
+use crate::check::Verdict;
 use crate::error::Result;
 use crate::ranks::Ranks;
 use crate::recipe::{Doubt, Found};
@@ -34,14 +34,8 @@ enum Origin {
     FirstRank,
 }
 
-/// As [`place_axis`](crate::place_axis), but a roll that was set is kept, with a warning if the data has another.
-pub fn find_axis(device: &Device, input: &mut Input) -> Result<FoundAxis> {
-    let axis = FoundAxis::search(device, input, free_memory())?;
-    axis.place(input)?;
-    Ok(axis)
-}
-
 impl FoundAxis {
+    /// A roll that was set is kept, with a warning if the data has another.
     pub(crate) fn search(device: &Device, input: &Input, memory: usize) -> Result<Self> {
         let (center, roll) = search(device, input, memory).map_err(|cause| match cause {
             crate::Error::Compute(cause) if matches!(cause.kind(), ErrorKind::Invalid | ErrorKind::Unsupported) => {
@@ -62,6 +56,20 @@ impl FoundAxis {
         })
     }
 
+    pub(super) fn column(&self) -> f64 {
+        self.found.center
+    }
+
+    /// What it says of an axis that was stated.
+    pub(super) fn verdict_on(&self, stated: f64) -> Verdict {
+        match self.origin {
+            _ if self.warnings.iter().any(|warning| matches!(warning, Warning::Center(_))) => Verdict::Unclear,
+            Origin::Search { error_columns, .. } => Verdict::of(stated, self.column(), error_columns),
+            // A run keeps only an axis that it used.
+            _ => Verdict::Differs,
+        }
+    }
+
     /// Another machine or release would find it a little elsewhere, and the slabs would not match.
     pub(crate) fn of_first_run(run: &EarlierRun) -> Option<Self> {
         let number = |wanted: &str| run.options.iter().find(|(name, _)| name == wanted)?.1.parse().ok();
@@ -74,12 +82,13 @@ impl FoundAxis {
         Self { found, origin: Origin::Record, warnings: Doubt::about_axis(doubts) }
     }
 
-    /// The first rank's own, on every rank.
-    pub(crate) fn shared(own: Option<Self>, ranks: Ranks) -> Result<Self> {
-        let mut numbers = own.as_ref().map_or([0.0; 2], |own| [own.found.center, own.found.detector_roll]);
+    /// The first rank's own, if it has one, on every rank.
+    pub(crate) fn shared(own: Option<Self>, ranks: Ranks) -> Result<Option<Self>> {
+        let mut numbers = own.as_ref().map_or([0.0; 3], |own| [1.0, own.found.center, own.found.detector_roll]);
         ranks.sum(&mut numbers)?;
-        let found = Found { center: numbers[0], detector_roll: numbers[1] };
-        Ok(own.unwrap_or(Self { found, origin: Origin::FirstRank, warnings: Vec::new() }))
+        let [count, center, detector_roll] = numbers;
+        let of_first = Self { found: Found { center, detector_roll }, origin: Origin::FirstRank, warnings: Vec::new() };
+        Ok(own.or((count > 0.0).then_some(of_first)))
     }
 
     pub(crate) fn place(&self, input: &mut Input) -> Result<()> {

@@ -22,7 +22,7 @@ impl Geometry {
     pub(crate) fn new(request: &Request<'_>, device: &Device) -> Result<Self> {
         let measured = request.input.scan()?;
         let corrections = request.corrections.plan(&device.cpu_with_budget(usize::MAX), &measured)?;
-        let grid = follow(request.input.grid()?, &measured, corrections.scan())?;
+        let grid = follow(request.input.grid()?, &measured, corrections.measured_scan())?;
         let slices = request.slices.within(grid.shape()[0]);
         grid.slices(slices.clone())?;
         Ok(Self { corrections, grid, slices })

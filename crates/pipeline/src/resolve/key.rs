@@ -23,6 +23,8 @@ impl Request<'_> {
             method = method.with(name, text);
         }
         let corrections = self.corrections.fingerprint().with("interpolate_flats", self.interpolate_flats);
+        let corrections = corrections.with_any("normalize", self.normalize.as_ref());
+        method = method.with_any("margins", self.margins.map(Fingerprint::of_counts));
 
         let mut parts = self.input.identity()?;
         parts.extend([
@@ -32,7 +34,8 @@ impl Request<'_> {
         ]);
         let could_be_former = settings.keys().all(|name| FORMER_SETTINGS.split(' ').any(|former| former == name))
             && self.method.weights.is_none()
-            && self.method.start.is_none();
+            && self.method.start.is_none()
+            && self.margins.is_none();
         let former = could_be_former.then(|| former_fingerprint(&self.method)).transpose()?;
         let former_parts = former.map(|former| ("method", former.to_string())).into_iter().collect();
         Ok(JobKey { parts, former_parts, ignores_options: self.is_from_recipe })

@@ -6,7 +6,7 @@ use std::time::UNIX_EPOCH;
 use radonite_algorithms::VolumeOfInterest;
 use radonite_device::Device;
 use radonite_geometry::{Angle, Span, VoxelBox};
-use radonite_io::{ArrayFile, CenterChoice, Output, Provenance};
+use radonite_io::{ArrayFile, CenterChoice, LeftOut, Output, Provenance};
 
 use super::date::in_utc;
 use super::request::Request;
@@ -98,6 +98,8 @@ impl Request<'_> {
             scan: input.setup_tables()?,
             found: found
                 .map(|center| Found { center, detector_roll: input.detector_roll().map_or(0.0, Angle::to_degrees) }),
+            left_out: Some(input.left_out().clone()).filter(|left_out| *left_out != LeftOut::default()),
+            margins: self.margins,
             doubts: doubts.iter().map(Doubt::of).collect(),
             devices: devices.iter().map(Device::to_string).collect(),
             date: in_utc(UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()),
@@ -109,8 +111,10 @@ impl Request<'_> {
         let (bits, range) = main.integer_form().unzip();
         Settings {
             overrides: self.input.overrides().clone(),
-            corrections: self.corrections.settings(self.detector_shape(), self.physics()),
+            corrections: self.settings_of_corrections(),
             interpolate_flats: self.interpolate_flats,
+            normalize: self.normalize.clone(),
+            keep_bad_frames: self.keeps_bad_frames,
             slices: Some(self.slices).filter(|&slices| slices != Span::default()),
             bits,
             range,

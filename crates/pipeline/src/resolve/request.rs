@@ -4,10 +4,12 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use radonite_geometry::{Setting, Span};
-use radonite_io::{ArrayFile, Input, LengthUnit, Overrides};
-use radonite_preprocess::{Corrections, Physics};
+use radonite_io::{ArrayFile, Input, Overrides};
+use radonite_preprocess::{CorrectionSettings, Corrections, Physics, SampleWidth};
 
+use super::checking::Checked;
 use super::found_axis::FoundAxis;
+use crate::check::{Normalization, left_out_warnings};
 use crate::compute::{Interest, Method, Values};
 use crate::error::{Result, refuse};
 use crate::recipe::{Recipe, Record, VOLUMES_OF_INTEREST};
@@ -19,11 +21,21 @@ pub(crate) struct Request<'a> {
     pub(crate) method: Method,
     pub(crate) corrections: Corrections,
     pub(crate) interpolate_flats: bool,
+    pub(crate) normalize: Option<Normalization>,
+    /// Whether the sample's width is to be estimated, and the rows extrapolated to it.
+    pub(crate) estimates_width: bool,
+    pub(crate) keeps_bad_frames: bool,
+    /// Views that do not belong are then named, and stay.
+    pub(crate) keeps_every_view: bool,
     pub(crate) slices: Span,
     /// Then the job finds its own axis, and passes the input's warnings on.
     pub(crate) is_from_recipe: bool,
     pub(crate) axis: Option<FoundAxis>,
-    /// What reading the recipe raised.
+    /// How much of the data has been looked at, once the request is resolved.
+    pub(crate) checked: Option<Checked>,
+    /// The voxels on each side of the volume that a solver must solve for too.
+    pub(crate) margins: Option<[usize; 3]>,
+    /// What reading the recipe and checking the data raised.
     pub(crate) warnings: Vec<Warning>,
 }
 
@@ -34,9 +46,15 @@ impl<'a> Request<'a> {
             method: Method::default(),
             corrections: Corrections::new(),
             interpolate_flats: false,
+            normalize: None,
+            estimates_width: false,
+            keeps_bad_frames: false,
+            keeps_every_view: false,
             slices: Span::default(),
             is_from_recipe: false,
             axis: None,
+            checked: None,
+            margins: None,
             warnings: Vec::new(),
         }
     }
@@ -56,6 +74,9 @@ impl<'a> Request<'a> {
         let mut request = Self {
             method: method_of(recipe)?,
             interpolate_flats: settings.interpolate_flats,
+            normalize: settings.normalize.clone(),
+            estimates_width: settings.corrections.extrapolate == Some(SampleWidth::Auto),
+            keeps_bad_frames: settings.keep_bad_frames,
             slices: settings.slices.unwrap_or_default(),
             is_from_recipe: true,
             warnings: recipe.warnings.clone(),
@@ -65,6 +86,12 @@ impl<'a> Request<'a> {
             request.follow_record(recipe, record)?;
         }
         request.corrections = settings.corrections.corrections(request.detector_shape(), request.physics())?;
+        if settings.vendor_hardening {
+            if settings.corrections.beam_hardening.is_some() {
+                refuse!("give only one of {} and {}", Setting("vendor_hardening"), Setting("beam_hardening"));
+            }
+            request.corrections = request.corrections.beam_hardening(request.input.vendor_hardening()?.iter().copied());
+        }
         Ok(request)
     }
 
@@ -73,9 +100,13 @@ impl<'a> Request<'a> {
         let recorded: Option<Overrides> = record.recipe.clone().try_into().ok();
         let keeps_geometry = recipe.is_inherited("input") && recorded.as_ref() == Some(&recipe.settings().overrides);
         if keeps_geometry {
+            if let Some(left_out) = record.left_out.as_ref().filter(|_| !self.keeps_bad_frames) {
+                self.input.to_mut().leave_out(left_out.clone())?;
+            }
             if let Some(found) = record.found {
                 self.place(FoundAxis::of_record(found, &record.doubts))?;
             }
+            self.take_recorded_shifts(record)?;
             if self.input.setup_tables()? != record.scan {
                 self.input.to_mut().restore_setup(record.scan.clone())?;
                 self.warnings.push(Warning::RecordedGeometryUsed);
@@ -89,6 +120,21 @@ impl<'a> Request<'a> {
             };
             if is_the_same_file && record.input.fingerprints.get(name).is_some_and(|then| *then != now) {
                 self.warnings.push(Warning::ChangedSinceRecord { what });
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads a file's list of shifts as the recorded run found that it must be read.
+    fn take_recorded_shifts(&mut self, record: &Record) -> Result<()> {
+        let was_settled = !record.doubts.iter().any(|doubt| doubt.kind == radonite_io::Warning::ShiftsUnchecked.kind());
+        for factor in [0.0, 1.0, -1.0].into_iter().filter(|_| was_settled) {
+            if self.input.unchecked_shifts().is_some() {
+                let mut trial = Input::clone(&self.input);
+                trial.confirm_shifts(factor)?;
+                if trial.setup_tables()? == record.scan {
+                    self.input = Cow::Owned(trial);
+                }
             }
         }
         Ok(())
@@ -109,11 +155,19 @@ impl<'a> Request<'a> {
         Ok(self.input.files()?.into_iter().chain(self.method.files().flat_map(ArrayFile::files)).collect())
     }
 
-    /// Those of the recipe, the axis and the input.
+    /// Those of the recipe, the data, the axis and the input.
     pub(crate) fn all_warnings(&self) -> Vec<Warning> {
         let of_axis = self.axis.iter().flat_map(|axis| &axis.warnings);
-        let of_input = self.input.warnings().iter().cloned().map(Warning::Input);
-        self.warnings.iter().chain(of_axis).cloned().chain(of_input).collect()
+        let is_hardened = self.settings_of_corrections().beam_hardening.is_some();
+        let still_holds =
+            |warning: &&radonite_io::Warning| !(is_hardened && **warning == radonite_io::Warning::HardeningNotApplied);
+        let of_input = self.input.warnings().iter().filter(still_holds).cloned().map(Warning::Input);
+        let left_out = left_out_warnings(self.input.left_out());
+        left_out.iter().chain(&self.warnings).chain(of_axis).cloned().chain(of_input).collect()
+    }
+
+    pub(super) fn settings_of_corrections(&self) -> CorrectionSettings {
+        self.corrections.settings(self.detector_shape(), self.physics())
     }
 
     pub(super) fn detector_shape(&self) -> [usize; 2] {
@@ -125,7 +179,7 @@ impl<'a> Request<'a> {
         Physics {
             energy_kev: self.input.energy_kev(),
             propagation_distance_m: self.input.propagation_distance_m(),
-            length_unit_m: self.input.length_unit().map(LengthUnit::metres),
+            length_unit_m: self.input.unit_m(),
         }
     }
 }

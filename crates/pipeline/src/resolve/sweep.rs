@@ -9,11 +9,14 @@ use radonite_geometry::Shadows;
 use radonite_io::Input;
 use radonite_preprocess::Sweep;
 
+use super::inspection::sound_frames;
 use crate::budget::free_memory;
 use crate::error::{Result, refuse};
 use crate::read::{Reading, Source};
 
 /// Reconstructs one slice, by default the middle one, by FBP with the axis at each of these columns.
+///
+/// Frames that do not belong are left out.
 pub fn sweep_centers(
     device: &Device,
     input: &Input,
@@ -21,6 +24,7 @@ pub fn sweep_centers(
     slice: Option<usize>,
     precision: Precision,
 ) -> Result<Sweep> {
+    let input = &sound_frames(device, input)?;
     let (whole, [views, all_rows, _]) = (input.grid()?, input.shape());
     let slice = slice.unwrap_or(whole.shape()[0] / 2);
     let grid = whole.slices(slice..slice.saturating_add(1))?;

@@ -10,16 +10,18 @@ use std::sync::Mutex;
 use ndarray::{ArrayView3, ArrayViewMut3};
 use radonite_algorithms::Progress;
 use radonite_device::{ArrayRef, Device};
-use radonite_geometry::{Grid, Scan};
+use radonite_geometry::{Grid, Numbers, Scan};
 use radonite_io::OpenOutputs;
 
 use self::state::{Run, Watch};
 use crate::budget::free_memory;
+use crate::check::odd_views_warning;
 use crate::compute::Method;
 use crate::error::{Error, Result, refuse};
 use crate::plan::{Mode, Plan, Task, Work};
 use crate::ranks::Ranks;
 use crate::read::Source;
+use crate::warning::{Warning, refuse_doubts};
 use crate::write::Sink;
 
 /// What a finished job did.
@@ -32,9 +34,17 @@ pub struct Summary {
     pub repaired: usize,
     /// Whether slabs shared rows, so that a pixel may have been counted more than once.
     pub repaired_is_upper_bound: bool,
+    /// Views that do not belong and were used, since a large compressed scan shows them only as it is read.
+    pub odd_views: Vec<usize>,
 }
 
 impl Summary {
+    /// The doubts that the run raised, beside those of its plan.
+    #[doc(hidden)]
+    pub fn warnings(&self) -> Vec<Warning> {
+        odd_views_warning(&Numbers::of(self.odd_views.iter().copied())).into_iter().collect()
+    }
+
     /// What to tell people of the repairs, if there were any.
     #[doc(hidden)]
     pub fn repairs(&self) -> Option<String> {
@@ -76,7 +86,12 @@ impl Method {
         let work = Work::new(task, Source::in_memory(scan, projections), devices, free_memory(), Ranks::default())?;
         let run = Run::new([slices].into(), units, Sink::Memory(Mutex::new(volume)), &|_| ControlFlow::Continue(()));
         work.run(&run)?;
-        Ok(Summary { resumed_slices: 0, repaired: run.repaired(), repaired_is_upper_bound: work.rereads() })
+        Ok(Summary {
+            resumed_slices: 0,
+            repaired: run.repaired(),
+            repaired_is_upper_bound: work.rereads(),
+            odd_views: Vec::new(),
+        })
     }
 }
 
@@ -107,6 +122,15 @@ impl Plan {
             Ok(repaired) => repaired,
             Err(cause) => return Err(self.after_failure(cause, outputs)),
         };
+        let (resumed_slices, odd_views) = (slices - to_do, self.work.source.odd_views());
+        let summary = Summary { resumed_slices, repaired, repaired_is_upper_bound: self.work.rereads(), odd_views };
+        if self.is_strict
+            && let Err(doubts) = refuse_doubts(&summary.warnings())
+        {
+            // Resuming would publish them unchecked.
+            drop({ outputs }.discard());
+            return Err(doubts);
+        }
         // The others close their files before the first publishes them.
         let outputs = (ranks.rank() == 0).then_some(outputs);
         let repaired = ranks.of_each(repaired as f64)?.iter().sum::<f64>() as usize;
@@ -114,7 +138,7 @@ impl Plan {
             outputs.commit()?;
             tracing::info!("published the outputs");
         }
-        Ok(Summary { resumed_slices: slices - to_do, repaired, repaired_is_upper_bound: self.work.rereads() })
+        Ok(Summary { repaired, ..summary })
     }
 
     /// The first rank lays the outputs out, once all have checked them, and the others then join it.

@@ -3,7 +3,7 @@
 use std::ops::{ControlFlow, Range};
 
 use radonite_algorithms::{Algorithm, LinearOperator, Problem, SolverSettings};
-use radonite_device::{Array, Device, Store};
+use radonite_device::{Array, Device, Store, host_array};
 use radonite_projector::Projector;
 
 use super::state::Run;
@@ -168,8 +168,21 @@ impl Work<'_> {
 
     fn store(&self, volume: &Array, slab: &Slab, run: &Run<'_>) -> Result<()> {
         let (device, [_, height, width]) = (volume.device(), self.task.grid.shape());
-        let mut landings = run.sink.landings(device, 2, height * width)?;
         check_finite(volume)?;
+        if let Some(margins) = &self.task.margins {
+            let mut solved = host_array("a slice", [1, height, width])?;
+            for slices in slab.wanted.iter().flat_map(|slices| runs(slices.clone(), 1)) {
+                let place = slices.start - slab.solved.start;
+                device.copy(volume.view().part(place..place + 1), solved.view_mut().try_into()?)?;
+                run.sink.store_unsynced(
+                    device,
+                    slices.start,
+                    margins.trim(&self.task.scan, &slices, solved.view())?.view(),
+                )?;
+            }
+            return run.sink.sync(device);
+        }
+        let mut landings = run.sink.landings(device, 2, height * width)?;
         slab.wanted.iter().try_for_each(|slices| {
             let part = volume.view().part(slices.start - slab.solved.start..slices.end - slab.solved.start);
             run.sink.store([device; 2], slices.clone(), part, &mut landings)

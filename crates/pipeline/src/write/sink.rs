@@ -25,6 +25,19 @@ impl Sink<'_> {
         Ok((0..count).map(|_| Landing::new(device, slice_floats)).collect::<Result<_, _>>()?)
     }
 
+    /// Slices from host memory, which count as finished after [`Self::sync`].
+    pub(crate) fn store_unsynced(&self, writers: &Device, first: usize, slab: ArrayView3<'_, f32>) -> Result<()> {
+        match self {
+            Self::Memory(_) => self.store([writers; 2], first..first + slab.dim().0, slab.try_into()?, &mut []),
+            Self::Files(outputs, offset) => Ok(writers.in_threads(|| outputs.write(first - offset, slab))?),
+        }
+    }
+
+    pub(crate) fn sync(&self, writers: &Device) -> Result<()> {
+        let Self::Files(outputs, _) = self else { return Ok(()) };
+        Ok(writers.in_threads(|| outputs.sync())?)
+    }
+
     /// Writes with the threads of `writers`. The kernels that make the slab must have finished.
     pub(crate) fn store(
         &self,
@@ -55,7 +68,7 @@ impl Sink<'_> {
             // Not on the pool, whose threads take up other work while they wait.
             on_own_threads(landings.iter_mut(), carry)?;
         }
-        Ok(writers.in_threads(|| outputs.sync())?)
+        self.sync(writers)
     }
 }
 

@@ -4,10 +4,11 @@ use radonite_device::Result;
 use radonite_geometry::Angle;
 use rayon::prelude::*;
 
-use super::Center;
+use super::evidence::Evidence;
 use super::mismatch::{Comparison, MARGIN, Sums, Trial};
-use super::pyramid::Level;
+use super::pyramid::{Level, softer};
 use super::turn::Turn;
+use super::{Center, LEAST_CORRELATION};
 use crate::error::refuse;
 
 const LINES_TO_SEARCH: usize = 96;
@@ -20,15 +21,67 @@ const RIVAL_SHARE: f64 = 0.75;
 /// Above this a level holds more noise than detail, and its minimum may be an accident.
 const NOISE_MISMATCH: f64 = 0.5;
 
+/// Below this correlation, softer levels are tried too.
+const WEAK_CORRELATION: f64 = 0.8;
+
 /// The bottom of a valley of the mismatch.
-struct Minimum {
+struct Minimum<'a> {
+    level: &'a Level,
     trial: Trial,
     mismatch: f64,
+    /// Of the mismatch, by the detector's columns.
+    curvature: f64,
     error_columns: f64,
     fixes_roll: bool,
 }
 
 pub(super) fn fit(turn: &Turn, levels: &[Level]) -> Result<Center> {
+    let mut best = fit_in_detail(turn, levels)?;
+    if best.correlation < WEAK_CORRELATION && best.detector_roll.is_none() || best.doubt().is_some() {
+        for level in softer(&levels[levels.len() - 1]) {
+            let soft = fit_softly(turn, &level).filter(|soft| soft.error_columns < best.error_columns);
+            best = soft.unwrap_or(best);
+        }
+    }
+    Ok(best)
+}
+
+fn fit_softly(turn: &Turn, level: &Level) -> Option<Center> {
+    let (start, rival_column) = search_columns(turn, level, &Comparison::new(turn, level, LINES_TO_SEARCH)).ok()?;
+    let minimum = descend(turn, level, start, false);
+    (minimum.mismatch < NOISE_MISMATCH).then(|| minimum.center(turn, rival_column))
+}
+
+/// The least mismatch on one level.
+pub(super) fn least_mismatch(turn: &Turn, level: &Level) -> Result<f64> {
+    let (start, _) = search_columns(turn, level, &Comparison::new(turn, level, LINES_TO_SEARCH))?;
+    Ok(descend(turn, level, start, false).mismatch)
+}
+
+impl Minimum<'_> {
+    /// Its error counts the other places where the axis may be, and not only the width of this valley.
+    fn center(&self, turn: &Turn, rival_column: Option<f64>) -> Center {
+        let (column, correlation) = (self.trial.column, 1.0 - self.mismatch);
+        let evidence = Evidence::new(turn, self.level, self.trial);
+        // Parts of the data agree by their shared stripes too, so the error is at least what the mismatch implies.
+        let error_columns = self.error_columns.max(evidence.error_columns(self.mismatch, self.curvature));
+        let anywhere = turn.columns as f64 / 4.0;
+        let elsewhere = match rival_column {
+            _ if correlation < LEAST_CORRELATION || evidence.could_be_chance(correlation) => anywhere,
+            Some(rival) => (rival - column).abs() / 2.0,
+            None => 0.0,
+        };
+        Center {
+            column,
+            error_columns: error_columns.max(elsewhere).min(anywhere),
+            detector_roll: self.fixes_roll.then(|| Angle::degrees(self.trial.roll.to_degrees())),
+            correlation,
+            rival_column,
+        }
+    }
+}
+
+fn fit_in_detail(turn: &Turn, levels: &[Level]) -> Result<Center> {
     // Detail finer than the sample's movement across a seam cannot be continued over it.
     let finest_step = turn.seam * turn.columns as f64 / 8.0;
     let levels =
@@ -49,20 +102,14 @@ pub(super) fn fit(turn: &Turn, levels: &[Level]) -> Result<Center> {
     };
     let with_roll = turn.may_fit_roll.then(|| refine(search_rolls(coarsest, &search, start), true));
     let minimum = with_roll.filter(|minimum| minimum.fixes_roll).unwrap_or_else(|| refine(start, false));
-    Ok(Center {
-        column: minimum.trial.column,
-        error_columns: minimum.error_columns,
-        detector_roll: minimum.fixes_roll.then(|| Angle::degrees(minimum.trial.roll.to_degrees())),
-        correlation: 1.0 - minimum.mismatch,
-        rival_column,
-    })
+    Ok(minimum.center(turn, rival_column))
 }
 
 /// The best centre to half a column of the level, and a rival if there is one.
 fn search_columns(turn: &Turn, level: &Level, comparison: &Comparison<'_>) -> Result<(Trial, Option<f64>)> {
     let last = (level.frames.dim().2 - 1) as f64;
     // Only a full turn can do with the axis near an edge.
-    let edge = (MARGIN + 2.0).max(if turn.is_full { 0.0 } else { 0.15 * last });
+    let edge = (MARGIN + 2.0).max(if turn.may_be_offset { 0.0 } else { 0.15 * last });
     let columns: Vec<f64> =
         (0..).map(|step| edge + f64::from(step) / 2.0).take_while(|&at| at <= last - edge).collect();
     let trial = |column: f64| Trial { column: column * level.column_step, roll: turn.given_roll };
@@ -99,7 +146,7 @@ fn search_rolls(level: &Level, comparison: &Comparison<'_>, start: Trial) -> Tri
     judged.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).map_or(start, |(_, trial)| trial)
 }
 
-fn descend(turn: &Turn, level: &Level, mut trial: Trial, fits_roll: bool) -> Minimum {
+fn descend<'a>(turn: &Turn, level: &'a Level, mut trial: Trial, fits_roll: bool) -> Minimum<'a> {
     const MOST_STEPS: usize = 12;
     let comparison = Comparison::new(turn, level, LINES_TO_REFINE);
     // Either unit moves no sample by more than half a column of the level.
@@ -121,8 +168,10 @@ fn descend(turn: &Turn, level: &Level, mut trial: Trial, fits_roll: bool) -> Min
                 && (roll_error * units[1]).to_degrees() < LARGEST_ROLL_ERROR_DEGREES;
             let unsettled = if has_settled { 0.0 } else { step[0].abs() };
             return Minimum {
+                level,
                 trial,
                 mismatch: bowl.mismatch,
+                curvature: bowl.curvature[0] / units[0].powi(2),
                 error_columns: (column_error + unsettled) * units[0],
                 fixes_roll,
             };

@@ -1,6 +1,6 @@
 //! A second opinion for half a turn with few rows. Its two ends hold little data, whereas a slice uses every view.
 
-use ndarray::{Array2, s};
+use ndarray::{Array1, Array2, Array3, Axis, s};
 use radonite_backprojector::BackprojectionPlan;
 use radonite_device::{Array, Device, Error, Precision, Result, Store};
 use radonite_filter::{FilterPlan, Window};
@@ -13,7 +13,7 @@ use super::{Center, LARGEST_ERROR_COLUMNS, sharpness};
 const MOST_VIEWS: usize = 1024;
 const LARGEST_SLICE: usize = 1024;
 /// Trial centres either way, a column apart.
-const REACH: i32 = 5;
+pub(super) const REACH: i32 = 5;
 
 /// Moves `center` to where the slice is sharpest, unless the slice's quarters disagree about that.
 pub(super) fn refine<E: From<Error>>(
@@ -24,7 +24,8 @@ pub(super) fn refine<E: From<Error>>(
 ) -> Result<Center, E> {
     let mut views: Vec<_> = turn.all_views.iter().step_by(turn.all_views.len().div_ceil(MOST_VIEWS)).collect();
     views.sort_unstable_by_key(|view| view.1);
-    let sinogram = reader.binned(views.iter().map(|view| view.1), turn.rows.clone(), turn.rows.len())?;
+    let mut sinogram = reader.binned(views.iter().map(|view| view.1), turn.rows.clone(), turn.rows.len())?;
+    remove_stripes(&mut sinogram);
     let scan = Scan::parallel(Detector::new(1, turn.columns), views.iter().map(|view| Angle::radians(view.0)));
     let sinogram = Array::from_host(device, sinogram.view())?;
     let half = (turn.columns / 3).min(LARGEST_SLICE / 2);
@@ -42,8 +43,21 @@ pub(super) fn refine<E: From<Error>>(
     misses.sort_by(f64::total_cmp);
     // The median spares a quarter with nothing in it. As a standard deviation it is halved, for the mean of four.
     let error_columns = 1.48 * misses[1].midpoint(misses[2]) / 2.0;
+    // Four quarters may well agree by chance, so the seam's opinion counts too.
+    let error_columns = error_columns.hypot((whole - f64::from(REACH)).abs().min(center.error_columns) / 2.0);
     let focused = Center { column: center.column + whole - f64::from(REACH), error_columns, ..center };
     Ok(if error_columns < center.error_columns.max(LARGEST_ERROR_COLUMNS) { focused } else { center })
+}
+
+/// Rings are sharpest where their stripes happen to line up, which would draw the centre there.
+fn remove_stripes(sinogram: &mut Array3<f32>) {
+    const COLUMNS_EACH_SIDE: usize = 6;
+    let Some(mean) = sinogram.slice(s![.., 0, ..]).mean_axis(Axis(0)) else { return };
+    let about = |column: usize| {
+        let reach = COLUMNS_EACH_SIDE.min(column).min(mean.len() - 1 - column);
+        mean.slice(s![column - reach..=column + reach]).mean().unwrap_or(0.0)
+    };
+    *sinogram -= &Array1::from_shape_fn(mean.len(), |column| mean[column] - about(column));
 }
 
 /// With a smooth filter, since only noisy scans come here.

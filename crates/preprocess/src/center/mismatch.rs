@@ -100,6 +100,10 @@ impl<'a> Comparison<'a> {
         parts
     }
 
+    pub(super) fn line_count(&self) -> usize {
+        self.lines.len()
+    }
+
     pub(super) fn mismatch(&self, trial: Trial) -> f64 {
         Sums::total(&self.sums(trial, trial)).mismatch()
     }

@@ -1,5 +1,6 @@
 //! Finds the axis of rotation by comparing rays with the same rays measured from the other side.
 
+mod evidence;
 mod fit;
 mod focus;
 mod mismatch;
@@ -13,7 +14,7 @@ mod turn;
 use std::fmt;
 use std::ops::Range;
 
-use ndarray::{Array2, Array3, Axis};
+use ndarray::{Array2, Array3, ArrayView2, Axis, s};
 use radonite_device::{Device, Error};
 use radonite_geometry::{Angle, Beam, Scan};
 
@@ -23,6 +24,8 @@ use self::reader::Reader;
 use self::turn::Turn;
 
 const LEAST_CORRELATION: f64 = 0.3;
+/// Below this, half a turn is tried again without the views at its ends.
+const TRUSTED_CORRELATION: f64 = 0.6;
 const LARGEST_ERROR_COLUMNS: f64 = 0.5;
 /// From this error on, half a turn is worth the time of trial reconstructions.
 const ERROR_TO_FOCUS_COLUMNS: f64 = 0.1;
@@ -51,6 +54,10 @@ pub enum Doubt {
     /// Parts of the data disagree about the centre.
     #[non_exhaustive]
     Imprecise { error_columns: f64 },
+    /// The sharpest trial of a sweep is its first or its last.
+    SweepEndsSharpest,
+    /// No trial of a sweep is clearly sharper than the rest.
+    SweepIsFlat,
 }
 
 impl Center {
@@ -59,7 +66,8 @@ impl Center {
         self.column
     }
 
-    /// The standard error of [`Self::column`], from how well parts of the data agree.
+    /// The standard error of [`Self::column`], from how well parts of the data agree. After a poor match or a rival, it
+    /// spans the other places where the axis may be.
     pub fn error_columns(&self) -> f64 {
         self.error_columns
     }
@@ -93,6 +101,8 @@ impl Doubt {
             Self::PoorMatch { .. } => "center-poor-match",
             Self::Rival { .. } => "center-rival",
             Self::Imprecise { .. } => "center-imprecise",
+            Self::SweepEndsSharpest => "sweep-ends-sharpest",
+            Self::SweepIsFlat => "sweep-is-flat",
         }
     }
 }
@@ -104,6 +114,12 @@ impl fmt::Display for Doubt {
             Self::PoorMatch { correlation } => write!(f, "opposite views agree poorly (correlation {correlation:.2})"),
             Self::Rival { column } => write!(f, "column {column:.1} fits almost as well"),
             Self::Imprecise { error_columns } => write!(f, "its standard error is {error_columns:.1} columns"),
+            Self::SweepEndsSharpest => {
+                f.write_str("the sharpest trial is at an end of the sweep; try other centres, or another slice")
+            }
+            Self::SweepIsFlat => {
+                f.write_str("no trial is clearly sharper than the rest; try a wider sweep, or a slice with more detail")
+            }
         }
     }
 }
@@ -111,7 +127,8 @@ impl fmt::Display for Doubt {
 /// Finds the axis of a circular scan of at least about half a turn. The centre that `scan` has is not used.
 ///
 /// `read(view, rows)` gives those rows of one view as line integrals. It is asked for at most 360 views, in rising
-/// order, and about 128 MiB at most is kept of them. A noisy half turn of fewer than 16 rows is read a second time.
+/// order, and about 128 MiB at most is kept of them. A half turn that leaves a doubt, or is noisy and has fewer
+/// than 16 rows, is read again.
 ///
 /// ```
 /// # use {ndarray::s, radonite_device::{Device, Error}, radonite_preprocess::find_center};
@@ -147,11 +164,49 @@ pub fn find_center_by_blocks<E: From<Error>>(
 ) -> Result<Center, E> {
     let turn = Turn::new(scan)?;
     let mut read = Reader { block, columns: turn.columns, read: &mut read };
-    let finest = pyramid::read(&turn, &mut read)?;
-    let center = device.in_threads(|| fit::fit(&turn, &pyramid::build(finest)))?;
+    let mut center = match_opposites(device, &turn, &mut read);
+    // Half a turn rests on its first and last views, which are the likeliest to be bad.
+    for trimmed in [1, 3].into_iter().filter(|_| turn.seam > 0.0).filter_map(|count| turn.trimmed(count)) {
+        if center.as_ref().is_ok_and(|center| center.correlation < TRUSTED_CORRELATION) {
+            let again = match_opposites(device, &trimmed, &mut read).ok();
+            center = again
+                .filter(|again| again.correlation >= TRUSTED_CORRELATION && again.doubt().is_none())
+                .map_or(center, Ok);
+        }
+    }
+    let center = center?;
     let is_one_sinogram = scan.beam() == Beam::Parallel && !turn.may_fit_roll && turn.given_roll.abs() < 1e-6;
-    if turn.seam > 0.0 && is_one_sinogram && center.error_columns > ERROR_TO_FOCUS_COLUMNS {
+    let is_near = center.error_columns < f64::from(focus::REACH) / 2.0;
+    if turn.seam > 0.0 && is_one_sinogram && is_near && center.error_columns > ERROR_TO_FOCUS_COLUMNS {
         return focus::refine(device, &turn, center, &mut read);
     }
     Ok(center)
+}
+
+fn match_opposites<E: From<Error>>(device: &Device, turn: &Turn, read: &mut Reader<'_, E>) -> Result<Center, E> {
+    let finest = pyramid::read(turn, read)?;
+    Ok(device.in_threads(|| fit::fit(turn, &pyramid::build(finest)))?)
+}
+
+/// Lends `work` a reader of a scan's one row.
+fn reading<R>(sinogram: ArrayView2<'_, f32>, work: impl FnOnce(&mut Reader<'_, Error>) -> R) -> R {
+    let mut read = |views: Range<usize>, _| Ok(sinogram.slice(s![views, ..]).insert_axis(Axis(1)).to_owned());
+    work(&mut Reader { block: [1, 1], columns: sinogram.ncols(), read: &mut read })
+}
+
+/// A quick [`find_center`] for a scan of one row, which reconstructs nothing.
+#[doc(hidden)]
+pub fn center_of_sinogram(device: &Device, scan: &Scan, sinogram: ArrayView2<'_, f32>) -> Result<Center, Error> {
+    reading(sinogram, |read| match_opposites(device, &Turn::new(scan)?, read))
+}
+
+/// How much the opposite rays of a scan of one row differ, as it turns and if it turned the other way: from 0 to 1.
+#[doc(hidden)]
+pub fn mismatch_each_way(device: &Device, scan: &Scan, sinogram: ArrayView2<'_, f32>) -> Result<[f64; 2], Error> {
+    let [given, reversed] = [1.0, -1.0].map(|direction| {
+        let turn = Turn::turning(scan, direction)?;
+        let finest = reading(sinogram, |read| pyramid::read(&turn, read))?;
+        device.in_threads(|| fit::least_mismatch(&turn, pyramid::build(finest).last().expect("there is a level")))
+    });
+    Ok([given?, reversed?])
 }

@@ -46,14 +46,32 @@ pub(super) fn build(mut finest: Level) -> Vec<Level> {
     if finest.row_step == 1.0 {
         smooth(&mut finest.frames, Axis(1));
     }
-    let halve = |finer: &Level| {
-        (finer.frames.dim().2 > MOST_COARSEST_COLUMNS).then(|| {
-            let mut frames = finer.frames.slice(s![.., .., ..;2]).to_owned();
-            smooth(&mut frames, Axis(2));
-            Level { frames, column_step: 2.0 * finer.column_step, ..*finer }
-        })
+    std::iter::successors(Some(finest), |finer| (finer.frames.dim().2 > MOST_COARSEST_COLUMNS).then(|| halved(finer)))
+        .collect()
+}
+
+fn halved(finer: &Level) -> Level {
+    let mut frames = finer.frames.slice(s![.., .., ..;2]).to_owned();
+    smooth(&mut frames, Axis(2));
+    Level { frames, column_step: 2.0 * finer.column_step, ..*finer }
+}
+
+/// Levels past the coarsest, with few rows, in which a weak sample rises above noise and stripes.
+pub(super) fn softer(coarsest: &Level) -> impl Iterator<Item = Level> + use<> {
+    const MOST_ROWS: usize = 4;
+    const FEWEST_COLUMNS: usize = 24;
+    let (views, rows, columns) = coarsest.frames.dim();
+    let bin = rows.div_ceil(MOST_ROWS);
+    let mean = |(view, row, column): (usize, usize, usize)| {
+        coarsest.frames.slice(s![view, row * bin..(row + 1) * bin, column]).sum() / bin as f32
     };
-    std::iter::successors(Some(finest), halve).collect()
+    let binned = Level {
+        frames: Array3::from_shape_fn((views, rows / bin, columns), mean),
+        column_step: coarsest.column_step,
+        row_step: coarsest.row_step * bin as f64,
+        first_row: coarsest.first_row + coarsest.row_step * (bin - 1) as f64 / 2.0,
+    };
+    std::iter::successors(Some(binned), |finer| (finer.frames.dim().2 >= 2 * FEWEST_COLUMNS).then(|| halved(finer)))
 }
 
 fn smooth(frames: &mut Array3<f32>, axis: Axis) {

@@ -5,7 +5,7 @@ use radonite_device::Error;
 use radonite_geometry::{Coverage, MAX_SIDE, Orbit, Scan, View};
 
 use super::turn::origin_pixel;
-use super::{sharpness, sheet};
+use super::{Doubt, sharpness, sheet};
 
 const MOST_TRIALS: usize = 400;
 
@@ -76,6 +76,19 @@ impl Sweep {
     /// The index of the sharpest slice.
     pub fn sharpest(&self) -> usize {
         (0..self.centers.len()).max_by(|&a, &b| self.sharpness[a].total_cmp(&self.sharpness[b])).unwrap_or(0)
+    }
+
+    /// A reason not to take the sharpest trial for the centre.
+    pub fn doubt(&self) -> Option<Doubt> {
+        /// Of the sharpest slice's figure.
+        const CLEARLY_LESS: f64 = 0.99;
+        let best = self.centers[self.sharpest()];
+        if !self.sharpness.iter().any(|&figure| figure < CLEARLY_LESS * self.sharpness[self.sharpest()]) {
+            return (self.centers.len() > 1).then_some(Doubt::SweepIsFlat);
+        }
+        let is_between =
+            self.centers.iter().any(|&other| other < best) && self.centers.iter().any(|&other| other > best);
+        (!is_between).then_some(Doubt::SweepEndsSharpest)
     }
 
     /// All slices on one grey scale, each under its centre and its sharpness. The sharpest has its label on white.

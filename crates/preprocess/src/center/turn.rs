@@ -7,7 +7,7 @@ use std::f64::consts::{PI, TAU};
 use std::ops::Range;
 
 use radonite_device::Result;
-use radonite_geometry::{Beam, Coverage, Grid, Orbit, Scan, Vector};
+use radonite_geometry::{Beam, Coverage, Grid, Orbit, Scan, Vector, WIDEST_GAP_IN_A_TURN};
 
 use crate::error::refuse;
 
@@ -22,6 +22,7 @@ const WIDEST_SEAM_DEGREES: f64 = 10.0;
 /// Opposite rays of a cone differ away from the sources' plane, and only a full turn averages that out.
 const SHORT_SCAN_CONE_DEGREES: f64 = 2.0;
 
+#[derive(Clone)]
 pub(super) struct Turn {
     /// The angle and number of each distinct view, by rising angle.
     pub(super) all_views: Vec<(f64, usize)>,
@@ -30,6 +31,8 @@ pub(super) struct Turn {
     /// The directions of the rays to compare.
     pub(super) directions: Vec<f64>,
     pub(super) is_full: bool,
+    /// Whether the views come near enough to a full turn for a half acquisition.
+    pub(super) may_be_offset: bool,
     /// By how many radians the views fall short of half a turn, where that leaves no ray measured twice.
     pub(super) seam: f64,
     /// The rows to read.
@@ -60,6 +63,11 @@ pub(super) fn origin_pixel(scan: &Scan) -> Result<[f64; 2]> {
 
 impl Turn {
     pub(super) fn new(scan: &Scan) -> Result<Self> {
+        Self::turning(scan, 1.0)
+    }
+
+    /// With a `direction` of −1, the scan turns the other way.
+    pub(super) fn turning(scan: &Scan, direction: f64) -> Result<Self> {
         let ([count, rows, columns], view, orbit) = (scan.shape(), &scan.views()[0], Orbit::fit(scan));
         let [_, central_row] = origin_pixel(scan)?;
         if columns < FEWEST_COLUMNS {
@@ -72,7 +80,7 @@ impl Turn {
         }
         let distance =
             if scan.beam() == Beam::Cone { normal.dot(&(view.detector - view.source)) } else { f64::INFINITY };
-        let handedness = orbit.axis.dot(&view.u.cross(&normal)).signum();
+        let handedness = direction * orbit.axis.dot(&view.u.cross(&normal)).signum();
         let angles: Vec<f64> = orbit.angles.iter().map(|angle| angle * handedness).collect();
         let arc = Coverage::new(&angles, TAU).arc;
         let start = arc.map_or(angles[0], |(start, _)| start);
@@ -91,6 +99,7 @@ impl Turn {
             views,
             directions: Vec::new(),
             is_full: arc.is_none(),
+            may_be_offset: Coverage::bridging(&angles, TAU, WIDEST_GAP_IN_A_TURN).arc.is_none(),
             seam: 0.0,
             rows: nearest(central_row - reach)..nearest(central_row + reach) + 1,
             columns,
@@ -102,6 +111,14 @@ impl Turn {
         };
         turn.choose_views()?;
         Ok(turn)
+    }
+
+    /// The same without this many views at each end, if what is left will do.
+    pub(super) fn trimmed(&self, count: usize) -> Option<Self> {
+        let views =
+            self.all_views.get(count..self.all_views.len().checked_sub(count)?).filter(|views| views.len() >= 4)?;
+        let mut turn = Self { all_views: views.into(), views: views.into(), ..self.clone() };
+        turn.choose_views().ok().map(|()| turn)
     }
 
     pub(super) fn fan_angle(&self, columns_from_axis: f64) -> f64 {

@@ -48,7 +48,7 @@ impl Plan {
         })
     }
 
-    pub(super) fn apply(&self, step: &RingStep, rows: usize, projections: ArrayMut<'_>) -> Result<()> {
+    pub(super) fn apply(&self, step: &RingStep, widest: usize, rows: usize, projections: ArrayMut<'_>) -> Result<()> {
         let (device, columns, most) = (&step.device, step.columns, rows.min(ROWS_PER_PASS));
         let (gpu, purpose) = (device.gpu().ok_or(Error::WrongDevice)?, "the tables of ring removal");
         let make =
@@ -61,7 +61,7 @@ impl Plan {
                     tables: tables.pointer(),
                     bridges: bridges.pointer(),
                     shape: [step.views, rows, columns].map(|count| count as u32),
-                    widest: step.widest as u32,
+                    widest: widest as u32,
                 };
                 let over_tracks = Launch::new([columns.div_ceil(THREADS), count, SEGMENTS], THREADS);
                 // SAFETY: the projections have `job.shape`, and the tables have room for `count` rows. A bridge names

@@ -88,8 +88,9 @@ impl Hdf5File {
 
     /// The names of the links in a group; none if there is no such group.
     pub(crate) fn members(&self, group: &str) -> Vec<String> {
-        let root = self.file.root_group();
-        let names = match group.trim_matches('/') {
+        let Ok(Some(target)) = links::follow(self, group, &self.path) else { return Vec::new() };
+        let root = target.file.as_ref().unwrap_or(self).file.root_group();
+        let names = match target.name.as_str() {
             "" => root.link_names(),
             name => root.group(name).and_then(|group| group.link_names()),
         };
@@ -166,11 +167,19 @@ impl Dataset {
         (self.len() == 1).then(|| self.dataset.read_strings_lossy().ok()?.pop()).flatten()
     }
 
-    /// Whether a dataset of one byte, as h5py stores a boolean, is true.
+    /// Whether it holds one true value: as h5py stores a boolean, as a number, or as a word.
     pub(crate) fn is_set(&self) -> bool {
-        self.len() == 1
-            && self.dataset.element_size() == 1
-            && self.dataset.read_raw_bytes().is_ok_and(|bytes| bytes == [1])
+        match self.text() {
+            Some(word) => matches!(&*word.trim().to_ascii_lowercase(), "true" | "yes" | "1"),
+            None => {
+                self.len() == 1 && self.dataset.read_raw_bytes().is_ok_and(|bytes| bytes.iter().any(|&byte| byte > 0))
+            }
+        }
+    }
+
+    /// Whether soft or external links lead to it under both names.
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
+        (&self.holder, &self.name_in_holder) == (&other.holder, &other.name_in_holder)
     }
 
     /// All the values of a dataset that has at most one for each view.

@@ -48,6 +48,26 @@ impl Source {
         self.read_window(&window, out)
     }
 
+    /// Refuses a window of a virtual dataset with values that have no source.
+    pub(in crate::formats) fn check_present(&self, window: &[Range<usize>]) -> Result<()> {
+        let Content::Virtual(pieces) = &self.content else { return Ok(()) };
+        let size = |ranges: &[Range<usize>]| ranges.iter().map(Range::len).fold(1, usize::saturating_mul);
+        let (mut mapped, all) = (0usize, size(window));
+        for piece in pieces {
+            for [to, from] in piece.boxes_in(window) {
+                piece.source.check_present(&from)?;
+                mapped = mapped.saturating_add(size(&to));
+            }
+        }
+        if mapped < all {
+            refuse!(
+                &self.label,
+                "is a virtual dataset with sources for only {mapped} of its {all} values in {window:?}"
+            );
+        }
+        Ok(())
+    }
+
     /// All the values in C order, of which there must be no more than `most`.
     pub(super) fn read_all(&self, most: usize) -> Result<Vec<f64>> {
         let mut sides: Vec<usize> = self.sides.iter().copied().filter(|&side| side != 1).collect();
@@ -192,7 +212,9 @@ impl Stored {
         let dataset = self.open.share(|| self.reopen(source))?;
         let (start, count): (Vec<_>, Vec<_>) = window.iter().map(|run| (run.start as u64, run.len() as u64)).unzip();
         let outcome = match (out.as_slice_mut(), self.sample.kind()) {
-            (Some(values), _) if self.sample == T::SAMPLE => dataset.read_slice_into(values, &start, &count),
+            (Some(values), _) if self.sample == T::SAMPLE && !window.is_empty() => {
+                dataset.read_slice_into(values, &start, &count)
+            }
             // The library never turns integers into floats, or narrows a float.
             _ if self.sample.fits_u16() => convert(&dataset, &start, &count, out, |value: u16| value.into()),
             (_, Kind::Unsigned) => convert(&dataset, &start, &count, out, |value: u64| value as f64),
@@ -211,7 +233,9 @@ fn convert<S: ReadNumeric, T: Pixel>(
     out: ArrayViewMut3<T>,
     widen: impl Fn(S) -> f64,
 ) -> rust_hdf5::Result<()> {
-    let values = dataset.read_numeric_slice_as::<S>(start, count)?;
+    // A scalar takes no selection.
+    let values =
+        if start.is_empty() { dataset.read_numeric_as::<S>() } else { dataset.read_numeric_slice_as(start, count) }?;
     let values =
         ArrayView3::from_shape(out.dim(), &values).map_err(|cause| Hdf5Error::InvalidState(cause.to_string()))?;
     Zip::from(out).and(values).for_each(|out, &value| *out = T::narrow(widen(value)));

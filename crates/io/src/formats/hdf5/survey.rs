@@ -1,4 +1,4 @@
-//! Finds where a dataset's numbers are stored, and checks that none is missing.
+//! Finds where a dataset's numbers are stored, and checks that their sources can be read.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use radonite_geometry::MAX_VIEWS;
 use rust_hdf5::VirtualMapping;
+use rust_hdf5::format::messages::filter::{self, Filter};
 use rust_hdf5::format::messages::virtual_mapping::parse_source_name;
 use rust_hdf5::format::selection::{Hyperslab, RegularHyperslab, Selection};
 
@@ -14,6 +15,7 @@ use super::links::locate;
 use super::source::{ClosedFile, Content, Piece, Source, Stored};
 use super::{Dataset, Hdf5File, Visited, damaged, to_usize};
 use crate::error::{Error, Result, refuse};
+use crate::text::excerpt;
 
 const MAX_DEPTH: usize = 8;
 /// Uncompressed chunks at least this wide are read row by row at full speed.
@@ -68,7 +70,9 @@ impl Surveyor {
         }
         if let Some(chunk) = found.dataset.chunk_dims().map(to_usize) {
             let is_wide = chunk.last() >= sides.last().min(Some(&WIDE_CHUNK));
-            if !is_wide || !found.dataset.filters().map_err(damaged(&label))?.is_empty() {
+            let filters = found.dataset.filters().map_err(damaged(&label))?;
+            filters.iter().try_for_each(|filter| check_filter(&label, filter))?;
+            if !is_wide || !filters.is_empty() {
                 self.block.iter_mut().rev().zip(chunk.iter().rev()).for_each(|(most, &side)| *most = side.max(*most));
             }
         }
@@ -89,11 +93,6 @@ impl Surveyor {
         let mut pieces = Vec::new();
         for supply in supplies {
             pieces.extend(supply.pieces(&label, &sides)?);
-        }
-        let mapped = pieces.iter().map(|piece| piece.to.len()).fold(0, usize::saturating_add);
-        let all = sides.iter().copied().fold(1, usize::saturating_mul);
-        if mapped < all {
-            refuse!(&label, "is a virtual dataset with sources for only {mapped} of its {all} values");
         }
         Ok(Source { label, sides, content: Content::Virtual(pieces) })
     }
@@ -156,6 +155,32 @@ impl Surveyor {
         self.sources.insert(key, source.clone());
         Ok(source)
     }
+}
+
+fn check_filter(label: &Path, Filter { id, name, .. }: &Filter) -> Result<()> {
+    use filter::*;
+    let is_built_in = matches!(
+        *id,
+        FILTER_DEFLATE
+            ..=FILTER_SCALEOFFSET
+                | FILTER_BZIP2
+                | FILTER_LZF
+                | FILTER_BLOSC
+                | FILTER_LZ4
+                | FILTER_BSHUF
+                | FILTER_ZSTD
+                | FILTER_BITGROOM
+                | FILTER_BITROUND
+                | FILTER_BLOSC2
+    );
+    if !is_built_in {
+        let name = name.as_deref().map(|name| format!(" ({})", excerpt(name))).unwrap_or_default();
+        refuse!(
+            Unsupported: label,
+            "has the compression filter {id}{name}, which is not supported; convert it, as with `h5repack -f GZIP=1`"
+        );
+    }
+    Ok(())
 }
 
 /// A selection that grows with its dataset, and the axis along which it does.

@@ -23,36 +23,46 @@ use crate::error::{Error, Result, refuse};
 
 pub(super) fn open(path: &Path) -> Result<StoredArray> {
     let mut reader = PageReader::open(path)?;
-    let imagej_pages = reader.imagej_pages();
-    let first = reader.page(path)?;
-    let [rows, columns] = first.shape;
-    let (mut planes, mut chunk_rows) = (vec![first.runs], first.chunk[0]);
-    while reader.decoder.more_images() && planes.len() <= MAX_VIEWS {
+    let stated_pages = reader.stated_pages();
+    let mut numbers = Vec::new();
+    let (mut planes, mut first, mut chunk_rows) = (Vec::new(), None::<([usize; 2], Sample)>, 0);
+    for number in 0..=2 * MAX_VIEWS {
+        let is_last = !reader.decoder.more_images();
+        if !reader.is_thumbnail() || is_last && first.is_none() {
+            let page = match first {
+                Some((shape, sample)) => reader.page_like(path, number, shape, sample)?,
+                None => reader.page(path)?,
+            };
+            (first, chunk_rows) = (Some((page.shape, page.sample)), chunk_rows.max(page.chunk[0]));
+            planes.push(page.runs);
+            numbers.push(number);
+        }
+        if is_last {
+            break;
+        }
         reader.decoder.next_image().map_err(damaged(path))?;
-        let page = reader.page_like(path, planes.len(), first.shape, first.sample)?;
-        chunk_rows = chunk_rows.max(page.chunk[0]);
-        planes.push(page.runs);
     }
+    let Some(([rows, columns], sample)) = first else { refuse!(path, "has only thumbnails") };
     let mut pages = planes.len();
     let mut placement = planes.into_iter().collect::<Option<Vec<_>>>().map(Placement::Listed);
-    // Past 4 GiB, ImageJ lists only the first page of a stack, and the others follow it.
-    if let Some(stated) = imagej_pages.filter(|&stated| stated > pages) {
-        let size = stated as u128 * rows as u128 * first.sample.bytes(columns) as u128;
+    // ImageJ past 4 GiB, and tifffile on request, list only the first page of a stack, and the others follow it.
+    if let Some(stated) = stated_pages.filter(|&stated| stated > pages) {
+        let size = stated as u128 * rows as u128 * sample.bytes(columns) as u128;
         let start = match &placement {
             Some(Placement::Listed(planes)) if pages == 1 && planes[0].len() == 1 => Some(planes[0][0].offset),
             _ => None,
         };
         let Some(start) = start.filter(|&start| u128::from(start) + size <= reader.length.into()) else {
-            refuse!(path, "is cut short: it is an ImageJ stack of {stated} images, but holds fewer");
+            refuse!(path, "is cut short: it is described as a stack of {stated} images, but holds fewer");
         };
         (pages, placement) = (stated, Some(Placement::Packed(start)));
     }
     let sides = &[pages, rows, columns][usize::from(pages == 1)..];
     if let Some(placement) = placement {
-        return StoredArray::new(path, sides, first.sample, Storage::Plain(PlainFile::new(placement)));
+        return StoredArray::new(path, sides, sample, Storage::Plain(PlainFile::new(placement)));
     }
     let array =
-        StoredArray::new(path, sides, first.sample, Storage::CodedTiff(CodedPages { idle: IDLE_READERS.ticket() }))?;
+        StoredArray::new(path, sides, sample, Storage::CodedTiff(CodedPages { numbers, idle: IDLE_READERS.ticket() }))?;
     Ok(StoredArray { block: [1, chunk_rows, columns], ..array })
 }
 
@@ -66,6 +76,8 @@ static IDLE_READERS: KeptOpen<PageReader> = KeptOpen::new(128);
 
 /// Pages that are compressed or tiled.
 pub(super) struct CodedPages {
+    /// Each frame's place among the file's pages.
+    numbers: Vec<usize>,
     /// A reader remembers where the pages are, which a new one must find by walking them all.
     idle: Ticket<PageReader>,
 }
@@ -81,7 +93,7 @@ impl CodedPages {
         const PAGES_WORTH_KEEPING_OPEN: usize = 128;
         let (path, [pages, rows, columns]) = (&array.path, array.shape);
         let mut reader = self.idle.take().map_or_else(|| PageReader::open(path), Ok)?;
-        for (out, index) in out.outer_iter_mut().zip(start[0]..) {
+        for (out, &index) in out.outer_iter_mut().zip(&self.numbers[start[0]..]) {
             reader.decoder.seek_to_image(index).map_err(damaged(path))?;
             let page = reader.page_like(path, index, [rows, columns], array.sample)?;
             reader.decode(path, &page, [start[1], start[2]], out)?;
@@ -125,8 +137,22 @@ impl PageReader {
         self.decoder.get_tag_ascii_string(Tag::ImageDescription).ok()
     }
 
-    fn imagej_pages(&mut self) -> Option<usize> {
-        self.description()?.strip_prefix("ImageJ=")?.lines().find_map(|line| line.strip_prefix("images=")?.parse().ok())
+    /// The pages that ImageJ's or tifffile's description counts.
+    fn stated_pages(&mut self) -> Option<usize> {
+        let description = self.description()?;
+        if let Some(lines) = description.strip_prefix("ImageJ=") {
+            return lines.lines().find_map(|line| line.strip_prefix("images=")?.parse().ok());
+        }
+        let facts: serde_json::Value = serde_json::from_str(&description).ok()?;
+        let [leading @ .., _, _] = &facts["shape"].as_array().filter(|_| facts["truncated"] == true)?[..] else {
+            return None;
+        };
+        leading.iter().try_fold(1usize, |pages, side| pages.checked_mul(side.as_u64()? as usize))
+    }
+
+    fn is_thumbnail(&mut self) -> bool {
+        const REDUCED_OR_MASK: u32 = 0b101;
+        matches!(self.decoder.find_tag_unsigned::<u32>(Tag::NewSubfileType), Ok(Some(kind)) if kind & REDUCED_OR_MASK != 0)
     }
 
     fn page_like(&mut self, path: &Path, index: usize, [rows, columns]: [usize; 2], sample: Sample) -> Result<Page> {

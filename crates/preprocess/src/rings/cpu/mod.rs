@@ -30,7 +30,7 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub(super) fn apply(&self, step: &RingStep, rows: usize, projections: &mut [f32]) -> Result<()> {
+    pub(super) fn apply(&self, step: &RingStep, widest: usize, rows: usize, projections: &mut [f32]) -> Result<()> {
         let (views, columns) = (step.views, step.columns);
         let segment_views = |segment: usize| segment * views / SEGMENTS..(segment + 1) * views / SEGMENTS;
         for first_row in (0..rows).step_by(ROWS_PER_PASS) {
@@ -44,7 +44,7 @@ impl Plan {
                     .for_each(|(segment, (mean, activity))| summarise(segment_views(segment), line, mean, activity));
             });
             let mut fixes = vec![0.0; count * FIX_PLANES * columns];
-            self.find_fixes(step, &summary, &mut fixes)?;
+            self.find_fixes(step, widest, &summary, &mut fixes)?;
             projections.par_chunks_mut(rows * columns).enumerate().for_each(|(view, frame)| {
                 let segment = ((view + 1) * SEGMENTS - 1) / views;
                 let own = segment_views(segment);
@@ -59,13 +59,13 @@ impl Plan {
         Ok(())
     }
 
-    fn find_fixes(&self, step: &RingStep, summary: &[f32], fixes: &mut [f32]) -> Result<()> {
+    fn find_fixes(&self, step: &RingStep, widest: usize, summary: &[f32], fixes: &mut [f32]) -> Result<()> {
         let columns = step.columns;
         let rows = summary.par_chunks(SUMMARY_PLANES * columns).zip(fixes.par_chunks_mut(FIX_PLANES * columns));
         let line = || vec![Lanes::default(); columns];
         rows.try_for_each(|(summary, fixes)| {
             let lines = &mut *self.lines.take(|| Ok(([line(), line(), line()], Detail::new(columns))))?;
-            step.device.simd().run(Row { summary, fixes, widest: step.widest, lines });
+            step.device.simd().run(Row { summary, fixes, widest, lines });
             Ok(())
         })
     }
