@@ -131,6 +131,21 @@ fn half_acquisition_doubles_the_field_of_view_even_when_rolled() {
 }
 
 #[test]
+fn half_acquisition_bears_a_gap_in_its_turn_and_a_narrow_overlap_about_a_fraction() {
+    // Far from the axis, a gap leaves rays that were never measured.
+    for (degrees, center, radius) in [(350.0, 12.0, 25.0), (360.0, 3.3, 50.0), (360.0, 5.8, 50.0)] {
+        let scan = Scan::parallel(Detector::new(1, 96), evenly(400, degrees)).center(center).build().unwrap();
+        let (grid, projections) = (scan.default_grid(), disc(4.0, -3.0, 70.0).project(&scan).unwrap());
+        for target in targets::devices() {
+            let slice = run(target.fbp(&scan, &grid), &projections);
+            for (position, value) in near(&slice, &grid, [0.0; 3], radius) {
+                assert_within(value, 1.0, 0.03, (target, degrees, center, position));
+            }
+        }
+    }
+}
+
+#[test]
 fn half_acquisition_can_be_forced_on_a_full_turn_only() {
     let scan = |arc| Scan::parallel(Detector::new(1, 64), evenly(120, arc)).center(30.5).build().unwrap();
     let (grid, projections) = (grid([1, 64, 64], 1.0), disc(0.0, 0.0, 20.0).project(&scan(360.0)).unwrap());

@@ -22,14 +22,12 @@ pub(crate) fn open_parts(paths: &[PathBuf], dataset: Option<&str>, transpose: bo
         }
         Ok(part)
     };
-    let parts: Vec<Part> = paths.par_iter().map(open).collect::<Vec<_>>().into_iter().collect::<Result<_>>()?;
-    check_alike(&parts)?;
-    Ok(parts)
+    paths.par_iter().map(open).collect::<Vec<_>>().into_iter().collect()
 }
 
-/// The files of a series hold one type of number and as many frames each, though the last may have fewer.
-fn check_alike(parts: &[Part]) -> Result<()> {
-    let Some(usual) = parts.get(parts.len().saturating_sub(1) / 2) else { return Ok(()) };
+/// The files of a series of views hold one type of number and as many frames each, though the last may have fewer.
+pub(crate) fn check_alike(parts: Vec<Part>) -> Result<Vec<Part>> {
+    let Some(usual) = parts.get(parts.len().saturating_sub(1) / 2) else { return Ok(parts) };
     let (name, sample, frames) = (usual.array.label(), usual.array.sample, usual.frames.len());
     for (index, part) in parts.iter().enumerate() {
         let (own, count) = (part.array.sample, part.frames.len());
@@ -43,7 +41,7 @@ fn check_alike(parts: &[Part]) -> Result<()> {
             );
         }
     }
-    Ok(())
+    Ok(parts)
 }
 
 /// Frames of one shape, from one or more files.

@@ -93,8 +93,12 @@ class Input:
         *,
         center: float | Literal["auto"] | None = None,
         detector_roll_degrees: float | None = None,
+        views: str | slice | Sequence[int] | None = None,
+        drop_views: str | slice | Sequence[int] | None = None,
+        reverse_rotation: bool = False,
+        output_unit: str | None = None,
+        normalize: str | slice | Sequence[int] | None = None,
         strict: bool = False,
-        **settings: object,
     ) -> Input: ...
     @property
     def scan(self) -> Scan: ...

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use numpy::{IntoPyArray, PyArray3};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyDict};
-use radonite::pipeline::{Inspection, Settings};
+use pyo3::types::{IntoPyDict, PyBool};
+use radonite::pipeline::Inspection;
 use radonite::{Angle, Device, io, pipeline};
 
 use crate::arguments::choice;
@@ -25,25 +25,25 @@ use crate::scan::Scan;
 #[pyclass(frozen, module = "radonite")]
 pub struct Input(Arc<Inspection>);
 
-fn input_settings(keywords: &Bound<'_, PyDict>) -> Result<Settings> {
-    const NAMES: [&str; 5] = ["views", "drop_views", "reverse_rotation", "output_unit", "normalize"];
-    if let Some(name) = keywords.keys().iter().find(|name| !NAMES.contains(&&*name.to_string())) {
-        Err(PyTypeError::new_err(format!("Input() got an unexpected keyword argument '{name}'")))?;
-    }
-    settings_of(keywords)
-}
-
 #[pymethods]
 impl Input {
     #[new]
-    #[pyo3(signature = (path, *, center = None, detector_roll_degrees = None, strict = false, **settings))]
+    #[pyo3(signature = (
+        path, *, center = None, detector_roll_degrees = None, views = None, drop_views = None,
+        reverse_rotation = false, output_unit = None, normalize = None, strict = false
+    ))]
+    #[allow(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn new(
         py: Python<'_>,
         path: PathBuf,
         center: Option<&Bound<'_, PyAny>>,
         detector_roll_degrees: Option<f64>,
+        views: Option<&Bound<'_, PyAny>>,
+        drop_views: Option<&Bound<'_, PyAny>>,
+        reverse_rotation: bool,
+        output_unit: Option<&Bound<'_, PyAny>>,
+        normalize: Option<&Bound<'_, PyAny>>,
         strict: bool,
-        settings: Option<&Bound<'_, PyDict>>,
     ) -> Result<Self> {
         let word = center.and_then(|center| center.extract::<String>().ok());
         let must_find =
@@ -52,7 +52,9 @@ impl Input {
             Err(PyTypeError::new_err("center must be a column or 'auto', but is a bool"))?;
         }
         let column = center.filter(|_| !must_find).map(|center| center.extract()).transpose()?;
-        let settings = settings.map(input_settings).transpose()?.unwrap_or_default();
+        let keywords =
+            [("views", views), ("drop_views", drop_views), ("output_unit", output_unit), ("normalize", normalize)];
+        let settings = settings_of(&keywords.into_py_dict(py)?)?;
         let inspection = abandonable(py, move || {
             let cpu = Device::cpu()?;
             let mut input = cpu.in_threads(|| io::Input::open(path))?;
@@ -63,7 +65,7 @@ impl Input {
             column.map(|column| input.set_center(column)).transpose()?;
             detector_roll_degrees.map(|roll| input.set_detector_roll(Angle::degrees(roll))).transpose()?;
             let center = must_find.then_some(io::CenterChoice::Auto);
-            let input = input.with(&io::Overrides { center, ..settings.overrides })?;
+            let input = input.with(&io::Overrides { center, reverse_rotation, ..settings.overrides })?;
             let is_readable = input.has_data() && !input.warnings().contains(&io::Warning::NoFlats);
             Ok(Inspection::new(&cpu, &input, settings.normalize, must_find || is_readable)?)
         })?;

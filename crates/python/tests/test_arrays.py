@@ -13,7 +13,8 @@ SHAPE = (2, 8, 8)
 @pytest.fixture
 def summing(device: Device) -> Projector:
     """Each of its eight views sums along y."""
-    return Projector(Scan("parallel", (2, 8), degrees=[0] * 8), device=device, precision="exact")
+    with pytest.warns(UserWarning, match="the same angle"):
+        return Projector(Scan("parallel", (2, 8), degrees=[0] * 8), device=device, precision="exact")
 
 
 class Foreign:

@@ -40,9 +40,10 @@ def test_a_scan_file_gives_its_geometry_and_data(scan_file: Path) -> None:
 
 
 def test_the_axis_can_be_found_and_the_roll_given(scan_file: Path) -> None:
-    assert Input(scan_file).center is None
+    with pytest.warns(UserWarning, match="put at column 47.5, but the data has it at 49"):
+        assert Input(scan_file).center is None
     assert Input(str(scan_file), center="auto").center == pytest.approx(49, abs=0.1)
-    assert Input(scan_file, detector_roll_degrees=30).scan.vectors()[0, 8] == pytest.approx(0.75 / 2)
+    assert Input(scan_file, center=49, detector_roll_degrees=30).scan.vectors()[0, 8] == pytest.approx(0.75 / 2)
 
 
 def test_faults_name_their_cause(scan_file: Path) -> None:

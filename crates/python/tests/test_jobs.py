@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import truth
-from radonite import Device, Fbp, Fourier, Scan, reconstruct
+from radonite import Device, Fbp, Fourier, Input, Scan, reconstruct
 from truth import error
 
 SCAN, LINE_INTEGRALS = truth.scan_and_projections("parallel", columns_past_middle=1.5)
@@ -47,7 +47,7 @@ def test_a_job_gives_the_blobs_and_its_record_gives_them_again(device: Device) -
 )
 def test_a_plan_and_a_job_take_the_same_keywords(device: Device, settings: dict) -> None:
     Path("scan.toml").write_text(Path("scan.toml").read_text().replace("[44, 64, 60]", "[56, 96, 96]"))
-    noisy = LINE_INTEGRALS + 0.1 * truth.noise(SCAN.shape)
+    noisy = LINE_INTEGRALS + 0.1 * (truth.noise(SCAN.shape) - 0.5)
     np.save("views.npy", noisy)
     reconstruct("scan.toml", "a.npy", device=device, precision="exact", **settings)
     plan = Fourier if "algorithm" in settings else Fbp
@@ -83,3 +83,25 @@ def test_faults_and_doubts_name_keywords(cpu: Device) -> None:
         reconstruct("scan.toml", "views.npy", device=cpu, overwrite=True)
     with pytest.warns(UserWarning, match="no place for range"):
         reconstruct("scan.toml", "a.npy", device=cpu, bits=8, range=(0, 1))
+
+
+def test_doubts_have_kinds_and_strict_makes_them_errors(device: Device) -> None:
+    spoilt = LINE_INTEGRALS.copy()
+    spoilt[7] += 2
+    np.save("views.npy", spoilt)
+    with pytest.raises(ValueError, match="views 7 are left out"):
+        reconstruct("scan.toml", "found.npy", device=device, strict=True)
+    with pytest.warns(UserWarning) as doubts:
+        reconstruct("scan.toml", "found.npy", device=device)
+    assert [doubt.message.kind for doubt in doubts] == ["views-left-out"]
+    reconstruct("scan.toml", "dropped.npy", device=device, strict=True, drop_views=[7])
+    assert_array_equal(np.load("found.npy"), np.load("dropped.npy"))
+
+    with pytest.raises(ValueError, match="drop_views"):
+        Input("scan.toml", strict=True)
+    assert_array_equal(Input("scan.toml", views=slice(0, 120, 2), strict=True).read(), LINE_INTEGRALS[::2])
+
+
+def test_input_makes_up_for_a_drifting_beam() -> None:
+    np.save("views.npy", LINE_INTEGRALS + np.linspace(0, 1, len(LINE_INTEGRALS), dtype="f4")[:, None, None])
+    assert error(Input("scan.toml", normalize="air", strict=True).read(), LINE_INTEGRALS) < 0.01

@@ -12,6 +12,8 @@ from radonite import Input
 
 tifffile = pytest.importorskip("tifffile")
 pytest.importorskip("imagecodecs")
+# Noise is no scan, and the checks say so.
+pytestmark = pytest.mark.filterwarnings("ignore:air reads", "ignore:the sample is wider")
 
 LAYOUTS: list[dict[str, Any]] = [
     {},
@@ -60,7 +62,10 @@ def test_jpeg_2000(tmp_path: Path, bits: int, reversible: bool) -> None:
         found = write_and_read(tmp_path, values, compression="jpeg2000", compressionargs=settings, **layout)
         lost_by_openjpeg = np.abs(tifffile.imread(tmp_path / "views.tif") - values.astype(float)).max()
         assert_allclose(found, values, 0, 0 if reversible else lost_by_openjpeg + 1)
-    with pytest.raises(ValueError, match="only with unsigned pixels"):
+    with (
+        pytest.raises(ValueError, match="only with unsigned pixels"),
+        pytest.warns(UserWarning, match="not be checked"),
+    ):
         write_and_read(tmp_path, frames("i2", 16), compression="jpeg2000")
 
 

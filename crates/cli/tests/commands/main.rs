@@ -1,6 +1,7 @@
 //! The built binary, run as a user runs it.
 
 mod corrections;
+mod imperfect_scans;
 mod inspect;
 #[cfg(target_os = "linux")]
 mod large_scans;

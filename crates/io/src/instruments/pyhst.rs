@@ -15,7 +15,7 @@ use crate::measurement::{Measurement, Reference, Values};
 use crate::part::Part;
 use crate::pattern::{beside, folder_of};
 use crate::setup::Contents;
-use crate::stack::{Stack, open_parts};
+use crate::stack::{Stack, check_alike, open_parts};
 use crate::{LengthUnit, Warning, angle_list, text};
 
 const MAX_NUMBER: usize = u32::MAX as usize;
@@ -195,7 +195,7 @@ impl Reader<'_> {
             self.warnings.push(Warning::NoImages { pattern: label });
             return Ok(None);
         }
-        let mut parts = self.open(&files, "PROJ_DS_NAME")?;
+        let mut parts = check_alike(self.open(&files, "PROJ_DS_NAME")?)?;
         if is_one_file {
             let whole = parts.remove(0);
             check_range(&label, "frames", &(numbers[0]..numbers[numbers.len() - 1] + 1), whole.frames.clone())?;

@@ -8,7 +8,7 @@ use crate::error::{Error, Result, refuse};
 use crate::formats::ending;
 use crate::measurement::{Measurement, Reference, Values};
 use crate::pattern;
-use crate::stack::{Stack, open_parts};
+use crate::stack::{Stack, check_alike, open_parts};
 use radonite_geometry::CircularScan;
 
 /// Images named by a prefix and a number, which the scanner has already corrected to one white level.
@@ -36,7 +36,7 @@ impl Series<'_> {
         files = pattern::in_number_order(files)?;
         // A scanner may take one more image, which closes the turn.
         files.pop_if(|_| circle.angles.len() + 1 == count);
-        let projections = Stack::new(&label, open_parts(&files, None, false)?)?;
+        let projections = Stack::new(&label, check_alike(open_parts(&files, None, false)?)?)?;
         check_shape(path, &projections, circle)?;
         let flats = Reference::Constant(self.white_level as f32);
         Measurement::new(projections, Values::Intensities { flats, darks: Reference::Constant(0.0) }).map(Some)

@@ -9,7 +9,7 @@ use crate::formats::hdf5;
 use crate::measurement::{Measurement, Reference, Values};
 use crate::part::Part;
 use crate::pattern::{self, beside};
-use crate::stack::{Stack, open_parts};
+use crate::stack::{Stack, check_alike, open_parts};
 
 const NO_FLATS_REMEDY: &str = "give `flats` in [data], as files or as the counts in open beam (1 for transmissions), \
                                or `values = \"line-integrals\"` if the logarithm has been taken";
@@ -31,13 +31,13 @@ pub(super) fn open(path: &Path, data: &Data) -> Result<Measurement> {
     }
 
     let may_be_sinogram = matches!(data.projections, Names::One(_)) && !views[0].is_pattern;
-    let projections = stack(&views, data.transpose, may_be_sinogram)?;
+    let projections = stack(&views, data.transpose, may_be_sinogram, check_alike)?;
     if let Some(array) = projections.parts().iter().map(|part| &part.array).find(|array| array.rank < 2) {
         refuse!(&array.label(), "holds a {}D array, but projections have two or three axes", array.rank);
     }
     let is_sinogram = projections.parts()[0].is_split();
     let reference = |value: &Option<FilesOrNumber>, files: &[Files]| match value {
-        Some(FilesOrNumber::Files(_)) => stack(files, data.transpose, is_sinogram).map(Reference::Frames).map(Some),
+        Some(FilesOrNumber::Files(_)) => stack(files, data.transpose, is_sinogram, Ok).map(Reference::Frames).map(Some),
         Some(FilesOrNumber::Number(number)) => Ok(Some(Reference::Constant(*number as f32))),
         None => Ok(None),
     };
@@ -90,13 +90,21 @@ fn find_all(path: &Path, key: &'static str, names: &Names) -> Result<Vec<Files>>
     }
 }
 
-fn stack(list: &[Files], transpose: bool, split_rows: bool) -> Result<Stack> {
+/// `check` sees the files of each name.
+fn stack(
+    list: &[Files],
+    transpose: bool,
+    split_rows: bool,
+    check: fn(Vec<Part>) -> Result<Vec<Part>>,
+) -> Result<Stack> {
     // Many names may be ranges of one file, which is opened once.
     let (mut parts, mut opened) = (Vec::new(), HashMap::new());
     for files in list {
         let whole = match opened.entry((&files.paths, &files.dataset)) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(place) => place.insert(open_parts(&files.paths, files.dataset.as_deref(), transpose)?),
+            Entry::Vacant(place) => {
+                place.insert(check(open_parts(&files.paths, files.dataset.as_deref(), transpose)?)?)
+            }
         };
         for mut part in whole.iter().cloned() {
             if split_rows {

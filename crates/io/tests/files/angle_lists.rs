@@ -19,6 +19,11 @@ fn lists_read_as_people_save_them() {
         "-1.5,0,20",
         "-1.5, 0, 20\n",
         "-1.5 0\t20",
+        "angle\n-1.5\n0\n20\n",
+        "# index, angle\r\n0 -1.5\r\n1 0\r\n2 20\r\n",
+        "1: -1.5\n2: 0\n3: 20\n",
+        ",0\n0,-1.5\n1,0.0\n2,20.0\n",
+        "time;Theta (deg);dose\n5;-1.5;1\n6;0;1\n9;20;1\n",
     ] {
         assert_eq!(degrees(&open(list).unwrap()), [-1.5, 0.0, 20.0], "{list:?}");
     }
@@ -32,8 +37,9 @@ fn doubtful_lists_are_refused_with_the_line() {
         ("0,5, 1,0, 1,5", "line 1", "decimal comma"),
         ("\"0,5\",\"1,0\"", "line 1", "decimal comma"),
         ("1.000,5\n1.001,5", "line 1", "2 numbers"),
-        ("# index, angle\r\n0 0.0\r\n1 0.5\r\n", "line 2", "2 numbers"),
-        ("angle\n0\n1\n", "line 1", "`angle` is not a finite number"),
+        ("3 0.0\r\n7 0.5\r\n", "line 1", "2 numbers"),
+        ("time x y\n0 1 2\n1 2 3\n", "line 2", "3 numbers"),
+        ("0\nangle\n1\n", "line 2", "`angle` is not a finite number"),
         ("0\n#DIV/0!\n2\n", "line 2", "spreadsheet"),
         ("0\n\nnan\n", "line 3", "not a finite number"),
     ] {

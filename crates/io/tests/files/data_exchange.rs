@@ -166,3 +166,26 @@ fn sizes_past_the_limits_or_the_memory_are_errors() {
     let read = radonite_io::read_array(folder.path("scan.h5:/exchange/data"));
     assert_refused(read, &["scan.h5", "1048576.0 GiB"]);
 }
+
+#[test]
+fn flats_of_another_exposure_are_scaled_and_a_pixel_size_is_only_reported() {
+    let folder = Folder::new();
+    let input = open(&folder, |file| {
+        frames(file, "data", counts().view());
+        levels(file, "data_white", &[600.0]);
+        levels(file, "data_dark", &[100.0]);
+        numbers(file, "exchange/theta", &steps(15.0));
+        let instrument = file.create_group("measurement").unwrap().create_group("instrument").unwrap();
+        for name in ["detector", "objective"] {
+            instrument.create_group(name).unwrap();
+        }
+        numbers(file, "process/acquisition/flat_fields/different_flat_exposure", &[1.0]);
+        set_text(&numbers(file, "process/acquisition/flat_fields/flat_exposure_time", &[50.0]), "units", "ms");
+        set_text(&numbers(file, "measurement/instrument/detector/exposure_time", &[0.1]), "units", "s");
+        set_text(&numbers(file, "measurement/instrument/objective/resolution", &[2.0]), "units", "um");
+    })
+    .unwrap();
+    assert_corrected(&line_integrals(&input).unwrap(), &counts(), 1100.0, 100.0);
+    assert_eq!((input.pixel_size(), input.unused_pixel_m()), (Some([1.0; 2]), Some(2e-6)));
+    assert_round_trip(&input);
+}

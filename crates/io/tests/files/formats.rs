@@ -183,7 +183,25 @@ fn edf_of_one_or_many_frames() {
     };
     assert_eq!(read(header).unwrap(), array![[[0.5, -2.0]]]);
     assert_refused(read(&header.replace("=2;", "=2000000000;")), &["b.edf", "Dim_1 of 1 to 32768"]);
-    assert_refused(read(&header.replace("=2;", "=2;Compression=gzip;")), &["b.edf", "gzip"]);
+    assert_refused(read(&header.replace("=2;", "=2;Compression=ByteOffset;")), &["b.edf", "byteoffset"]);
+}
+
+#[test]
+fn edf_compressed_by_the_frame_or_as_a_whole() {
+    use std::io::Write;
+    let folder = Folder::new();
+    let mut whole = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+    whole.write_all(&fs::read(folder.edf("a.edf", counts().outer_iter())).unwrap()).unwrap();
+    assert_eq!(read_array(folder.write("a.edf.gz", whole.finish().unwrap())).unwrap(), counts());
+
+    let mut frame = flate2::write::ZlibEncoder::new(Vec::new(), Default::default());
+    frame.write_all(&[0.5f32.to_le_bytes(), (-2f32).to_le_bytes()].concat()).unwrap();
+    let frame = frame.finish().unwrap();
+    let header = format!(
+        "{{\nDim_1=2;Dim_2=1;DataType=FloatValue;ByteOrder=LowByteFirst;Compression=ZCompression;Size={};\n}}\n",
+        frame.len()
+    );
+    assert_eq!(read_array(folder.write("b.edf", [header.as_bytes(), &frame].concat())).unwrap(), array![[[0.5, -2.0]]]);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Nikon and SkyScan.
+//! Nikon, SkyScan and Waygate.
 
 use std::fs;
 
@@ -81,7 +81,8 @@ fn nikon_images_are_found_checked_and_divided_by_the_white_level() {
     let input = Input::open(&path).unwrap();
     assert_corrected(&line_integrals(&input).unwrap(), &counts(), 1000.0, 0.0);
     assert_eq!((input.grid().unwrap().shape(), input.length_unit()), ([6, 5, 4], Some(LengthUnit::Millimetre)));
-    assert_warns(&input, &["not honoured: CoefX2"]);
+    assert_warns(&input, &["beam hardening", "vendor_hardening"]);
+    assert_eq!(input.vendor_hardening().unwrap(), [1.0, 0.25]);
     assert!(assert_round_trip(&input).contains("part_????.tif"));
     input.write_scan_file(folder.path("own.toml"), IfExists::Refuse).unwrap();
     assert!(fs::read_to_string(folder.path("own.toml")).unwrap().contains("projections = \"part_????.tif\""));
@@ -168,4 +169,53 @@ fn overrides_replace_the_file_and_a_refused_one_changes_nothing() {
     assert_round_trip(&input);
     let plain = Folder::new().open_geometry("beam = 'parallel'\nangles = [0]").unwrap();
     assert_eq!(plain.center_origin(), CenterOrigin::Default);
+}
+
+#[test]
+fn nikon_drops_a_closing_frame_and_takes_listed_angles() {
+    let folder = with_images("part_", 1);
+    folder.tiff("part_0013.tif", counts().outer_iter().take(1));
+    let even = Input::open(folder.write("part.xtekct", NIKON)).unwrap();
+    assert_corrected(&line_integrals(&even).unwrap(), &counts(), 1000.0, 0.0);
+
+    let lines: String = (0..12).map(|view| format!("{}: {}.0\r\n", view + 1, 10 + 2 * view * view)).collect();
+    folder.write("part.ang", format!("Proj  Angle(deg)\r\n{lines}"));
+    let listed = Input::open(folder.path("part.xtekct")).unwrap();
+    assert_warns(&listed, &["part.ang", "are used"]);
+    assert_eq!(degrees(&listed)[0] - degrees(&listed)[3], 18.0 * (degrees(&even)[0] - degrees(&even)[1]) / 30.0);
+    let refused = Input::open(folder.write("part.xtekct", format!("{NIKON}[CTPro]\nAngleFile_Use=False"))).unwrap();
+    assert_eq!(degrees(&refused), degrees(&even));
+}
+
+#[test]
+fn skyscan_counts_its_arc_image_and_states_the_open_beam() {
+    let folder = with_images("bone_", 0);
+    folder.tiff("bone_arc.tif", counts().outer_iter().take(1));
+    let log = SKYSCAN.replace("   12", "13") + "Reference Intensity=58000\n";
+    let input = Input::open(folder.write("bone_.log", log)).unwrap();
+    assert_corrected(&line_integrals(&input).unwrap(), &counts(), 58000.0, 0.0);
+
+    let tall = SKYSCAN.replace("Rows= 3", "Rows= 1000").replace("Columns= 5", "Columns= 2000");
+    assert_warns(&open("a.log", tall.replace("(line)=  2", "(line)=100")).unwrap(), &["from the bottom", "899.5"]);
+    let centred = open("a.log", tall.replace("(line)=  2", "(line)=501")).unwrap();
+    assert!(centred.warnings().iter().all(|warning| warning.kind() != "central-row-ambiguous"));
+}
+
+#[test]
+fn waygate_takes_its_angles_and_monitor_from_the_table() {
+    let folder = with_images("part", 1);
+    let settings = "[Geometry]\nFOD=50\nFDD=200\nVoxelSizeX=0.05\ncy=1.5\n[CT]\nNumberImages=12\nRotationSector=360\n\
+                    [CalibValue]\nNumberImages=18\n[Image]\nDimX=5\nDimY=3\nFreeRay=1000\n";
+    let even = Input::open(folder.write("part.pca", settings)).unwrap();
+    assert_corrected(&line_integrals(&even).unwrap(), &counts(), 1000.0, 0.0);
+    assert_eq!((even.pixel_size(), degrees(&even)[1]), (Some([0.2; 2]), 30.0));
+
+    let rows: String = (0..13).map(|view| format!("{}\t{}\t900\t{}\r\n", view + 1, 29 * view, view % 2)).collect();
+    folder.write("part.pcp", format!("datos\r\nImgNr\tRotPos\tMeanGV\tXDShift\r\n{rows}"));
+    let listed = Input::open(folder.path("part.pca")).unwrap();
+    assert_eq!((degrees(&listed)[1], listed.monitor()), (29.0, Some(vec![0.9; 12])));
+    assert_warns(&listed, &["shifted between views"]);
+    assert_round_trip(&listed);
+    folder.write("part.pcp", "ImgNr\tRotPos\n1\t0\n");
+    assert_refused(Input::open(folder.path("part.pca")), &["part.pcp", "1 views", "12"]);
 }

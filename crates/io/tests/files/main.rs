@@ -15,4 +15,6 @@ mod real_scans;
 mod scan_data;
 mod scan_geometry;
 mod slabs;
+mod tilt_series;
 mod virtual_datasets;
+mod zeiss;

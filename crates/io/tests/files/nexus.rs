@@ -117,7 +117,7 @@ fn a_virtual_dataset_is_read_whole_or_not_at_all() {
     }
     assert_refused(open_virtual(&folder, &[("a.h5", 0, 9), ("c.h5", 9, 17)]), &["c.h5, which is missing"]);
     assert_refused(folder.open_data(&format!("projections = 'scan.nx:/{DETECTOR}/data'")), &["c.h5"]);
-    assert_refused(open_virtual(&folder, &[("a.h5", 0, 9)]), &["only 135 of its 255 values"]);
+    assert_refused(open_virtual(&folder, &[("a.h5", 0, 9)]), &["sources for only 15 of its 105 values"]);
     assert_refused(open_virtual(&folder, &[("b.h5", 0, 9), ("b.h5", 9, 17)]), &["b.h5:frames", "only 120"]);
 }
 
@@ -149,4 +149,29 @@ fn keys_that_do_not_match_the_frames_and_loops_of_links_are_refused() {
     let short = open(&folder, |_, detector| detector.create_external_link("data", "frames.h5", "/frames").unwrap());
     assert_refused(short, &["image_key", "17 values", "12 frames"]);
     assert_refused(open(&folder, |_, detector| detector.create_soft_link("data", "data").unwrap()), &["links"]);
+}
+
+fn scalar(file: &H5File, name: &str, value: f64) -> rust_hdf5::H5Dataset {
+    let dataset = file.new_dataset::<f64>().scalar().create(&format!("{DETECTOR}/{name}")).unwrap();
+    dataset.write_raw(&[value]).unwrap();
+    dataset
+}
+
+#[test]
+fn scalars_give_flips_and_an_axis_from_the_middle_and_a_monitor_gives_the_beam() {
+    let folder = Folder::new();
+    write_source(&folder, "frames.h5", all_frames().view());
+    let input = open(&folder, |file, detector| {
+        detector.create_external_link("data", "frames.h5", "/frames").unwrap();
+        scalar(file, "x_rotation_axis_pixel_position", -0.5);
+        scalar(file, "x_flipped", 1.0);
+        detector.create_group("transformations").unwrap();
+        set_text(&scalar(file, "transformations/rx", 180.0), "units", "degree");
+        file.root_group().group("scan").unwrap().create_group("control").unwrap();
+        numbers(file, "scan/control/data", &KEYS.map(|key| if key == 1.0 { 200.0 } else { 150.0 }));
+    })
+    .unwrap();
+    assert_corrected(&line_integrals(&input).unwrap(), &counts().slice_move(s![.., ..;-1, ..;-1]), 1100.0, 100.0);
+    assert_eq!((input.center(), input.monitor()), (Some(1.5), Some(vec![0.75; 12])));
+    assert_round_trip(&input);
 }

@@ -73,3 +73,17 @@ fn vendors_geometries_open_without_their_images() {
     assert_eq!(orbit.shape(), [90, 400, 600]);
     assert!(orbit.scan().unwrap().vectors().all(|view| (view[0].hypot(view[1]) - 400.0).abs() < 1e-6));
 }
+
+#[test]
+fn zeiss_and_waygate_samples_open() {
+    let Some(scans) = scans("zeiss_and_waygate_samples_open") else { return };
+    let zeiss = Input::open(scans.join("vendor/zeiss/txrm_test_chip_tomo.txrm")).unwrap();
+    let mut row = [0u16; 256];
+    zeiss.frames().unwrap().read(1..2, 0..1, &mut row).unwrap();
+    assert_eq!((zeiss.shape(), &row[..5]), ([7, 256, 256], &[10, 12, 17, 9, 19][..]), "as olefile reads it");
+    assert_round_trip(&zeiss);
+
+    let waygate = Input::open(scans.join("vendor/waygate/sample.pca")).unwrap();
+    assert_eq!(waygate.shape(), [900, 2024, 2014]);
+    assert!((waygate.pixel_size().unwrap()[1] - 0.2).abs() < 1e-6, "the panel's pitch");
+}

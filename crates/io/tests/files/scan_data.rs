@@ -105,3 +105,15 @@ fn a_faulty_series_is_refused_with_the_file() {
     fs::remove_file(folder.path("p2_10.tif")).unwrap();
     assert_refused(folder.open_data(SERIES), &["p2_11.tif: follows p2_9.tif", "10 is missing"]);
 }
+
+#[test]
+fn views_of_another_type_or_with_another_count_of_pages_are_refused() {
+    let (folder, counts) = (Folder::new(), counts());
+    for view in 0..12 {
+        folder.tiff(&format!("p{view}.tif"), counts.outer_iter().take(if view == 3 { 2 } else { 1 }));
+        folder.npy(&format!("p{view}.npy"), counts.index_axis(Axis(0), view).into_dyn());
+    }
+    folder.raw_npy("p3.npy", "|u1", false, &[3, 5], &[9; 15]);
+    assert_refused(folder.open_data("projections = 'p*.tif'"), &["p3.tif", "has 2 frames"]);
+    assert_refused(folder.open_data("projections = 'p*.npy'"), &["p3.npy", "of the same series holds"]);
+}

@@ -75,7 +75,7 @@ fn a_file_chunked_by_views_is_decoded_once() {
     let disk = OnDisk::describe(folder, counts, "scan.h5:/data", PARALLEL);
     let job = disk.job(&[cpu()], Method::default());
     assert!(!job.plan().unwrap().to_string().contains("decoded copy"));
-    let job = job.memory_budget(300 << 10);
+    let job = job.memory_budget(200 << 10);
     assert!(job.plan().unwrap().to_string().contains("120.0 KiB of it for a decoded copy"));
     assert_same(disk.run(&job).view(), &disk.unsplit(Corrections::new()), 5e-5, "spooled");
     // Decoding may take long, so it can be cancelled before any view has been reconstructed.
@@ -124,7 +124,7 @@ fn solvers_go_slab_by_slab_on_a_parallel_beam() {
 #[test]
 fn a_cancelled_job_resumes_unless_it_has_changed() {
     let disk = OnDisk::parallel();
-    let job = disk.job(&[cpu()], Method::default()).memory_budget(300 << 10).resume(true);
+    let job = disk.job(&[cpu()], Method::default()).memory_budget(200 << 10).resume(true);
     let halfway = |status: Progress| {
         if 2 * status.done > status.total { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     };
@@ -158,7 +158,7 @@ fn only_a_view_that_is_blank_in_every_row_is_refused() {
     counts.slice_mut(s![7, ..25, ..]).fill(0.0);
     save(&counts, folder.path().join("counts.npy"));
     let mut disk = OnDisk::describe(folder, counts, "counts.npy", PARALLEL);
-    let summary = disk.job(&[cpu()], Method::default()).memory_budget(300 << 10).plan().unwrap().run();
+    let summary = disk.job(&[cpu()], Method::default()).memory_budget(200 << 10).plan().unwrap().run();
     assert_eq!(summary.unwrap().repaired, 25 * 32);
     assert_eq!(disk.run(&disk.job(&[cpu()], Method::default()).slices(5..6)).dim().0, 1);
     disk.counts.slice_mut(s![7, .., ..]).fill(100.0);

@@ -7,6 +7,8 @@ use super::pyramid::Level;
 use super::turn::Turn;
 
 const LINES: usize = 192;
+/// Stripes alone hardly correlate better than this.
+pub(super) const BEYOND_STRIPES: f64 = 0.97;
 
 pub(super) struct Evidence {
     /// Pairs of places on either side of the axis, over all rows.
@@ -34,8 +36,7 @@ impl Evidence {
     /// Whether one of the many centres that were tried might have matched this well by itself.
     pub(super) fn could_be_chance(&self, correlation: f64) -> bool {
         const DEVIATIONS: f64 = 4.0;
-        /// Stripes alone hardly match better than this, so the sample's turning then adds samples.
-        const BEYOND_STRIPES: f64 = 0.97;
+        // Beyond what stripes can do, the sample's turning adds samples.
         let samples = self.pairs * if correlation > BEYOND_STRIPES { self.directions } else { 1.0 };
         correlation.atanh() * samples.sqrt() < DEVIATIONS
     }

@@ -4,7 +4,7 @@ use radonite_device::Result;
 use radonite_geometry::Angle;
 use rayon::prelude::*;
 
-use super::evidence::Evidence;
+use super::evidence::{BEYOND_STRIPES, Evidence};
 use super::mismatch::{Comparison, MARGIN, Sums, Trial};
 use super::pyramid::{Level, softer};
 use super::turn::Turn;
@@ -37,7 +37,9 @@ struct Minimum<'a> {
 
 pub(super) fn fit(turn: &Turn, levels: &[Level]) -> Result<Center> {
     let mut best = fit_in_detail(turn, levels)?;
-    if best.correlation < WEAK_CORRELATION && best.detector_roll.is_none() || best.doubt().is_some() {
+    // Softening a repeating pattern would only hide its rivals.
+    let repeats = best.rival_column.is_some() && best.correlation > BEYOND_STRIPES;
+    if best.correlation < WEAK_CORRELATION && best.detector_roll.is_none() || best.doubt().is_some() && !repeats {
         for level in softer(&levels[levels.len() - 1]) {
             let soft = fit_softly(turn, &level).filter(|soft| soft.error_columns < best.error_columns);
             best = soft.unwrap_or(best);

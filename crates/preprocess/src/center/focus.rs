@@ -45,7 +45,9 @@ pub(super) fn refine<E: From<Error>>(
     let error_columns = 1.48 * misses[1].midpoint(misses[2]) / 2.0;
     // Four quarters may well agree by chance, so the seam's opinion counts too.
     let error_columns = error_columns.hypot((whole - f64::from(REACH)).abs().min(center.error_columns) / 2.0);
-    let focused = Center { column: center.column + whole - f64::from(REACH), error_columns, ..center };
+    // The quarters share the sinogram's stripes, which on simulated scans doubles the error that their spread implies.
+    let focused =
+        Center { column: center.column + whole - f64::from(REACH), error_columns: 2.0 * error_columns, ..center };
     Ok(if error_columns < center.error_columns.max(LARGEST_ERROR_COLUMNS) { focused } else { center })
 }
 

@@ -151,3 +151,17 @@ fn a_file_of_blocks_gives_the_same_centre_with_each_block_read_once() {
     let found = find_center_by_blocks(&cpu(), &scan, [50, 8], read).unwrap();
     assert_eq!((found.column(), blocks.len()), (center_of(&scan, &projections).unwrap().column(), 9));
 }
+
+#[test]
+fn the_stated_error_is_honest_on_weak_samples_with_stripes() {
+    let (told, mut random) = (parallel([180, 20, 128], 180.0), noise(13));
+    for trial in 0..10 {
+        let truth = 58.0 + 1.17 * f64::from(trial);
+        let exact = rock(50.0).project(&told.clone().center(truth).build().unwrap()).unwrap();
+        let stripes = ndarray::Array2::from_shape_simple_fn((20, 128), || 0.01 * random());
+        let measured = exact.mapv(|value| value / 1000.0 + 0.014 * random()) + stripes;
+        let center = center_of(&told.build().unwrap(), &measured).unwrap();
+        let miss = (center.column() - truth).abs();
+        assert!(miss < 1.5 && miss < 3.5 * center.error_columns(), "{center:?} against {truth}");
+    }
+}

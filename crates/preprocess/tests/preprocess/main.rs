@@ -1,6 +1,7 @@
 //! Corrections and centre finding, on every device present.
 
 mod center;
+mod extrapolation;
 mod flat_field;
 mod frames;
 mod phase;

@@ -2,6 +2,7 @@ use ndarray::{Array1, Array2, Array3, s};
 use radonite_geometry::{Ellipsoid, Phantom};
 use radonite_preprocess::{Corrections, Rings};
 
+use crate::center::rock;
 use crate::support::{assert_close, correct, cpu, devices, half_turn, noise, rms, slice_of};
 
 fn ring_removal() -> Corrections {
@@ -92,5 +93,40 @@ fn each_row_is_mended_as_it_is_alone_on_the_cpu() {
                 assert_close(&together.slice(row).to_owned(), &alone, 5e-5, &device);
             }
         }
+    }
+}
+
+#[test]
+fn lone_stripes_of_two_percent_are_removed_but_for_a_few_on_the_samples_edges() {
+    let (scan, mut random) = (half_turn([600, 1, 256]), noise(11));
+    let clean = rock(120.0).project(&scan).unwrap().mapv(|value| value / 100.0 + 0.005 * random());
+    for device in devices() {
+        let untouched = correct(&device, &ring_removal(), clean.view()).0;
+        let stays = |&column: &usize| {
+            let mut striped = clean.clone();
+            striped.slice_mut(s![.., .., column]).mapv_inplace(|value| value + 0.02);
+            let left = correct(&device, &ring_removal(), striped.view()).0 - &untouched;
+            left.slice(s![.., .., column]).mean().unwrap().abs() > 0.006
+        };
+        let stayed: Vec<_> = (32..224).step_by(6).filter(stays).collect();
+        assert!(stayed.len() <= 4, "of 32, those in columns {stayed:?} stay on {device}");
+    }
+}
+
+#[test]
+fn a_greater_width_removes_soft_bands_and_brings_no_narrow_rings_back() {
+    let (scan, mut random) = (half_turn([360, 1, 512]), noise(12));
+    let clean = rock(240.0).project(&scan).unwrap().mapv(|value| value / 150.0 + 0.008 * random());
+    let band = |column: usize, middle: f32, width: f32| (-0.5 * ((column as f32 - middle) / width).powi(2)).exp();
+    let bands = Array1::from_shape_fn(512, |at| 0.04 * band(at, 200.0, 5.0) - 0.04 * band(at, 340.0, 4.0));
+    let narrow = Array1::from_shape_simple_fn(512, || 0.01 * random());
+    let error = |projections: &Array3<f32>| rms(&slice_of(&scan, &scan.default_grid(), &(projections - &clean)));
+    let wide = Corrections::new().rings(Rings::new().widest_columns(31));
+    for device in devices() {
+        let left = |corrections: &Corrections, stripes: &Array1<f32>| {
+            error(&correct(&device, corrections, (&clean + stripes).view()).0) / error(&(&clean + stripes))
+        };
+        let shares = [left(&wide, &bands), left(&wide, &narrow), left(&ring_removal(), &narrow)];
+        assert!(shares[0] < 0.7 && shares[1] < 1.1 * shares[2], "{shares:?} on {device}");
     }
 }

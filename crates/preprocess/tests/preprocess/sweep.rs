@@ -1,7 +1,7 @@
 use ndarray::{Array2, s};
 use radonite_device::Error;
 use radonite_geometry::Phantom;
-use radonite_preprocess::Sweep;
+use radonite_preprocess::{Doubt, Sweep};
 
 use crate::center::rock;
 use crate::support::{assert_close, cpu, noise, parallel, rms, save_picture, slice_of};
@@ -47,4 +47,18 @@ fn the_sheet_shows_each_slice_under_its_centre() {
         " #  # #       # # #",
         " #  ###  #  ### ###",
     ]);
+}
+
+#[test]
+fn a_sweep_says_when_its_best_is_at_an_end_or_no_better() {
+    let told = parallel([180, 1, 128], 180.0);
+    let (scan, grid) = (told.build().unwrap(), told.build().unwrap().default_grid());
+    let projections = rock(50.0).project(&told.center(66.0).build().unwrap()).unwrap();
+    let doubt = |first: f64| {
+        let centers = (0..5).map(|step| first + f64::from(step));
+        Sweep::run(&scan, centers, |trial| Ok::<_, Error>(slice_of(trial, &grid, &projections))).unwrap().doubt()
+    };
+    assert_eq!([doubt(64.0), doubt(61.0)], [None, Some(Doubt::SweepEndsSharpest)]);
+    let same = Sweep::run(&scan, [1.0, 2.0, 3.0], |_| Ok::<_, Error>(Array2::eye(9))).unwrap();
+    assert_eq!(same.doubt(), Some(Doubt::SweepIsFlat));
 }
