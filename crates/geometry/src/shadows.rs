@@ -126,6 +126,16 @@ impl Shadows {
         Cast::new(scan, grid, &own_row).shadows(reach)
     }
 
+    /// The same without the rows beyond these, of which there must be some.
+    #[doc(hidden)]
+    pub fn within(mut self, rows: &Range<usize>) -> Self {
+        for shadow in &mut self.slices {
+            [shadow.low, shadow.high] =
+                [shadow.low, shadow.high].map(|row| row.clamp(rows.start as f64, (rows.end - 1) as f64));
+        }
+        self
+    }
+
     /// One row for each slice, if every slice is measured by a row of its own and by no other.
     pub fn one_to_one(scan: &Scan, grid: &Grid) -> Option<Self> {
         let is_level = |view: &View| view.v.xy().norm() < 1e-9 * view.v.norm() && view.source.z.abs() < 1e-9;

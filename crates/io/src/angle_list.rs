@@ -39,6 +39,8 @@ pub(crate) fn parse(path: &Path, text: &str) -> Result<Vec<f64>> {
     let Some((number, crowded)) = rows.iter().find(|(_, row)| row.len() > 1).filter(|_| rows.len() > 1) else {
         if rows.is_empty() {
             refuse!(path, "has no angles in it");
+        } else if heading.first().is_some_and(|name| name == "index") && rows[0].1.len() == 1 {
+            refuse!(path, "has an index, but no angles beside it");
         }
         return Ok(rows.into_iter().flat_map(|(_, row)| row).collect());
     };

@@ -79,6 +79,51 @@ fn bad_frames_are_left_out_named_and_recorded() {
 }
 
 #[test]
+fn long_runs_of_bad_views_and_lone_extreme_flats_and_darks_are_told_from_the_good() {
+    let sound = counts(half_turn(), 36.0);
+    for (views, level, named) in [(170..180, 10100.0, "views 170:180 are"), (40..180, 101.0, "views 40:180 are")] {
+        let mut counts = sound.clone();
+        counts.slice_mut(s![views, .., ..]).fill(level);
+        workspace(&counts, HALF_TURN).refuse("reconstruct scan.toml -o strict.npy --strict", named);
+    }
+    let workspace = workspace(&(sound.mapv(|count| 400.0 + 0.3 * (count - 100.0))), HALF_TURN);
+    for (name, usual, odd) in [("flats.npy", 3400.0, 65535.0), ("darks.npy", 400.0, 0.0)] {
+        workspace.save(name, &Array3::from_shape_fn((5, 2, 96), |(frame, ..)| if frame == 0 { odd } else { usual }));
+    }
+    assert_true_value(&reconstruct(&workspace, "", &["flats-left-out", "darks-left-out"]), 0.01);
+    assert_eq!(kinds(&workspace.run("reconstruct --recipe volume.h5 -o again.npy --center 47.5 --json").0).len(), 2);
+}
+
+#[test]
+fn a_dense_pin_hides_no_fault_and_the_inside_of_a_wide_sample_does_not_pass_for_air() {
+    let pinned = |radius: f64, beam: f32| {
+        let rods = [(0.0, radius, 0.002), (10.0, 3.0, 0.5)];
+        let rods = rods.map(|(x, radius, value)| Ellipsoid::new([x, 0.0, 0.0], [radius, radius, 1e6], value).unwrap());
+        let sums = Phantom::new(rods).project(&half_turn().build().unwrap()).unwrap();
+        workspace(&sums.mapv(|sum| 100.0 + 10000.0 * beam * (-sum).exp()), HALF_TURN)
+    };
+    reconstruct(&pinned(36.0, 1.0), "", &[]);
+    reconstruct(&pinned(56.0, 1.0), "", &["truncated"]);
+    reconstruct(&pinned(36.0, 0.84), "", &["beam-differs"]);
+
+    let inside = workspace(&Array3::from_elem((180, 2, 96), 6000.0), HALF_TURN);
+    reconstruct(&inside, "--normalize air", &["air-assumed"]);
+    reconstruct(&inside, "--extrapolate 8", &[]);
+}
+
+#[test]
+fn a_solver_is_right_on_slices_that_lie_between_the_rows() {
+    let tall = Scan::parallel(Detector::new(16, 96), Angle::evenly(180, Angle::degrees(180.0)));
+    for slices in [1, 3] {
+        let workspace =
+            workspace(&counts(tall.clone(), 36.0), &format!("{HALF_TURN}\n[volume]\nshape = [{slices}, 96, 96]"));
+        for algorithm in ["cgls", "os-sart"] {
+            assert_true_value(&reconstruct(&workspace, &format!("--algorithm {algorithm}"), &[]), 0.02);
+        }
+    }
+}
+
+#[test]
 fn chosen_views_keep_their_angles_and_lengths_can_be_converted() {
     let workspace = workspace(&counts(half_turn(), 36.0), &format!("{HALF_TURN}\nlength_unit = 'mm'"));
     let even = reconstruct(&workspace, "--views 0:180:2", &[]);
@@ -86,6 +131,7 @@ fn chosen_views_keep_their_angles_and_lengths_can_be_converted() {
     assert_eq!(reconstruct(&workspace, "--drop-views 1:180:2", &[]), even);
     assert!(difference(&reconstruct(&workspace, "--views 0:180:2 --output-unit cm", &[]), &(even * 10.0)) < 1e-4);
     workspace.refuse("reconstruct scan.toml -o none.npy --views 170:190", "180");
+    workspace.refuse("info scan.toml --output-unit cm -o copy.toml", "--output-unit when reconstructing");
 }
 
 #[test]

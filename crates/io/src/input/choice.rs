@@ -47,7 +47,7 @@ impl Input {
         Ok(())
     }
 
-    /// To be called once, since it renumbers the flats and darks.
+    /// To be called once for each kind of frame, since it renumbers the flats and darks.
     pub fn leave_out(&mut self, frames: LeftOut) -> Result<()> {
         self.keep_views("drop_views", &frames.views, false)?;
         if let Some(Values::Intensities { flats, darks }) =
@@ -61,7 +61,12 @@ impl Input {
                 *stack = stack.select(&(0..count).filter(|&frame| !marks[frame]).collect::<Vec<_>>());
             }
         }
-        self.left_out = frames;
+        let LeftOut { views, flats, darks } = &mut self.left_out;
+        for (known, new) in [(views, frames.views), (flats, frames.flats), (darks, frames.darks)] {
+            if !new.is_empty() {
+                *known = new;
+            }
+        }
         Ok(())
     }
 

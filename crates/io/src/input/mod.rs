@@ -225,6 +225,10 @@ impl Input {
     /// Writes what was understood, overrides included, as a scan file that opens to the same scan and data.
     pub fn write_scan_file(&self, path: impl AsRef<Path>, if_exists: IfExists) -> Result<()> {
         let path = path.as_ref();
+        if self.overrides.output_unit.is_some() {
+            let setting = radonite_geometry::Setting("output_unit");
+            refuse!(path, "a scan file keeps the input's own lengths; give {setting} when reconstructing from it");
+        }
         // A scan file may be rewritten in place, since the new one says all that the old one did.
         let rewritten = (self.contents.format == scan_file::FORMAT).then_some(self.path());
         let is_target =

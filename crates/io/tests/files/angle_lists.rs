@@ -45,6 +45,7 @@ fn doubtful_lists_are_refused_with_the_line() {
     ] {
         assert_refused(open(list), &["angles.txt", line, cause]);
     }
+    assert_refused(open("index,angle\n0,\n1,\n"), &["angles.txt", "no angles beside"]);
     assert_refused(open("# none\n"), &["angles.txt", "no angles"]);
     assert_refused(open(b"\xff\xfe0\x00"), &["angles.txt", "UTF-8"]);
 }

@@ -112,9 +112,20 @@ impl Survey {
         Ok(levels)
     }
 
-    /// Whether air reads far enough from zero to change the volume.
-    pub(crate) fn beam_warning(&self, input: &Input, is_normalized: bool) -> Option<Warning> {
-        /// Of the sample's greatest line integral.
+    /// After these levels of air that was found have been taken off: the inside of a wide sample looks like air too.
+    pub(crate) fn air_warning(&self, levels: &[f32]) -> Option<Warning> {
+        let least = levels.iter().copied().fold(f32::MAX, f32::min);
+        let message = format!(
+            "the ends of the rows, which read {least:.2} or more, are taken for air; if the sample covers them, values \
+             are far too low, so give {} in place of {NORMALIZE}, and if not, give that the columns of air",
+            Setting("extrapolate")
+        );
+        (least > FAINTEST.max(0.5 * self.kept.peak())).then(|| Warning::data("air-assumed", message))
+    }
+
+    /// Whether air reads far enough from zero to change the volume. A sample that is said to be wide explains a level.
+    pub(crate) fn beam_warning(&self, input: &Input, is_normalized: bool, is_wide: bool) -> Option<Warning> {
+        /// Of the sample's peak.
         const HARMLESS_SHARE: f32 = 0.06;
         let of_monitor = || {
             input.monitor().filter(|_| !is_normalized).map(|all| all.iter().map(|share| -share.ln() as f32).collect())
@@ -128,7 +139,10 @@ impl Survey {
         // Noise in so few columns changes from one view to the next, and stripes stay; a drift does neither.
         let drift = mean(levels.windows(2).map(|pair| (pair[0] - usual) * (pair[1] - usual))).max(0.0).sqrt();
         let noise = (size * size - usual * usual - drift * drift).max(0.0).sqrt();
-        if !(size > harmless && (usual.abs() > FAINTEST + noise || drift > FAINTEST / 4.0)) {
+        let is_offset = size > harmless && usual.abs() > FAINTEST + noise.max(self.kept.noise());
+        let by_chance = noise * (3.0 / (levels.len() as f32).sqrt()).sqrt();
+        let is_drifting = drift > by_chance.max(FAINTEST / 4.0) && (if is_wide { drift } else { size }) > harmless;
+        if !(is_offset && !is_wide || is_drifting) {
             return None;
         }
         let [low, high] = [f32::min, f32::max].map(|pick| levels.iter().copied().fold(usual, pick));

@@ -1,6 +1,6 @@
 //! A sample that is wider than the detector, or than the part of the volume that is wanted.
 
-use radonite_geometry::{Grid, Orbit, Scan, Setting};
+use radonite_geometry::{Grid, Numbers, Orbit, Scan, Setting};
 use radonite_io::{CenterOrigin, Input};
 
 use super::Survey;
@@ -26,14 +26,16 @@ impl Survey {
         let edge = Some(cut[0].max(cut[1])).filter(|&edge| edge > 0.0)?;
         let orbit = Orbit::fit(scan);
         let is_one_sided = orbit.overlap(scan).is_none() && orbit.reach(scan).is_some_and(|reach| reach.is_one_sided());
+        let rows: Vec<usize> = self.kept.edges().rows().map(|row| self.rows[row]).collect();
+        let place = if rows == self.rows { String::new() } else { format!(" about rows {}", Numbers::of(rows)) };
         let message = if is_one_sided && cut.contains(&0.0) {
             "the sample reaches past the detector's near edge, and the views lack the full turn that would measure it \
              there, so only the part about the axis can be right; use all the views of a half acquisition"
                 .into()
         } else {
             format!(
-                "the sample is wider than the detector, whose edges read {:.0}% of the views' peak, so values are off; \
-                 give {EXTRAPOLATE} with how many times wider it is, or with auto",
+                "the sample is wider than the detector{place}, whose edges read {:.0}% of the views' peak, so values \
+                 are off; give {EXTRAPOLATE} with how many times wider it is, or with auto",
                 100.0 * edge / self.kept.peak()
             )
         };

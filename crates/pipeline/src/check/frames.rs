@@ -68,6 +68,8 @@ pub(crate) fn left_out_warnings(left_out: &LeftOut) -> Vec<Warning> {
 
 /// For those that are used all the same.
 pub(crate) fn odd_views_warning(views: &Numbers) -> Option<Warning> {
-    let message = format!("views {views} {ODD_VIEW}, and spoil the volume; give them to {}", Setting("drop_views"));
+    let [drop, weights] = ["drop_views", "weights"].map(Setting);
+    let message =
+        format!("views {views} {ODD_VIEW}, and spoil the volume; give them to {drop}, and cut them from any {weights}");
     (!views.is_empty()).then(|| Warning::data("odd-views", message))
 }

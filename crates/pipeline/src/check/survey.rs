@@ -76,9 +76,12 @@ impl Survey {
             input.scan()?.select([all_views / 2])?.voxel_maps(&Grid::new([1; 3], [1.0; 3])?)[0].project([0.0; 3]);
         let central = (origin[1].round() as usize).clamp(kept_rows.start, kept_rows.end - 1);
         let rows = sampling::rows(&kept_rows, central, all_views);
+        // What a record has left out already is not sifted again.
+        let LeftOut { views: gone_views, flats: gone_flats, darks: gone_darks } = input.left_out();
+        let sifts_references = job.sifts && gone_flats.is_empty() && gone_darks.is_empty();
         let (lighting, mut odd) = match Lighting::of_corrections(job.corrections, &rows) {
             Some(own) => (own, LeftOut::default()),
-            None => frames::lighting(input, &rows, job.interpolate_flats, job.sifts)?,
+            None => frames::lighting(input, &rows, job.interpolate_flats, sifts_references)?,
         };
         if !lighting.has_beam() {
             return Err(
@@ -116,7 +119,7 @@ impl Survey {
 
         let (has_flats, all_numbers) = (lighting.has_flats(), input.view_numbers());
         let number = |place: &usize| all_numbers[views[*place]];
-        let odd_places = if job.sifts {
+        let odd_places = if job.sifts && gone_views.is_empty() {
             odd_views([&kept.quantiles(0.1), &kept.means(), &kept.quantiles(1.0)], has_flats)
         } else {
             Vec::new()

@@ -76,7 +76,16 @@ impl Task {
         let margins = Margins { voxels, grid: *grid, interest: method.interest.clone() };
         let (method, slices) =
             (Method { interest: None, ..method.clone() }, slices.start + voxels[0]..slices.end + voxels[0]);
-        let task = Self::new(&method, device, scan, &margins.solved_grid()?, slices)?;
+        let mut task = Self::new(&method, device, scan, &margins.solved_grid()?, slices)?;
+        // A ray that only grazes the added slices would put all that it met into them, and unsettle the rest.
+        let mut own_rows = Shadows::rows_of_grid(scan, grid);
+        if voxels[0] > 0 && !task.is_separable && !own_rows.is_empty() {
+            // Rows that lie between slices cannot see those alternate. With an odd count, an even sample gets none of that.
+            if own_rows.len().is_multiple_of(2) {
+                own_rows.end = scan.shape()[1].min(own_rows.end + 1);
+            }
+            task.shadows = task.shadows.within(&own_rows);
+        }
         Ok(Self { margins: Some(margins), ..task })
     }
 

@@ -8,7 +8,7 @@ use radonite_io::{CenterOrigin, Input, LeftOut};
 use super::found_axis::FoundAxis;
 use super::geometry::Geometry;
 use super::request::Request;
-use crate::check::{Survey, Surveying, Verdict, odd_views_warning};
+use crate::check::{Normalization, Survey, Surveying, Verdict, odd_views_warning};
 use crate::error::Result;
 use crate::ranks::Ranks;
 use crate::warning::Warning;
@@ -51,7 +51,11 @@ impl Request<'_> {
         self.settle_axis(Some(&survey), on)?;
         self.warnings.extend(survey.direction_warning(&self.input)?);
         let mut air_levels = self.normalize.as_ref().map(|by| survey.normalize(&self.input, by)).transpose()?;
-        self.warnings.extend(survey.beam_warning(&self.input, air_levels.is_some()));
+        if let (Some(Normalization::Air), Some(levels)) = (&self.normalize, &air_levels) {
+            self.warnings.extend(survey.air_warning(levels));
+        }
+        let is_wide = self.corrections.extrapolates();
+        self.warnings.extend(survey.beam_warning(&self.input, air_levels.is_some(), is_wide));
         self.check_width(&survey, on.device)?;
 
         if let Some(all) = with_odd_views.filter(|_| !survey.odd.views.is_empty()) {
@@ -85,7 +89,7 @@ impl Request<'_> {
             corrections: &self.corrections,
             interpolate_flats: self.interpolate_flats,
             normalize: self.normalize.as_ref(),
-            sifts: !self.keeps_bad_frames && *self.input.left_out() == LeftOut::default(),
+            sifts: !self.keeps_bad_frames,
         };
         // An input with nothing to read says so itself.
         match self.input.has_flats().map(|_| Survey::read(&self.input, surveying)) {

@@ -9,6 +9,7 @@ use radonite_preprocess::{CorrectionSettings, Corrections, Physics, SampleWidth}
 
 use super::checking::Checked;
 use super::found_axis::FoundAxis;
+use super::recording::Fingerprints;
 use crate::check::{Normalization, left_out_warnings};
 use crate::compute::{Interest, Method, Values};
 use crate::error::{Result, refuse};
@@ -112,7 +113,7 @@ impl<'a> Request<'a> {
                 self.warnings.push(Warning::RecordedGeometryUsed);
             }
         }
-        for (name, now) in self.fingerprints()? {
+        for (name, now) in self.fingerprints_as_in(record)? {
             let (is_the_same_file, what) = match name {
                 "frames" => (recipe.is_inherited("input"), "the name, size or time of a file of frames".to_owned()),
                 "geometry" => (keeps_geometry, "the file of vectors or matrices".to_owned()),
@@ -123,6 +124,18 @@ impl<'a> Request<'a> {
             }
         }
         Ok(())
+    }
+
+    /// A record's fingerprints are of the frames that it used.
+    fn fingerprints_as_in(&mut self, record: &Record) -> Result<Fingerprints> {
+        let lacking = record.left_out.as_ref().filter(|&frames| frames != self.input.left_out());
+        let Some(left_out) = lacking else { return self.fingerprints() };
+        let whole = self.input.clone();
+        // An input that lacks those frames has changed, which its fingerprints show.
+        self.input.to_mut().leave_out(left_out.clone()).ok();
+        let fingerprints = self.fingerprints();
+        self.input = whole;
+        fingerprints
     }
 
     /// Reads a file's list of shifts as the recorded run found that it must be read.

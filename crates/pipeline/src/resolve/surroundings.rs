@@ -1,7 +1,7 @@
 //! A solver puts all that the rays met into its voxels, so where the sample reaches past them it must be given more.
 
 use ndarray::Axis;
-use radonite_geometry::{Beam, Grid, Scan, Setting};
+use radonite_geometry::{Beam, Grid, Scan, Setting, Shadows};
 
 use super::geometry::Geometry;
 use super::request::Request;
@@ -19,7 +19,7 @@ impl Request<'_> {
         let (scan, field) = (corrections.scan(), corrections.scan().default_grid());
         let outline = outline(self.method.interest.as_ref(), corrections.measured_scan(), grid)?;
         let is_beside = self.corrections.extrapolates() || survey.shows_beside(&self.input, grid, &outline)?;
-        let is_past = self.reaches_past_slices(survey, grid, &field)?;
+        let is_past = self.reaches_past_slices(survey, scan, grid)?;
         if !is_beside && !is_past {
             return Ok(());
         }
@@ -29,12 +29,16 @@ impl Request<'_> {
             if is_beside { (lacking / grid.voxel_size()[axis] - 1e-6).ceil() as usize } else { 0 }
         };
         let mut margins = [0, margin(1), margin(2)];
-        if is_past {
+        if is_past && scan.beam() == Beam::Parallel {
+            margins[0] = (field.voxel_size()[0] / grid.voxel_size()[0]).ceil() as usize + 1;
+        } else if is_past {
             // A ray through the grid's furthest corner climbs this much on its way through the field.
             let view = &scan.views()[0];
             let distance = (view.source.xy().norm() - half(&field, 2)).max(half(&field, 2));
             let height = (grid.center_xyz()[2] - view.source.z).abs() + half(grid, 0);
-            margins[0] = (height * 2.0 * half(&field, 2) / distance / grid.voxel_size()[0]).ceil() as usize + 1;
+            margins[0] = ((height * 2.0 * half(&field, 2) / distance + field.voxel_size()[0]) / grid.voxel_size()[0])
+                .ceil() as usize
+                + 1;
         }
         let voxels = |shape: [usize; 3]| shape.iter().map(|&side| side as f64).product::<f64>();
         let widened = std::array::from_fn(|axis| grid.shape()[axis].saturating_add(margins[axis].saturating_mul(2)));
@@ -51,15 +55,16 @@ impl Request<'_> {
         Ok(())
     }
 
-    /// Whether a cone's rays leave the wanted slices through the sample, where those are fewer than the detector sees.
-    fn reaches_past_slices(&self, survey: &Survey, grid: &Grid, field: &Grid) -> Result<bool> {
+    /// Whether rays leave the wanted slices through the sample, where those are fewer than the detector sees.
+    fn reaches_past_slices(&self, survey: &Survey, scan: &Scan, grid: &Grid) -> Result<bool> {
+        let field = scan.default_grid();
         let [slices, height, width] = grid.shape().map(|side| side as f64);
         let [first, end] = match self.method.interest.as_ref() {
             Some(interest) => interest.slices_of_interest(grid)?.map(|slice| slice as f64),
             None => [0.0, slices],
         };
         let is_short = (end - first) * grid.voxel_size()[0] < 0.9 * field.shape()[0] as f64 * field.voxel_size()[0];
-        if self.input.beam() != Beam::Cone || !is_short {
+        if !is_short || Shadows::one_to_one(scan, grid).is_some() {
             return Ok(false);
         }
         let map = self.input.scan()?.select([self.input.shape()[0] / 2])?.voxel_maps(grid)[0];

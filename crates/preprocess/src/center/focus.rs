@@ -8,7 +8,7 @@ use radonite_geometry::{Angle, Detector, Grid, Scan};
 
 use super::reader::Reader;
 use super::turn::Turn;
-use super::{Center, LARGEST_ERROR_COLUMNS, sharpness};
+use super::{Center, sharpness};
 
 const MOST_VIEWS: usize = 1024;
 const LARGEST_SLICE: usize = 1024;
@@ -48,7 +48,7 @@ pub(super) fn refine<E: From<Error>>(
     // The quarters share the sinogram's stripes, which on simulated scans doubles the error that their spread implies.
     let focused =
         Center { column: center.column + whole - f64::from(REACH), error_columns: 2.0 * error_columns, ..center };
-    Ok(if error_columns < center.error_columns.max(LARGEST_ERROR_COLUMNS) { focused } else { center })
+    Ok(if focused.error_columns < center.error_columns { focused } else { center })
 }
 
 /// Rings are sharpest where their stripes happen to line up, which would draw the centre there.

@@ -10,6 +10,7 @@ mod sharpness;
 mod sheet;
 mod sweep;
 mod turn;
+mod wide_seam;
 
 use std::fmt;
 use std::ops::Range;
@@ -127,8 +128,7 @@ impl fmt::Display for Doubt {
 /// Finds the axis of a circular scan of at least about half a turn. The centre that `scan` has is not used.
 ///
 /// `read(view, rows)` gives those rows of one view as line integrals. It is asked for at most 360 views, in rising
-/// order, and about 128 MiB at most is kept of them. A half turn that leaves a doubt, or is noisy and has fewer
-/// than 16 rows, is read again.
+/// order, and about 128 MiB at most is kept of them. A half turn that leaves a doubt, or is noisy, is read again.
 ///
 /// ```
 /// # use {ndarray::s, radonite_device::{Device, Error}, radonite_preprocess::find_center};
@@ -174,7 +174,11 @@ pub fn find_center_by_blocks<E: From<Error>>(
                 .map_or(center, Ok);
         }
     }
-    let center = center?;
+    let mut center = center?;
+    let is_noisy_seam = turn.seam > 0.0 && center.error_columns > ERROR_TO_FOCUS_COLUMNS;
+    if is_noisy_seam && scan.beam() == Beam::Parallel && center.detector_roll.is_none() {
+        center = wide_seam::refine(device, &turn, center, &mut read)?;
+    }
     let is_one_sinogram = scan.beam() == Beam::Parallel && !turn.may_fit_roll && turn.given_roll.abs() < 1e-6;
     let is_near = center.error_columns < f64::from(focus::REACH) / 2.0;
     if turn.seam > 0.0 && is_one_sinogram && is_near && center.error_columns > ERROR_TO_FOCUS_COLUMNS {

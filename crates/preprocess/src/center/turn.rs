@@ -121,6 +121,11 @@ impl Turn {
         turn.choose_views().ok().map(|()| turn)
     }
 
+    /// The same seam, with one view made up at each of these angles.
+    pub(super) fn of_two_ends(&self, angles: [f64; 2]) -> Self {
+        Self { views: angles.into_iter().zip(0..).collect(), may_fit_roll: false, ..self.clone() }
+    }
+
     pub(super) fn fan_angle(&self, columns_from_axis: f64) -> f64 {
         (columns_from_axis / self.distance_columns).atan()
     }

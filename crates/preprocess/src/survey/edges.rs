@@ -18,6 +18,11 @@ pub struct Edges {
 }
 
 impl Edges {
+    /// Which of the surveyed rows are cut off.
+    pub fn rows(&self) -> impl Iterator<Item = usize> {
+        (0..self.cut.nrows()).filter(|&row| self.cut.row(row).sum() > 0.0)
+    }
+
     /// The greatest line integral at which the sample is cut off, at the first column and at the last; or 0.
     pub fn cut_at(&self) -> [f32; 2] {
         [0, 1].map(|side| self.cut.column(side).fold(0.0, |most, &value| value.max(most)))

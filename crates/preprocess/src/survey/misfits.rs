@@ -2,10 +2,17 @@
 
 use super::{median, quantile};
 
+/// The line integral of a change of the beam by 5%.
+const LEAST_JUMP: f32 = 0.05;
+/// A view with less than this share of the others' contrast shows no sample.
+const BLANK_SHARE: f32 = 0.15;
+
 /// The flats and the darks to leave out, given the mean counts of each. A flat comes with its group's place.
 pub fn odd_references(flats: &[(f32, Option<f64>)], darks: &[f32]) -> [Vec<usize>; 2] {
-    let darkest = quantile(darks.iter().copied(), 0.0);
-    let span = quantile(flats.iter().map(|flat| flat.0), 1.0) - darkest;
+    // A few frames of zeros were never written, and a few flats far above the lit ones are saturated.
+    let darkest = quantile(darks.iter().copied(), if darks.contains(&0.0) { 0.26 } else { 0.0 });
+    let [most, greatest] = [0.74, 1.0].map(|share| quantile(flats.iter().map(|flat| flat.0), share) - darkest);
+    let span = if most > (0.01 * greatest).max(0.5 * darkest) { most } else { greatest };
     if span.is_nan() || span <= 0.0 {
         return Default::default();
     }
@@ -35,13 +42,12 @@ pub fn odd_references(flats: &[(f32, Option<f64>)], darks: &[f32]) -> [Vec<usize
 pub fn odd_views([lows, means, highs]: [&[f32]; 3], are_transmissions: bool) -> Vec<usize> {
     /// The views on each side that one is compared with.
     const REACH: usize = 7;
-    /// Line integrals: a change of the beam by 5%, and by 50 times.
-    const LEAST_JUMP: f32 = 0.05;
+    /// The line integral of a beam that is 50 times weaker.
     const NO_BEAM: f32 = 3.9;
     /// A smooth series strays from the median of its neighbours by up to `REACH` of its steps.
     const STEPS_IN_A_JUMP: f32 = 10.0;
     let count = lows.len();
-    let brightest = quantile(lows.iter().copied(), 0.25);
+    let brightest = quantile(lows.iter().copied(), 0.25).min(quantile(lows.iter().copied(), 0.02).max(0.0));
     let has_beam = |view: usize| means[view].is_finite() && !(are_transmissions && lows[view] - brightest > NO_BEAM);
     let lit: Vec<usize> = (0..count).filter(|&view| has_beam(view)).collect();
     let is_odd = |place: usize| {
@@ -54,11 +60,33 @@ pub fn odd_views([lows, means, highs]: [&[f32]; 3], are_transmissions: bool) -> 
         };
         let contrast = |view: usize| highs[view] - lows[view];
         let usual_contrast = quantile(near.iter().map(|&other| contrast(other)), 0.3);
-        let lacks_sample = usual_contrast > 2.0 * LEAST_JUMP && contrast(view) < 0.15 * usual_contrast;
+        let lacks_sample = usual_contrast > 2.0 * LEAST_JUMP && contrast(view) < BLANK_SHARE * usual_contrast;
         near.len() > REACH && (jump(lows) * jump(means) > 0.0 || lacks_sample)
     };
     let mut odd: Vec<usize> = (0..lit.len()).filter(|&place| is_odd(place)).map(|place| lit[place]).collect();
     odd.extend((0..count).filter(|&view| !has_beam(view)));
+    let of_sample = |&view: &usize| [highs[view] - lows[view], means[view] - lows[view]];
+    let mut shown: Vec<[f32; 2]> = lit.iter().map(of_sample).collect();
+    odd.extend(after_the_sample_leaves(&shown).into_iter().map(|place| lit[place]));
+    shown.reverse();
+    odd.extend(after_the_sample_leaves(&shown).into_iter().map(|place| lit[lit.len() - 1 - place]));
     odd.sort_unstable();
+    odd.dedup();
     if odd.len() < count { odd } else { Vec::new() }
+}
+
+/// The runs of blank views that begin abruptly, given each view's contrast and its mean above air.
+fn after_the_sample_leaves(shown: &[[f32; 2]]) -> Vec<usize> {
+    /// A plate that is seen edge on stands out for fewer.
+    const STEADY_VIEWS: usize = 4;
+    let (mut blank, mut place) = (Vec::new(), STEADY_VIEWS);
+    while place < shown.len() {
+        let before = &shown[place - STEADY_VIEWS..place];
+        let least = [0, 1].map(|figure| before.iter().map(|view| view[figure]).fold(f32::MAX, f32::min));
+        let is_blank = |view: &&[f32; 2]| view[0] < BLANK_SHARE * least[0] && view[1] < BLANK_SHARE * least[1];
+        let run = if least[0] > 2.0 * LEAST_JUMP { shown[place..].iter().take_while(is_blank).count() } else { 0 };
+        blank.extend(place..place + run);
+        place += run + 1;
+    }
+    blank
 }

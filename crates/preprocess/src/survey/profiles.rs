@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use ndarray::{Array2, Array3, ArrayView3, Axis, Zip, s};
+use ndarray::{Array2, Array3, ArrayView2, ArrayView3, Axis, Zip, s};
 
-use super::{Lighting, mean, quantile};
+use super::{FAINTEST, Lighting, mean, quantile};
 
 const CELLS: usize = 64;
 
@@ -68,9 +68,15 @@ impl Profiles {
         self.values.outer_iter().map(|view| quantile(view.iter().copied(), share)).collect()
     }
 
-    /// The greatest line integral of a view, on average.
+    /// The line integral of the sample's thick parts, on average. A small dense inclusion does not set it.
     pub fn peak(&self) -> f32 {
-        mean(self.values.outer_iter().map(|view| view.fold(f32::NAN, |most, &value| most.max(value))))
+        let step = (3.0 * self.noise()).max(FAINTEST);
+        let of_view = |view: ArrayView2<'_, f32>| {
+            let low = quantile(view.iter().copied(), 0.1);
+            let thick = quantile(view.iter().copied().filter(|&value| value > low + step), 0.8);
+            if thick.is_nan() { quantile(view.iter().copied(), 1.0) } else { thick }
+        };
+        mean(self.values.outer_iter().step_by(self.values.dim().0.div_ceil(64)).map(of_view))
     }
 
     /// `[row, cell]`.
@@ -107,7 +113,7 @@ impl Profiles {
     }
 
     /// The standard deviation of a cell's noise and stripes, from how far it usually lies from its neighbours.
-    pub(super) fn noise(&self) -> f32 {
+    pub fn noise(&self) -> f32 {
         const DEVIATION_PER_MEDIAN_BEND: f32 = 1.48 / 2.45;
         let views = self.values.slice(s![..;self.values.dim().0.div_ceil(32), .., ..]);
         let bends = views
