@@ -7,7 +7,7 @@ __device__ __forceinline__ void for_each_index(size_t count, Visit visit) {
     for (size_t at = blockIdx.x * THREADS + threadIdx.x; at < count; at += gridDim.x * THREADS) visit(at);
 }
 
-enum Operation { Combine, Multiply, Divide, Clamp };
+enum Operation { Combine, Multiply, Divide, Clamp, Minimum, Maximum, Exp, Ln, Sqrt, Abs };
 
 struct Update {
     float* values;
@@ -23,6 +23,12 @@ __device__ __forceinline__ float updated(const Update& job, float value, float o
         case Combine: return fmaf(job.a, value, job.b * other);
         case Multiply: return value * other;
         case Divide: return other == 0.f ? 0.f : value / other;
+        case Minimum: return fminf(value, other);
+        case Maximum: return fmaxf(value, other);
+        case Exp: return expf(value);
+        case Ln: return logf(value);
+        case Sqrt: return sqrtf(value);
+        case Abs: return fabsf(value);
         default: return value < job.a ? job.a : value > job.b ? job.b : value;
     }
 }
@@ -42,6 +48,24 @@ extern "C" __global__ void __launch_bounds__(THREADS) update(const Update job) {
         for (int k = 0; k < PER_THREAD; ++k)
             if (first + k * THREADS < job.count) job.values[first + k * THREADS] = updated(job, values[k], others[k]);
     }
+}
+
+struct BoxTransfer {
+    const float* from;  // both at the box's first corner
+    float* to;
+    size_t from_strides[2], to_strides[2];  // of planes, and of rows
+    size_t planes, rows, columns;
+    int add;
+};
+static_assert(sizeof(BoxTransfer) == SIZE_OF_BOX_TRANSFER);
+
+extern "C" __global__ void __launch_bounds__(THREADS) transfer_box(const BoxTransfer job) {
+    for_each_index(job.planes * job.rows * job.columns, [&](size_t at) {
+        const size_t column = at % job.columns, row = at / job.columns % job.rows, plane = at / job.columns / job.rows;
+        const float value = job.from[plane * job.from_strides[0] + row * job.from_strides[1] + column];
+        float& target = job.to[plane * job.to_strides[0] + row * job.to_strides[1] + column];
+        target = job.add ? target + value : value;
+    });
 }
 
 struct Products {

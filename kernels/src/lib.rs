@@ -26,6 +26,7 @@ modules! {
     FOURIER "fourier",
     FOURIER_PROJECT "fourier_project",
     GRADIENT "gradient",
+    HUBER_VARIATION "huber_variation",
     PACK "pack",
     PACK_VOLUME "pack_volume",
     PLAIN_FFT "plain_fft",

@@ -6,6 +6,7 @@
 
 pub const BACKPROJECTION: usize = 96;
 pub const BOX: usize = 56;
+pub const BOX_TRANSFER: usize = 80;
 pub const CLEARING: usize = 32;
 pub const COUNT: usize = 16;
 pub const DIFFERENCES: usize = 48;
@@ -21,6 +22,7 @@ pub const GRIDDING: usize = 160;
 pub const LARGEST: usize = 24;
 pub const LEVEL_RAYS: usize = 32;
 pub const MEMBER_BACKPROJECTION: usize = 112;
+pub const NEIGHBOURHOOD: usize = 72;
 pub const PACKING: usize = 40;
 pub const PHASE: usize = 80;
 pub const PLANE: usize = 240;

@@ -258,4 +258,12 @@ impl BackprojectionPlan {
             })
         })
     }
+
+    /// Frees the working memory until the next call.
+    pub fn release_memory(&self) {
+        match &self.backend {
+            Backend::Cpu(plan) => plan.release_memory(),
+            Backend::Cuda(plan) => plan.release_memory(),
+        }
+    }
 }

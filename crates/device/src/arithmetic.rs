@@ -2,6 +2,10 @@
 
 use rayon::prelude::*;
 
+use std::ops::Range;
+
+use crate::array::Place;
+use crate::memory::element_count;
 use crate::{Array, ArrayMut, ArrayRef, Device, Error, Result};
 
 const FLOATS_PER_TASK: usize = 1 << 14;
@@ -13,6 +17,12 @@ pub(crate) enum Operation {
     Multiply,
     Divide,
     Clamp,
+    Minimum,
+    Maximum,
+    Exp,
+    Ln,
+    Sqrt,
+    Abs,
 }
 
 /// Arrays that meet in a call must have one shape and one device. Sums are taken in `f64`.
@@ -65,6 +75,36 @@ impl Array {
         self.update(Operation::Clamp, None, [low, high])
     }
 
+    /// x ← min(x, other), element by element.
+    pub fn minimum(&mut self, other: &Self) -> Result<()> {
+        self.update(Operation::Minimum, Some(other), [0.0; 2])
+    }
+
+    /// x ← max(x, other), element by element.
+    pub fn maximum(&mut self, other: &Self) -> Result<()> {
+        self.update(Operation::Maximum, Some(other), [0.0; 2])
+    }
+
+    /// x ← eˣ
+    pub fn exp(&mut self) -> Result<()> {
+        self.update(Operation::Exp, None, [0.0; 2])
+    }
+
+    /// x ← ln x, which is −∞ at zero and NaN below.
+    pub fn ln(&mut self) -> Result<()> {
+        self.update(Operation::Ln, None, [0.0; 2])
+    }
+
+    /// x ← √x, which is NaN below zero.
+    pub fn sqrt(&mut self) -> Result<()> {
+        self.update(Operation::Sqrt, None, [0.0; 2])
+    }
+
+    /// x ← |x|
+    pub fn abs(&mut self) -> Result<()> {
+        self.update(Operation::Abs, None, [0.0; 2])
+    }
+
     /// Σ x
     pub fn sum(&self) -> Result<f64> {
         self.sum_products(&[])
@@ -90,9 +130,11 @@ impl Array {
         if let Some(gpu) = self.device().gpu() {
             return gpu.largest_magnitude(self.device(), self.view());
         }
-        let values = self.view().host_slice()?.par_chunks(FLOATS_PER_TASK);
-        let largest = |chunk: &[f32]| chunk.iter().filter(|value| value.is_finite()).fold(0.0, |a, b| b.abs().max(a));
-        Ok(self.device().in_threads(|| values.map(largest).reduce(|| 0.0, f32::max)))
+        let largest = |elements: Range<usize>| {
+            let values = self.view().run(elements)?;
+            Ok(values.iter().filter(|value| value.is_finite()).fold(0.0, |a, b| b.abs().max(a)).into())
+        };
+        Ok(self.device().in_tasks(self.shape(), &largest)?.into_iter().fold(0.0, f64::max) as f32)
     }
 
     fn check_partner(&self, other: &Self) -> Result<()> {
@@ -111,20 +153,16 @@ impl Array {
         if let Some(gpu) = self.device().gpu() {
             return gpu.sum_products(self, others);
         }
-        let others: Vec<&[f32]> = others.iter().map(|other| other.view().host_slice()).collect::<Result<_>>()?;
-        let sum = |(task, values): (usize, &[f32])| {
-            let mut products: Vec<f64> = values.iter().map(|&value| value.into()).collect();
-            for other in &others {
-                products
-                    .iter_mut()
-                    .zip(&other[task * FLOATS_PER_TASK..])
-                    .for_each(|(product, &by)| *product *= f64::from(by));
+        let sum = |elements: Range<usize>| {
+            let mut products: Vec<f64> = self.view().run(elements.clone())?.iter().map(|&value| value.into()).collect();
+            for other in others {
+                let factors = other.view().run(elements.clone())?;
+                products.iter_mut().zip(&*factors).for_each(|(product, &by)| *product *= f64::from(by));
             }
-            ndarray::aview1(&products).sum()
+            Ok(ndarray::aview1(&products).sum())
         };
-        let tasks = self.view().host_slice()?.par_chunks(FLOATS_PER_TASK).enumerate();
         // Summed in order, so that the result does not depend on the threads.
-        Ok(self.device().in_threads(|| tasks.map(sum).collect::<Vec<f64>>()).iter().sum())
+        Ok(self.device().in_tasks(self.shape(), &sum)?.iter().sum())
     }
 }
 
@@ -146,21 +184,49 @@ impl Device {
         if let Some(gpu) = self.gpu() {
             return gpu.update(self, values, operation, other, [a, b]);
         }
-        let (values, other) = (values.into_host_slice()?, other.map(|other| other.host_slice()).transpose()?);
-        let update = |(task, values): (usize, &mut [f32])| {
-            let other = other.map(|other| &other[task * FLOATS_PER_TASK..]);
-            match operation {
-                Operation::Combine if a == 0.0 => update_with(values, other, |_, other| b * other),
-                Operation::Combine => update_with(values, other, |value, other| a * value + b * other),
-                Operation::Multiply => update_with(values, other, |value, other| value * other),
-                Operation::Divide => {
-                    update_with(values, other, |value, other| if other == 0.0 { 0.0 } else { value / other })
-                }
-                Operation::Clamp => update_with(values, other, |value, _| value.clamp(a, b)),
-            }
+        let update = |first: usize, values: &mut [f32]| {
+            let other = other.map(|other| other.run(first..first + values.len())).transpose()?;
+            operation.apply(values, other.as_deref(), [a, b]);
+            Ok(())
         };
-        self.in_threads(|| values.par_chunks_mut(FLOATS_PER_TASK).enumerate().for_each(update));
-        Ok(())
+        if let Place::Disk(part) = values.place {
+            let through_memory = |elements: Range<usize>| {
+                let (own, mut values) = (part.offset(elements.start), vec![0.0; elements.len()]);
+                if operation != Operation::Combine || a != 0.0 {
+                    own.read(&mut values)?;
+                }
+                update(elements.start, &mut values)?;
+                own.write(&values).map(|()| 0.0)
+            };
+            return self.in_tasks(values.shape, &through_memory).map(drop);
+        }
+        let tasks = values.into_host_slice()?.par_chunks_mut(FLOATS_PER_TASK).enumerate();
+        self.in_threads(|| tasks.try_for_each(|(task, values)| update(task * FLOATS_PER_TASK, values)))
+    }
+
+    /// What `work` gives for each run of the elements of this shape, in order.
+    fn in_tasks(&self, shape: [usize; 3], work: &(dyn Fn(Range<usize>) -> Result<f64> + Sync)) -> Result<Vec<f64>> {
+        let count = element_count(shape);
+        let firsts = (0..count).into_par_iter().step_by(FLOATS_PER_TASK);
+        self.in_threads(|| firsts.map(|first| work(first..count.min(first + FLOATS_PER_TASK))).collect())
+    }
+}
+
+impl Operation {
+    fn apply(self, values: &mut [f32], other: Option<&[f32]>, [a, b]: [f32; 2]) {
+        match self {
+            Self::Combine if a == 0.0 => update_with(values, other, |_, other| b * other),
+            Self::Combine => update_with(values, other, |value, other| a * value + b * other),
+            Self::Multiply => update_with(values, other, |value, other| value * other),
+            Self::Divide => update_with(values, other, |value, other| if other == 0.0 { 0.0 } else { value / other }),
+            Self::Clamp => update_with(values, None, |value, _| value.clamp(a, b)),
+            Self::Minimum => update_with(values, other, f32::min),
+            Self::Maximum => update_with(values, other, f32::max),
+            Self::Exp => update_with(values, None, |value, _| value.exp()),
+            Self::Ln => update_with(values, None, |value, _| value.ln()),
+            Self::Sqrt => update_with(values, None, |value, _| value.sqrt()),
+            Self::Abs => update_with(values, None, |value, _| value.abs()),
+        }
     }
 }
 

@@ -1,9 +1,11 @@
 use std::fmt;
+use std::fs::File;
 use std::ops::Range;
 
 use ndarray::{Array3, ArrayView3, ArrayViewMut3};
 
 use crate::cuda::{Buffer, Pointer};
+use crate::disk::{self, OnDisk};
 use crate::memory::element_count;
 use crate::{Device, Error, HostBuffer, Result, host_array};
 
@@ -25,6 +27,7 @@ pub struct Array {
 enum Storage {
     Host(HostBuffer),
     Gpu(Buffer<f32>),
+    Disk(File),
 }
 
 /// An input of a plan: a borrowed [`Array`], or an ndarray in host memory (through `try_into`, without a copy).
@@ -44,6 +47,7 @@ pub struct ArrayMut<'a> {
 pub(crate) enum Place<'a, Slice> {
     Host(Slice),
     Gpu(&'a Device, Pointer<f32>),
+    Disk(OnDisk<'a>),
 }
 
 impl Array {
@@ -55,9 +59,10 @@ impl Array {
     /// [`Self::zeros`], with what to call the array if it does not fit.
     #[doc(hidden)]
     pub fn zeros_for(device: &Device, purpose: &str, shape: [usize; 3]) -> Result<Self> {
-        let storage = match device.gpu() {
-            Some(gpu) => Storage::Gpu(gpu.zeros(purpose, element_count(shape))?),
-            None => Storage::Host(device.host_buffer(purpose, element_count(shape))?),
+        let storage = match (device.gpu(), &device.0.folder) {
+            (Some(gpu), _) => Storage::Gpu(gpu.zeros(purpose, element_count(shape))?),
+            (None, Some(folder)) => Storage::Disk(disk::zeros(folder, purpose, element_count(shape))?),
+            (None, None) => Storage::Host(device.host_buffer(purpose, element_count(shape))?),
         };
         Ok(Self { shape, storage, device: device.clone() })
     }
@@ -73,7 +78,7 @@ impl Array {
     /// Moves an ndarray to the device. The CPU keeps it as it is, without a copy.
     pub fn adopt(device: &Device, values: Array3<f32>) -> Result<Self> {
         let shape = ArrayRef::try_from(values.view())?.shape;
-        if device.is_gpu() {
+        if device.is_gpu() || device.is_on_disk() {
             return Self::from_host(device, values.view());
         }
         let (floats, start) = values.into_raw_vec_and_offset();
@@ -116,6 +121,7 @@ impl Array {
         let place = match &self.storage {
             Storage::Host(values) => Place::Host(&values[..]),
             Storage::Gpu(buffer) => Place::Gpu(&self.device, buffer.pointer()),
+            Storage::Disk(file) => Place::Disk(OnDisk::new(file)),
         };
         ArrayRef { shape: self.shape, place }
     }
@@ -125,6 +131,7 @@ impl Array {
         let place = match &mut self.storage {
             Storage::Host(values) => Place::Host(&mut values[..]),
             Storage::Gpu(buffer) => Place::Gpu(&self.device, buffer.pointer()),
+            Storage::Disk(file) => Place::Disk(OnDisk::new(file)),
         };
         ArrayMut { shape: self.shape, place }
     }
@@ -145,7 +152,7 @@ impl<'a> ArrayRef<'a> {
     pub fn host_slice(&self) -> Result<&'a [f32]> {
         match self.place {
             Place::Host(values) => Ok(values),
-            Place::Gpu(..) => Err(Error::WrongDevice),
+            Place::Gpu(..) | Place::Disk(_) => Err(Error::WrongDevice),
         }
     }
 
@@ -164,6 +171,7 @@ impl<'a> ArrayRef<'a> {
         let place = match self.place {
             Place::Host(values) => Place::Host(&values[elements]),
             Place::Gpu(device, pointer) => Place::Gpu(device, pointer.offset(elements.start)),
+            Place::Disk(part) => Place::Disk(part.offset(elements.start)),
         };
         Self { shape, place }
     }
@@ -192,6 +200,12 @@ impl<'a> ArrayRef<'a> {
 }
 
 impl<'a> ArrayMut<'a> {
+    /// As `[count, 1, 1]`.
+    #[doc(hidden)]
+    pub fn of_slice(values: &'a mut [f32]) -> Self {
+        Self { shape: [values.len(), 1, 1], place: Place::Host(values) }
+    }
+
     /// The array's shape.
     pub fn shape(&self) -> [usize; 3] {
         self.shape
@@ -202,6 +216,7 @@ impl<'a> ArrayMut<'a> {
         let place = match &self.place {
             Place::Host(values) => Place::Host(&**values),
             Place::Gpu(device, pointer) => Place::Gpu(device, *pointer),
+            Place::Disk(part) => Place::Disk(*part),
         };
         ArrayRef { shape: self.shape, place }
     }
@@ -211,6 +226,7 @@ impl<'a> ArrayMut<'a> {
         let place = match &mut self.place {
             Place::Host(values) => Place::Host(&mut **values),
             Place::Gpu(device, pointer) => Place::Gpu(device, *pointer),
+            Place::Disk(part) => Place::Disk(*part),
         };
         ArrayMut { shape: self.shape, place }
     }
@@ -237,7 +253,7 @@ impl<'a> ArrayMut<'a> {
     pub fn into_host_slice(self) -> Result<&'a mut [f32]> {
         match self.place {
             Place::Host(values) => Ok(values),
-            Place::Gpu(..) => Err(Error::WrongDevice),
+            Place::Gpu(..) | Place::Disk(_) => Err(Error::WrongDevice),
         }
     }
 
@@ -248,6 +264,7 @@ impl<'a> ArrayMut<'a> {
         let place = match self.place {
             Place::Host(values) => Place::Host(&mut values[elements]),
             Place::Gpu(device, pointer) => Place::Gpu(device, pointer.offset(elements.start)),
+            Place::Disk(part) => Place::Disk(part.offset(elements.start)),
         };
         Self { shape, place }
     }
@@ -297,6 +314,7 @@ impl fmt::Debug for ArrayRef<'_> {
         match self.place {
             Place::Host(_) => write!(f, "{:?} in host memory", self.shape),
             Place::Gpu(device, _) => write!(f, "{:?} on {device}", self.shape),
+            Place::Disk(_) => write!(f, "{:?} on disk", self.shape),
         }
     }
 }

@@ -1,4 +1,5 @@
 use std::fmt;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -28,6 +29,8 @@ pub(crate) struct Shared {
     simd: SimdLevel,
     gpu: Option<Gpu>,
     why_no_gpu: Option<String>,
+    /// Where its arrays lie, if that is on disk.
+    pub(crate) folder: Option<PathBuf>,
 }
 
 /// Settings for a [`Device`]. Made by [`Device::builder`].
@@ -100,7 +103,8 @@ impl DeviceBuilder {
             None => Budget::new(self.memory_budget.unwrap_or_else(free_host_memory)),
         };
         let simd = self.simd.unwrap_or_else(SimdLevel::best);
-        let device = Device(Arc::new(Shared { threads, timers: Timers::default(), budget, simd, gpu, why_no_gpu }));
+        let timers = Timers::default();
+        let device = Device(Arc::new(Shared { threads, timers, budget, simd, gpu, why_no_gpu, folder: None }));
         tracing::debug!(%device, budget = device.available_memory(), why_no_gpu = device.why_no_gpu(), "opened a device");
         Ok(device)
     }
@@ -170,8 +174,29 @@ impl Device {
     /// The CPU with a budget of its own, on this device's threads.
     #[doc(hidden)]
     pub fn cpu_with_budget(&self, bytes: usize) -> Self {
+        self.other_cpu(bytes, None)
+    }
+
+    /// The CPU on this device's threads, with its arrays in nameless files in this folder. No plan can run on it.
+    #[doc(hidden)]
+    pub fn cpu_on_disk(&self, folder: &Path) -> Self {
+        self.other_cpu(usize::MAX, Some(folder.into()))
+    }
+
+    #[doc(hidden)]
+    pub fn is_on_disk(&self) -> bool {
+        self.0.folder.is_some()
+    }
+
+    /// Where pieces of this device's arrays can be worked on: itself, unless they are on disk.
+    #[doc(hidden)]
+    pub fn in_memory(&self) -> Self {
+        if self.is_on_disk() { self.cpu_with_budget(usize::MAX) } else { self.clone() }
+    }
+
+    fn other_cpu(&self, bytes: usize, folder: Option<PathBuf>) -> Self {
         let (threads, simd, budget) = (self.0.threads.clone(), self.0.simd, Budget::new(bytes));
-        Self(Arc::new(Shared { threads, timers: Timers::default(), budget, simd, gpu: None, why_no_gpu: None }))
+        Self(Arc::new(Shared { threads, timers: Timers::default(), budget, simd, gpu: None, why_no_gpu: None, folder }))
     }
 
     /// Runs `work` with this device's threads as rayon's pool.

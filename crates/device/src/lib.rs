@@ -5,9 +5,12 @@ mod array;
 #[cfg(feature = "cust")]
 mod cust_buffers;
 mod device;
+mod disk;
 mod error;
 mod memory;
 mod names;
+mod own_kernel;
+mod region;
 mod scratch;
 mod timers;
 mod transfer;
@@ -16,6 +19,8 @@ mod transfer;
 pub mod cuda;
 #[doc(hidden)]
 pub mod host;
+#[doc(hidden)]
+pub mod positioned;
 #[doc(hidden)]
 pub mod simd;
 
@@ -29,6 +34,7 @@ pub use {
     array::batch_size,
     error::readable_size,
     memory::{HostBuffer, Usage, host_array},
+    region::Transfer,
     scratch::Scratch,
 };
 

@@ -22,6 +22,11 @@ impl<T> Default for Scratch<T> {
 }
 
 impl<T> Scratch<T> {
+    /// Frees the spare ones.
+    pub fn release(&self) {
+        lock(&self.0).clear();
+    }
+
     /// Lends a spare one, or one from `make`, until the loan is dropped.
     pub fn take<Make: FnOnce() -> Result<T>>(
         &self,

@@ -16,6 +16,9 @@ impl Device {
     /// Copies between two arrays of one shape, each in host memory or on this device.
     pub fn copy(&self, from: ArrayRef<'_>, to: ArrayMut<'_>) -> Result<()> {
         to.view().expect_shape("copy", from.shape())?;
+        if matches!(from.place, Place::Disk(_)) || matches!(to.place, Place::Disk(_)) {
+            return self.copy_with_disk(from, to);
+        }
         let Some(gpu) = self.gpu() else {
             copy_in_threads(&self.0.threads, from.host_slice()?, to.into_host_slice()?);
             return Ok(());
@@ -29,7 +32,7 @@ impl Device {
                 self.upload_after(gpu, &gpu.compute.mark()?, values, to.view().gpu_pointer(self)?)
             }
             (Place::Gpu(..), Place::Host(_)) => self.download_after(&self.mark()?, from, to),
-            (Place::Gpu(..), Place::Gpu(..)) => {
+            _ => {
                 // SAFETY: both are live arrays of one shape, and the exclusive borrow keeps them apart.
                 unsafe { gpu.copy(from.gpu_pointer(self)?, to.view().gpu_pointer(self)?, element_count(from.shape())) }
             }

@@ -263,4 +263,9 @@ impl Plan {
         }
         Ok(())
     }
+
+    pub(crate) fn release_memory(&self) {
+        self.backward.release();
+        self.forward.release();
+    }
 }

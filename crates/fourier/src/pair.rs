@@ -101,4 +101,12 @@ impl FourierPair {
         volume.expect_shape("volume", self.layout.volume)?;
         projections.expect_shape("projections", self.layout.filtered)
     }
+
+    /// Frees the working memory until the next call.
+    pub fn release_memory(&self) {
+        match &self.backend {
+            Backend::Cpu(plan) => plan.release_memory(),
+            Backend::Cuda(plan) => plan.release_memory(),
+        }
+    }
 }

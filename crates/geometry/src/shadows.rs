@@ -163,6 +163,18 @@ impl Shadows {
         self.slices[slices.clone()].iter().map(|shadow| shadow.views.clone()).fold(0..0, joined)
     }
 
+    /// How many rows these slices would spread over on an endless detector.
+    pub fn spread(&self, slices: &Range<usize>) -> f64 {
+        let (first, last) = (&self.slices[slices.start], &self.slices[slices.end - 1]);
+        first.high.max(last.high) - first.low.min(last.low)
+    }
+
+    /// From the first slice that any view sees to the last.
+    pub fn slices_in_beam(&self) -> Range<usize> {
+        let seen = self.slices.iter().enumerate().filter(|(_, shadow)| !shadow.views.is_empty());
+        seen.map(|(slice, _)| slice..slice + 1).fold(0..0, joined)
+    }
+
     /// The most rows that any slab of up to this many slices needs.
     pub fn most_rows(&self, thickness: usize) -> usize {
         let thickness = thickness.min(self.slices.len());

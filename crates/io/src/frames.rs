@@ -5,14 +5,15 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use ndarray::ArrayViewMut3;
+use radonite_device::positioned;
 use rayon::prelude::*;
 
 use crate::error::{Error, Result, refuse};
 use crate::formats::plain;
 use crate::formats::samples::Pixel;
+use crate::memory;
 use crate::part::{Part, cut};
 use crate::stack::{Stack, earliest_fault};
-use crate::{memory, positioned};
 
 type GoesOn<'a> = &'a (dyn Fn() -> bool + Sync);
 

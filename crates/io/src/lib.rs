@@ -14,7 +14,6 @@ mod memory;
 mod output;
 mod part;
 mod pattern;
-mod positioned;
 mod scan_file;
 mod setup;
 mod stack;

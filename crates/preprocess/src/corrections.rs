@@ -109,6 +109,11 @@ impl Corrections {
         Self { rings: Some(rings), ..self }
     }
 
+    #[doc(hidden)]
+    pub fn without_rings(self) -> Self {
+        Self { rings: None, ..self }
+    }
+
     /// Retrieves the phase of a sample of one material.
     pub fn paganin(self, paganin: Paganin) -> Self {
         Self { paganin: Some(paganin), ..self }

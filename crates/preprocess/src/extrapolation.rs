@@ -1,7 +1,7 @@
 //! Continues the rows of a sample that is wider than the detector, with the outline of a cylinder about the axis.
 
 use ndarray::{Array3, s};
-use radonite_device::{Array, ArrayMut, Device, Error, Result};
+use radonite_device::{Array, ArrayMut, Device, Error, Result, host_array};
 use radonite_geometry::{MAX_SIDE, Orbit, Scan, Setting, View};
 use rayon::prelude::*;
 
@@ -12,6 +12,8 @@ use crate::workspace::Growing;
 const WIDEST_SAMPLE: f64 = 16.0;
 /// The last columns of a row, whose mean is continued. Its last value fades into that over as many.
 const EDGE_COLUMNS: usize = 4;
+/// What a pixel that is made up counts for, beside a measured one.
+const TRUST: f32 = 0.01;
 /// The floats of the widened rows that pass through host memory at once.
 const FLOATS_PER_PASS: usize = 1 << 20;
 
@@ -61,6 +63,10 @@ impl ExtrapolationStep {
         &self.widened
     }
 
+    pub(crate) fn columns_before(&self) -> usize {
+        self.outlines[0].len()
+    }
+
     fn lines_per_pass(&self, lines: usize) -> usize {
         (FLOATS_PER_PASS / self.widened.shape()[2]).min(lines)
     }
@@ -90,6 +96,16 @@ impl ExtrapolationStep {
             }
             Ok(outcome)
         })
+    }
+
+    pub(crate) fn widen_exposures(&self, measured: &Array3<f32>) -> Result<Array3<f32>> {
+        let ((views, rows, columns), before) = (measured.dim(), self.columns_before());
+        let mut widened = host_array("the exposures", [views, rows, self.widened.shape()[2]])?;
+        for (mut wide, narrow) in widened.rows_mut().into_iter().zip(measured.rows()) {
+            wide.fill(TRUST * narrow.sum() / columns as f32);
+            wide.slice_mut(s![before..before + columns]).assign(&narrow);
+        }
+        Ok(widened)
     }
 
     fn widen(&self, row: &[f32], widened: &mut [f32]) {

@@ -2,7 +2,8 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use radonite_device::{Array, ArrayMut, Device, Result};
+use ndarray::Array3;
+use radonite_device::{Array, ArrayMut, Device, Result, host_array};
 use radonite_geometry::Scan;
 
 use crate::error::refuse;
@@ -71,6 +72,13 @@ impl CorrectionPlan {
         &self.scan
     }
 
+    /// Its columns among those of [`Self::scan`].
+    #[doc(hidden)]
+    pub fn measured_columns(&self) -> Range<usize> {
+        let first = self.extrapolation.as_ref().map_or(0, ExtrapolationStep::columns_before);
+        first..first + self.scan.shape()[2]
+    }
+
     /// Corrects a whole scan.
     pub fn run<'a>(&self, frames: impl Into<Frames<'a>>) -> Result<Corrected> {
         let shape @ [views, rows, _] = self.scan().shape();
@@ -121,6 +129,16 @@ impl CorrectionPlan {
         output: ArrayMut<'_>,
     ) -> Result<usize> {
         self.correct(views, rows.clone(), self.input_rows(rows)?, frames.into(), output)
+    }
+
+    /// How much each pixel of such a window was exposed: its flat less its dark, zero where it is repaired, and little
+    /// where it is extrapolated. The plan must be the CPU's.
+    #[doc(hidden)]
+    pub fn exposures(&self, views: Range<usize>, rows: Range<usize>, frames: Frames<'_>) -> Result<Array3<f32>> {
+        let mut measured = host_array("the exposures", [views.len(), rows.len(), self.scan.shape()[2]])?;
+        let window = Window { views, input_rows: self.input_rows(rows.clone())?, counted: rows.clone(), rows };
+        self.frames.exposures(&window, frames, measured.view_mut().try_into()?)?;
+        self.extrapolation.iter().try_fold(measured, |measured, step| step.widen_exposures(&measured))
     }
 
     fn halo(&self) -> usize {

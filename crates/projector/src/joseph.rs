@@ -119,4 +119,12 @@ impl Joseph {
             None => VoxelDriven::exact(&self.settings, &self.problem),
         })
     }
+
+    pub(crate) fn release_memory(&self) {
+        match &self.backend {
+            Backend::Cpu(plan) => plan.release_memory(),
+            Backend::Cuda(plan) => plan.release_memory(),
+        }
+        self.exact.get().into_iter().for_each(VoxelDriven::release_memory);
+    }
 }

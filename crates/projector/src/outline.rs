@@ -97,7 +97,8 @@ impl ProjectorOutline {
         views * self.detector_supersampling.pow(2)
     }
 
-    fn table_bytes(&self, views: usize) -> usize {
+    /// What a part with this many views keeps between calls without its working memory, on the host and on a GPU.
+    pub fn table_bytes(&self, views: usize) -> usize {
         self.passes(views) * TABLE_BYTES_PER_PASS
             + if let Choice::Planes(outline) = &self.choice { outline.table_bytes(views) } else { 0 }
     }

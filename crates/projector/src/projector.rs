@@ -278,6 +278,17 @@ impl Projector {
         }
     }
 
+    /// Frees the working memory until the next call, and keeps the tables.
+    #[doc(hidden)]
+    pub fn release_memory(&self) {
+        match &self.0.model {
+            Model::Joseph(model) => model.release_memory(),
+            Model::Planes(model) => model.release_memory(),
+            Model::Fourier(model) => model.release_memory(),
+        }
+        self.0.approximate.get().into_iter().for_each(VoxelDriven::release_memory);
+    }
+
     fn check_shapes(&self, volume: ArrayRef<'_>, projections: ArrayRef<'_>) -> Result<()> {
         volume.expect_shape("volume", self.grid().shape())?;
         projections.expect_shape("projections", self.scan().shape())

@@ -134,6 +134,11 @@ impl VoxelDriven {
             Ok(())
         })
     }
+
+    pub(crate) fn release_memory(&self) {
+        self.weighed.release();
+        self.plan.release_memory();
+    }
 }
 
 /// Two threads may both build it. Waiting for the other could deadlock under rayon.

@@ -128,4 +128,8 @@ impl Plan {
         });
         Ok(())
     }
+
+    pub(crate) fn release_memory(&self) {
+        self.packed.release();
+    }
 }

@@ -259,4 +259,8 @@ impl Plan {
         // SAFETY: the volume's shape was checked against the problem, whose grid the mask covers.
         unsafe { kernel.launch(Launch::new([nx.div_ceil(THREADS), ny, nz], THREADS), job) }
     }
+
+    pub(crate) fn release_memory(&self) {
+        self.scratch.release();
+    }
 }

@@ -20,6 +20,10 @@ impl<T> Pointer<T> {
     /// For a kernel argument that is absent.
     pub const NULL: Self = Self(0, PhantomData);
 
+    pub(crate) fn address(self) -> u64 {
+        self.0
+    }
+
     /// The address `count` elements on.
     pub fn offset(self, count: usize) -> Self {
         Self(self.0 + (count * size_of::<T>()) as u64, PhantomData)

@@ -107,10 +107,18 @@ impl Kernel {
     /// # Safety
     /// `P` must have the layout of the kernel's parameter, and with these values and this shape the kernel must stay
     /// within live buffers.
-    pub unsafe fn launch<P: Twin>(&self, shape: Launch, mut parameters: P) -> Result<()> {
+    pub unsafe fn launch<P: Twin>(&self, shape: Launch, parameters: P) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.launch_any(shape, parameters) }
+    }
+
+    /// # Safety
+    /// As for [`Self::launch`].
+    pub(crate) unsafe fn launch_any<P: Copy>(&self, shape: Launch, mut parameters: P) -> Result<()> {
         // A count past `u32` saturates, and the driver refuses it.
         let [x, y, z] = shape.blocks.map(|count| u32::try_from(count).unwrap_or(u32::MAX));
-        let (threads, shared, stream) = (shape.threads as u32, shape.shared_bytes as u32, self.stream.handle);
+        let (threads, shared, stream) =
+            (u32::try_from(shape.threads).unwrap_or(u32::MAX), shape.shared_bytes as u32, self.stream.handle);
         let mut arguments = [(&raw mut parameters).cast()];
         // SAFETY: the caller's promise; the driver copies the parameters before it returns.
         self.stream.context.call("launching a kernel", || unsafe {

@@ -6,7 +6,7 @@ use radonite_kernels::VECTOR;
 use super::{Buffer, Gpu, Kernel, Launch, Pointer};
 use crate::arithmetic::Operation;
 use crate::memory::element_count;
-use crate::{Array, ArrayMut, ArrayRef, Device, Result};
+use crate::{Array, ArrayMut, ArrayRef, Device, Result, Store, Transfer};
 
 const THREADS: usize = 256;
 
@@ -44,6 +44,19 @@ struct Largest {
 }
 
 crate::twin!(Largest, LARGEST);
+
+#[derive(Clone, Copy, DeviceCopy)]
+#[repr(C)]
+struct BoxTransfer {
+    from: Pointer<f32>,
+    to: Pointer<f32>,
+    from_strides: [u64; 2],
+    to_strides: [u64; 2],
+    shape: [u64; 3],
+    add: i32,
+}
+
+crate::twin!(BoxTransfer, BOX_TRANSFER);
 
 fn over(count: usize, most_blocks: usize) -> Launch {
     Launch::new([count.div_ceil(4 * THREADS).clamp(1, most_blocks), 1, 1], THREADS)
@@ -93,6 +106,27 @@ impl Gpu {
         };
         // SAFETY: both arrays hold `count` floats.
         unsafe { self.kernel(VECTOR, "update")?.launch(over(count, 1 << 20), job) }
+    }
+
+    pub(crate) fn transfer(
+        &self,
+        device: &Device,
+        from: ArrayRef<'_>,
+        to: ArrayMut<'_>,
+        box_of: Transfer,
+    ) -> Result<()> {
+        let strides = |[_, rows, columns]: [usize; 3]| [(rows * columns) as u64, columns as u64];
+        let first = |[_, rows, columns]: [usize; 3], [z, y, x]: [usize; 3]| (z * rows + y) * columns + x;
+        let job = BoxTransfer {
+            from: from.gpu_pointer(device)?.offset(first(from.shape(), box_of.from)),
+            to: to.view().gpu_pointer(device)?.offset(first(to.shape(), box_of.to)),
+            from_strides: strides(from.shape()),
+            to_strides: strides(to.shape()),
+            shape: box_of.shape.map(|side| side as u64),
+            add: (box_of.store == Store::Add).into(),
+        };
+        // SAFETY: the box lies within both arrays.
+        unsafe { self.kernel(VECTOR, "transfer_box")?.launch(over(element_count(box_of.shape), 1 << 20), job) }
     }
 
     pub(crate) fn sum_products(&self, first: &Array, others: &[&Array]) -> Result<f64> {

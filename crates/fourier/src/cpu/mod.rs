@@ -189,6 +189,10 @@ impl Plan {
             }
         });
     }
+
+    pub(crate) fn release_memory(&self) {
+        self.memory.release();
+    }
 }
 
 fn load_pair(layout: &Layout, spoke: &Spoke, first_slice: usize, image: ArrayView2<'_, f32>, line: &mut [Complex32]) {

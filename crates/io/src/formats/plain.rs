@@ -5,11 +5,12 @@ use std::io::ErrorKind;
 use std::path::Path;
 
 use ndarray::{ArrayViewMut2, ArrayViewMut3, s};
+use radonite_device::positioned;
 
 use super::samples::{Pixel, Sample};
 use super::{Storage, StoredArray};
 use crate::error::{Error, Result};
-use crate::{memory, positioned};
+use crate::memory;
 
 /// Rows of a plane that follow each other in the file, up to the next run.
 #[derive(Clone, Copy)]

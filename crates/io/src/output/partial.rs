@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
 use ndarray::{ArrayView2, ArrayView3, Axis};
+use radonite_device::positioned;
 use radonite_geometry::Setting;
 use rayon::prelude::*;
 
@@ -14,12 +15,11 @@ use super::claim::is_held_by_others;
 use super::format::RESULT;
 use super::layout::{Layout, Slices};
 use super::manifest::{JobKey, MANIFEST, Manifest};
-use super::partial_folder::{FINISHED, check_removable, create_with, lay_out, remove};
+use super::partial_folder::{CHECKPOINTS, FINISHED, check_removable, create_with, lay_out, remove};
 use super::record::Encoding;
 use super::vacancy::{exists, names};
 use super::{Output, preview};
 use crate::error::{Error, Result, refuse};
-use crate::positioned;
 
 /// The values that a thread writes at once. Integers go in smaller pieces, since they need a buffer.
 const FLOATS_PER_WRITE: usize = 1 << 20;
@@ -31,6 +31,11 @@ impl Output {
     /// The folder, beside the output, that holds it until it is whole.
     pub fn partial_folder(&self) -> PathBuf {
         self.sibling(".partial")
+    }
+
+    /// The folder within that for a solver's saved states. It goes with the rest.
+    pub fn checkpoint_folder(&self) -> PathBuf {
+        self.partial_folder().join(CHECKPOINTS)
     }
 
     /// Starts the output afresh, in place of any partial one that no process holds.

@@ -1,4 +1,5 @@
-//! The folder of an output that is being written: the result, a manifest, and an empty file for each finished range.
+//! The folder of an output that is being written: the result, a manifest, an empty file for each finished range, and
+//! a solver's checkpoints.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
@@ -14,10 +15,11 @@ use crate::error::{Error, Result, refuse};
 use crate::pattern::folder_of;
 
 pub(super) const FINISHED: &str = "finished";
+pub(super) const CHECKPOINTS: &str = "checkpoints";
 
 /// The marks go first and the manifest last, so that a removal that is cut short is neither resumed nor in the way.
 fn own_names() -> impl Iterator<Item = &'static str> {
-    [FINISHED].into_iter().chain(NAMES_IN_PUBLISHING).chain([RESULT, INFO, MANIFEST])
+    [FINISHED, CHECKPOINTS].into_iter().chain(NAMES_IN_PUBLISHING).chain([RESULT, INFO, MANIFEST])
 }
 
 /// Checks that the folder, if there is one, is a partial output that no process holds, and nothing else.

@@ -31,10 +31,7 @@ where
     let (rows, columns) = (step.input_rows(&window.rows), region.columns.len());
     let ([bin_rows, bin_columns], binned_columns) = (region.bin, region.binned_shape()[1]);
     let (wanted, counted) = (region.detector_rows(&window.rows), region.detector_rows(&window.counted));
-    let buffers = || {
-        let (values, spans) = (vec![0.0; rows.len() * columns], vec![MOST_OPAQUE_RATIO; rows.len() * columns]);
-        (Frame { values, spans, rows: rows.clone(), columns }, vec![0.0; columns])
-    };
+    let buffers = || (Frame::new(&rows, columns, MOST_OPAQUE_RATIO), vec![0.0; columns]);
     let correct_view = |(frame, line): &mut (Frame, Vec<f32>), (index, output): (usize, &mut [f32])| {
         frame.read(step, planes, window, index, frames);
         let mut repaired = 0;
@@ -59,7 +56,38 @@ where
     Ok(step.device.in_threads(|| views.map_init(buffers, correct_view).sum()))
 }
 
+/// For each binned pixel, the mean of the flat less the dark, with repaired pixels as zero. Without flats that is 1.
+pub(super) fn exposures<T>(step: &FrameStep, window: &Window, frames: &[T], output: ArrayMut<'_>) -> Result<()>
+where
+    T: Copy + Into<f32> + Sync,
+{
+    let (output, region) = (output.into_host_slice()?, &step.region);
+    let planes = step.references.as_ref().map(|references| references.planes.view().host_slice()).transpose()?;
+    let (rows, columns) = (step.input_rows(&window.rows), region.columns.len());
+    let ([bin_rows, bin_columns], binned_columns) = (region.bin, region.binned_shape()[1]);
+    let of_view = |frame: &mut Frame, (index, output): (usize, &mut [f32])| {
+        frame.read(step, planes, window, index, frames);
+        output.fill(0.0);
+        for (row, place) in region.detector_rows(&window.rows).zip(0..) {
+            let (sums, row) = (&mut output[place / bin_rows * binned_columns..], row - rows.start);
+            for column in 0..columns {
+                if !frame.needs_repair((row as isize, column as isize), step.zinger_threshold) {
+                    sums[column / bin_columns] += frame.spans[row * columns + column] / (bin_rows * bin_columns) as f32;
+                }
+            }
+        }
+    };
+    let views = output.par_chunks_mut(window.rows.len() * binned_columns).enumerate();
+    step.device.in_threads(|| views.for_each_init(|| Frame::new(&rows, columns, 1.0), of_view));
+    Ok(())
+}
+
 impl Frame {
+    fn new(rows: &Range<usize>, columns: usize, span: f32) -> Self {
+        let count = rows.len() * columns;
+        Self { values: vec![0.0; count], spans: vec![span; count], rows: rows.clone(), columns }
+    }
+
     /// Reads the line integrals of the window's view number `index`, with the invalid ones marked.
     fn read<T>(&mut self, step: &FrameStep, planes: Option<&[f32]>, window: &Window, index: usize, frames: &[T])
     where
@@ -93,12 +121,16 @@ impl Frame {
         let mut repaired = 0;
         for (value, column) in line.iter_mut().zip(0..) {
             let pixel = (row as isize, column);
-            if !value.is_finite() || (zinger_threshold.is_finite() && self.is_zinger(pixel, zinger_threshold)) {
+            if self.needs_repair(pixel, zinger_threshold) {
                 *value = self.replacement(pixel);
                 repaired += 1;
             }
         }
         repaired
+    }
+
+    fn needs_repair(&self, pixel: Pixel, zinger_threshold: f32) -> bool {
+        !self.at(pixel).is_finite() || (zinger_threshold.is_finite() && self.is_zinger(pixel, zinger_threshold))
     }
 
     fn at(&self, (row, column): Pixel) -> f32 {

@@ -6,7 +6,7 @@ mod references;
 
 use std::ops::Range;
 
-use ndarray::ArrayView3;
+use ndarray::{ArrayView3, s};
 use radonite_device::{ArrayMut, Device, Error, Result};
 
 use self::references::References;
@@ -37,6 +37,16 @@ impl<'a> From<ArrayView3<'a, u16>> for Frames<'a> {
 impl<'a> From<ArrayView3<'a, f32>> for Frames<'a> {
     fn from(frames: ArrayView3<'a, f32>) -> Self {
         Self::F32(frames)
+    }
+}
+
+impl Frames<'_> {
+    #[doc(hidden)]
+    pub fn of_views(self, views: Range<usize>) -> Self {
+        match self {
+            Self::U16(frames) => Self::U16(frames.slice_move(s![views, .., ..])),
+            Self::F32(frames) => Self::F32(frames.slice_move(s![views, .., ..])),
+        }
     }
 }
 
@@ -96,6 +106,14 @@ impl FrameStep {
             (Frames::F32(frames), Some(plan)) => plan.apply(self, window, self.checked(window, frames)?, output),
             (Frames::U16(frames), None) => cpu::apply(self, window, self.checked(window, frames)?, output),
             (Frames::F32(frames), None) => cpu::apply(self, window, self.checked(window, frames)?, output),
+        }
+    }
+
+    /// The step must be the CPU's.
+    pub(crate) fn exposures(&self, window: &Window, frames: Frames<'_>, output: ArrayMut<'_>) -> Result<()> {
+        match frames {
+            Frames::U16(frames) => cpu::exposures(self, window, self.checked(window, frames)?, output),
+            Frames::F32(frames) => cpu::exposures(self, window, self.checked(window, frames)?, output),
         }
     }
 

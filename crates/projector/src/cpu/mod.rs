@@ -182,6 +182,11 @@ impl Plan {
         let mut vectors = from.axis_chunks_iter(Axis(0), lanes).zip(to.axis_chunks_iter_mut(Axis(0), lanes));
         device.in_threads(|| vectors.try_for_each(|(from, to)| work(from, packed, to)))
     }
+
+    pub(crate) fn release_memory(&self) {
+        self.packed.release();
+        self.packed_members.release();
+    }
 }
 
 /// Boxes of at most this shape that cover an array, each with its first index.

@@ -233,6 +233,12 @@ impl Plan {
             work(Arrays { members: Some(MEMBERS.min(count - first)), ..arrays })
         })
     }
+
+    pub(crate) fn release_memory(&self) {
+        self.packed.release();
+        self.packed_members.release();
+        self.upright.iter().for_each(Upright::release_memory);
+    }
 }
 
 fn arrays(

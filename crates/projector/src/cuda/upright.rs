@@ -105,6 +105,10 @@ impl Upright {
         }
         Ok(())
     }
+
+    pub(super) fn release_memory(&self) {
+        self.packed.release();
+    }
 }
 
 /// A bound on the width in columns of any voxel's hat; `None` if the hats are too large, or some ray is steep.

@@ -119,4 +119,11 @@ impl Planes {
             Self::Cuda(plan) => plan.transpose(device, from, volume, store),
         }
     }
+
+    pub(crate) fn release_memory(&self) {
+        match self {
+            Self::Cpu(plan) => plan.release_memory(),
+            Self::Cuda(plan) => plan.release_memory(),
+        }
+    }
 }

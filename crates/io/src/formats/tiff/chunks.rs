@@ -3,10 +3,12 @@
 use std::fs::File;
 use std::path::Path;
 
+use radonite_device::positioned;
+
 use super::codec::{Codec, decode_jpeg_2000};
 use crate::error::{Error, Result, refuse};
 use crate::formats::samples::{Number, Sample};
-use crate::{memory, positioned};
+use crate::memory;
 
 pub(super) struct Chunks {
     /// The offset and the size of each.

@@ -140,6 +140,10 @@ impl Plan {
         });
         Ok(())
     }
+
+    pub(crate) fn release_memory(&self) {
+        self.memory.release();
+    }
 }
 
 /// The axes of a `[z, y, x]` volume as `[slab, up, across]`.

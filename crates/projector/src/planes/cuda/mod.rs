@@ -278,6 +278,10 @@ impl Plan {
         let (side, shared_bytes) = if self.common.uses_tensor_cores { (64, size_of::<u32>() * words) } else { (32, 0) };
         Launch { blocks: [groups, width.div_ceil(side), height.div_ceil(side)], threads: THREADS, shared_bytes }
     }
+
+    pub(crate) fn release_memory(&self) {
+        self.memory.release();
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -3,26 +3,30 @@
 use std::fs::File;
 use std::io;
 
+/// Fills `bytes`.
 #[cfg(unix)]
-pub(crate) fn read(file: &File, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
+pub fn read(file: &File, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
     std::os::unix::fs::FileExt::read_exact_at(file, bytes, offset)
 }
 
+/// Writes all of `bytes`.
 #[cfg(unix)]
-pub(crate) fn write(file: &File, offset: u64, bytes: &[u8]) -> io::Result<()> {
+pub fn write(file: &File, offset: u64, bytes: &[u8]) -> io::Result<()> {
     std::os::unix::fs::FileExt::write_all_at(file, bytes, offset)
 }
 
 #[cfg(windows)]
 use std::os::windows::fs::FileExt;
 
+/// Fills `bytes`.
 #[cfg(windows)]
-pub(crate) fn read(file: &File, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
+pub fn read(file: &File, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
     repeat(bytes.len(), io::ErrorKind::UnexpectedEof, |done| file.seek_read(&mut bytes[done..], offset + done as u64))
 }
 
+/// Writes all of `bytes`.
 #[cfg(windows)]
-pub(crate) fn write(file: &File, offset: u64, bytes: &[u8]) -> io::Result<()> {
+pub fn write(file: &File, offset: u64, bytes: &[u8]) -> io::Result<()> {
     repeat(bytes.len(), io::ErrorKind::WriteZero, |done| file.seek_write(&bytes[done..], offset + done as u64))
 }
 
