@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use radonite::ndarray::Array3;
+use radonite::ndarray::{Array3, Axis, Zip, s};
 use radonite::{Array, Detector, Device, Error, Fbp, Scan, Stage};
 use rayon::prelude::*;
 
@@ -94,5 +94,68 @@ fn each_stage_that_ran_has_a_time() {
         let ran = [Stage::Upload, Stage::Filter, Stage::Backproject, Stage::Download]
             .map(|stage| !timings.get(stage).is_zero());
         assert_eq!(ran, [device.is_gpu(), true, true, device.is_gpu()]);
+    }
+}
+
+/// Those of the targets, and one whose arrays are on disk.
+fn every_place(folder: &std::path::Path) -> impl Iterator<Item = Device> {
+    targets::devices().map(|target| target.device.clone()).chain([Device::cpu().unwrap().cpu_on_disk(folder)])
+}
+
+#[test]
+fn elementwise_functions_match_f64() {
+    type Case = (fn(&mut Array, &Array) -> radonite::Result<()>, fn(f64, f64) -> f64);
+    let cases: [Case; 6] = [
+        (|x, _| x.exp(), |x, _| x.exp()),
+        (|x, _| x.abs(), |x, _| x.abs()),
+        (|x, _| x.abs().and_then(|()| x.sqrt()), |x, _| x.abs().sqrt()),
+        (|x, _| x.add_constant(2.0).and_then(|()| x.ln()), |x, _| (x + 2.0).ln()),
+        (Array::minimum, f64::min),
+        (Array::maximum, f64::max),
+    ];
+    let [x, y] = [1, 2].map(|seed| noise([5, 301, 203], seed) - 0.5);
+    for device in every_place(&std::env::temp_dir()) {
+        for (index, (change, formula)) in cases.into_iter().enumerate() {
+            let [mut changed, other] = [&x, &y].map(|values| Array::from_host(&device, values.view()).unwrap());
+            change(&mut changed, &other).unwrap();
+            let truth = Zip::from(&x).and(&y).map_collect(|&x, &y| formula(x.into(), y.into()));
+            assert_close(&changed.to_host().unwrap(), &truth, 1e-6, (&device, index));
+        }
+    }
+}
+
+#[test]
+fn regions_and_views_are_those_of_ndarray() {
+    let values = noise([6, 7, 300], 1);
+    for device in every_place(&std::env::temp_dir()) {
+        let mut array = Array::from_host(&device, values.view()).unwrap();
+        assert_eq!(array.select_views(&[4, 0, 4]).unwrap().to_host().unwrap(), values.select(Axis(0), &[4, 0, 4]));
+        for ranges in [[1..3, 0..7, 0..300], [1..3, 2..5, 0..300], [0..5, 2..5, 7..290]] {
+            let [z, y, x] = ranges.clone();
+            assert_eq!(array.region(ranges).unwrap().to_host().unwrap(), values.slice(s![z, y, x]), "{device}");
+        }
+        let (corner, mut truth) = (array.region([0..2, 0..3, 0..4]).unwrap(), values.clone());
+        array.set_region([4, 1, 296], &corner).unwrap();
+        truth.slice_mut(s![4.., 1..4, 296..]).assign(&values.slice(s![..2, ..3, ..4]));
+        assert_eq!(array.to_host().unwrap(), truth);
+        assert!(array.set_region([5, 1, 296], &corner).is_err() && array.select_views(&[6]).is_err());
+    }
+}
+
+#[test]
+fn a_kernel_of_the_users_own_runs_in_order_and_only_on_a_gpu() {
+    const SQUARE: &str = ".version 7.0\n.target sm_70\n.address_size 64
+        .visible .entry square(.param .u64 values) {
+            .reg .b32 %thread; .reg .b64 %at, %base; .reg .f32 %value;
+            ld.param.u64 %base, [values]; mov.u32 %thread, %tid.x; mad.wide.u32 %at, %thread, 4, %base;
+            ld.f32 %value, [%at]; mul.f32 %value, %value, %value; st.f32 [%at], %value; ret;
+        }";
+    for target in targets::devices() {
+        let mut array = Array::zeros(&target.device, [2, 4, 8]).unwrap();
+        array.fill(3.0).unwrap();
+        // SAFETY: each of the 64 threads takes one of the 64 elements.
+        let run = |address: u64| unsafe { target.device.run_kernel(SQUARE, "square", [1; 3], 64, address) };
+        assert_eq!(array.gpu_address().and_then(run).is_ok(), target.device.is_gpu());
+        assert_eq!(array.sum().unwrap(), 64.0 * target.pick(3.0, 9.0, 9.0));
     }
 }

@@ -117,7 +117,7 @@ fn every_solver_and_its_projector_take_what_they_state() {
                 let projector = target.projector(&scan, &grid).batch(BATCH).build().unwrap();
                 let problem = Problem::new(&projector, projections);
                 let problem = if is_weighted { problem.weights(projections) } else { problem };
-                let mut solver = settings.solver(algorithm, problem, views, &grid).unwrap();
+                let mut solver = settings.solver((algorithm, None), problem, (&scan, &grid)).unwrap();
                 solver.step().unwrap();
                 solver.step().unwrap();
             });

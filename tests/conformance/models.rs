@@ -252,7 +252,7 @@ fn every_solver_finds_the_attenuation_with_each_model() {
         for (target, &algorithm) in
             targets::devices().flat_map(|target| Algorithm::ALL.iter().map(move |name| (target, name)))
         {
-            if !algorithm.is_iterative() || algorithm == Algorithm::Mlem {
+            if !algorithm.is_iterative() || matches!(algorithm, Algorithm::Mlem | Algorithm::Mbir) {
                 continue;
             }
             let (settings, measured) = (SolverSettings::default(), target.upload(&chords));
@@ -260,7 +260,7 @@ fn every_solver_finds_the_attenuation_with_each_model() {
                 let projector = build(target, model, &scan, &grid);
                 // Like with like: the others have no approximate adjoint, which smooths.
                 let problem = Problem::new(&projector, &measured).exact_adjoint();
-                let mut solver = settings.solver(algorithm, problem, 96, &grid).unwrap();
+                let mut solver = settings.solver((algorithm, None), problem, (&scan, &grid)).unwrap();
                 // Their fixed steps are a fifth shorter.
                 let fourths = if model == Joseph || algorithm == Algorithm::Cgls { 4 } else { 5 };
                 Driver::iterations((settings.steps(algorithm).min(40) * fourths).div_ceil(4))

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::{ErrorKind, Write, stderr, stdout};
+use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use radonite::pipeline::{Warning, refuse_doubts};
@@ -52,6 +53,13 @@ pub fn progress_bar(action: &'static str) -> ProgressBar {
         .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
         .with_message(action)
         .with_finish(ProgressFinish::AndClear)
+}
+
+/// The same for work of unknown length.
+pub fn spinner(action: &'static str) -> ProgressBar {
+    let spinner = ProgressBar::new_spinner().with_message(action).with_finish(ProgressFinish::AndClear);
+    spinner.enable_steady_tick(Duration::from_millis(200));
+    spinner
 }
 
 pub fn shape(sides: [usize; 3]) -> String {

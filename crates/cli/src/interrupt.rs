@@ -39,7 +39,7 @@ fn end_if_overdue() {
         thread::sleep(GRACE / 10);
     }
     thread::sleep(GRACE);
-    console::note("error: cancelled; any finished slices are kept, and --resume goes on from them");
+    console::note("error: cancelled; any finished slices and checkpoints are kept, and --resume goes on from them");
     #[cfg(unix)]
     // SAFETY: it runs no exit handler, such as the GPU driver's, under the threads that are still at work.
     unsafe {

@@ -9,7 +9,7 @@ use crate::values::{self, one_of};
 #[derive(clap::Args, serde::Serialize)]
 #[command(next_help_heading = "Algorithm")]
 pub struct MethodFlags {
-    /// `fbp` is FDK on a cone beam. An option that the algorithm does not use is an error.
+    /// `fbp` is FDK on a cone beam, and `mbir` suits noisy or few views. An option that the algorithm does not use is an error.
     #[arg(long, default_value = "fbp", value_parser = one_of(Algorithm::ALL, Algorithm::name))]
     algorithm: Option<Algorithm>,
     /// The window on the ramp, from the sharpest to the smoothest [default: ramp]
@@ -52,7 +52,7 @@ pub struct MethodFlags {
     /// The entries that tabulate half of that kernel [default: 2047]
     #[arg(long, value_name = "N")]
     table_length: Option<usize>,
-    /// The most passes over the data [default: sirt and tv 100, mlem 50, cgls 20, os-sart 10]
+    /// The most passes over the data [default: sirt and tv 100, mlem 50, cgls 20, os-sart 10, mbir 200]
     #[arg(long, value_name = "N", value_parser = values::count)]
     iterations: Option<usize>,
     /// Stop once the residual is below this share of the data.
@@ -67,7 +67,7 @@ pub struct MethodFlags {
     /// Make os-sart divide by each ray's sum of squared weights, in place of their sum.
     #[arg(long)]
     row_normalized: bool,
-    /// The least value of a voxel, for every solver but cgls.
+    /// The least value of a voxel, for every solver but cgls [default: none; mbir 0]
     #[arg(long, value_name = "VALUE", allow_negative_numbers = true)]
     min: Option<f32>,
     /// The greatest value of a voxel, for every solver but cgls.
@@ -76,7 +76,19 @@ pub struct MethodFlags {
     /// How much tv smooths, as a multiple of a default that follows the data's scale [default: 1]
     #[arg(long, value_name = "FACTOR")]
     tv_strength: Option<f32>,
-    /// A solver's model of the rays; `auto` is the quickest that can serve [default: joseph]
+    /// How much mbir smooths, as a multiple of the strength that it chooses [default: 1]
+    #[arg(long, value_name = "FACTOR")]
+    strength: Option<f32>,
+    /// Make mbir heed outliers less, as from zingers or metal.
+    #[arg(long)]
+    robust: bool,
+    /// Make mbir also solve for an offset of each detector pixel, which would otherwise make a ring.
+    #[arg(long)]
+    ring_offsets: bool,
+    /// With --slices, solve from the rays of those and of N more on each side alone [default: all rays; mbir 8]
+    #[arg(long, value_name = "N")]
+    halo: Option<usize>,
+    /// A solver's model of the rays; `auto` is the quickest that can serve [default: joseph; mbir auto]
     #[arg(long, value_parser = one_of(ProjectorModel::ALL, ProjectorModel::name))]
     projector: Option<ProjectorModel>,
     /// A solver's rays along each side of a pixel [default: 1]

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use clap::builder::{ArgPredicate, Resettable};
 use radonite::io::Output;
-use radonite::pipeline::{Job, Plan, Ranks, Recipe, Summary};
+use radonite::pipeline::{Algorithm, Job, Plan, Ranks, Recipe, Summary};
 use radonite_geometry::Span;
 
 use crate::correction_flags::CorrectionFlags;
@@ -39,7 +39,7 @@ pub struct Reconstruct {
     /// Replace outputs that exist.
     #[arg(long)]
     overwrite: bool,
-    /// Go on from the slabs that an interrupted run of the same job finished.
+    /// Go on from the slabs or the checkpoint that an interrupted run of the same job left.
     #[arg(long)]
     resume: bool,
     /// Make every doubt about the data or the geometry an error.
@@ -127,7 +127,10 @@ impl Reconstruct {
     fn run_as(&self, ranks: Ranks, options: Vec<(String, String)>) -> Result {
         let (start, speaks) = (Instant::now(), ranks.rank() == 0);
         let job = self.job(ranks, options)?.resolve()?;
+        let is_choosing = speaks && job.algorithm() == Algorithm::Mbir;
+        let spinner = is_choosing.then(|| console::spinner("trying strengths on a few slices"));
         let plan = job.plan();
+        drop(spinner);
         if speaks {
             job.axis().inspect(|axis| console::note(format_args!("center: {axis}")));
             // The input's warnings may explain a refusal.
@@ -137,21 +140,29 @@ impl Reconstruct {
                 console::note(console::with_flags(format_args!("note: the file states a pixel of {note}")));
             }
             plan.iter().for_each(|plan| console::note(format_args!("plan: {plan}")));
+            for choices in plan.iter().filter_map(Plan::mbir_choices) {
+                console::note(format_args!("mbir: {choices}"));
+            }
+            for slices in plan.iter().filter_map(Plan::slices_with_halo) {
+                console::note(format_args!("note: --halo 8 would give a quicker preview, from {slices} slices"));
+            }
             for model in plan.iter().filter_map(Plan::quicker_projector) {
                 console::note(format_args!("note: --projector {model} would be much quicker on this scan"));
             }
         }
         let plan = plan?;
-        let (shape, doubts, summary) = (plan.shape(), plan.warnings().to_vec(), run_with_progress(plan, speaks)?);
+        let (shape, doubts, choices) = (plan.shape(), plan.warnings().to_vec(), plan.mbir_choices());
+        let summary = run_with_progress(plan, speaks)?;
         if !speaks {
             return Ok(());
         }
-        if self.resume {
+        if self.resume && summary.convergence.is_none_or(|end| end.resumed_steps == 0) {
             console::note(format_args!(
                 "resumed: {} of {} slices were finished already",
                 summary.resumed_slices, shape[0]
             ));
         }
+        summary.convergence.inspect(|convergence| console::note(format_args!("solver: {convergence}")));
         console::warn(summary.warnings());
         console::warn(summary.repairs());
         let seconds = start.elapsed().as_secs_f64();
@@ -162,6 +173,12 @@ impl Reconstruct {
                 "center": job.input().center(),
                 "repaired": summary.repaired,
                 "seconds": seconds,
+                "solver": summary.convergence.map(|end| serde_json::json!({
+                    "iterations": end.steps,
+                    "residual": end.residual,
+                    "stop": format!("{:?}", end.stop).to_lowercase(),
+                })),
+                "mbir": choices,
                 "doubts": console::doubts(&[doubts, summary.warnings()].concat()),
             }));
         }

@@ -22,9 +22,17 @@ pub enum Error {
     #[non_exhaustive]
     DiskFull { folder: PathBuf, needed: usize, free: usize },
     /// The job stopped part of the way, and can be resumed.
-    #[error("{cause}; {finished} of {slices} slices are kept, and {} goes on from them", Setting("resume"))]
+    #[error("{cause}; {}, and {} goes on from {}", kept(*.finished, *.slices), Setting("resume"), if *.finished == 0 { "it" } else { "them" })]
     #[non_exhaustive]
     Unfinished { cause: Box<Error>, finished: usize, slices: usize },
+}
+
+fn kept(finished: usize, slices: usize) -> String {
+    if finished == 0 {
+        "the solver's last checkpoint is kept".into()
+    } else {
+        format!("{finished} of {slices} slices are kept")
+    }
 }
 
 impl From<GeometryError> for Error {

@@ -1,20 +1,24 @@
 use std::borrow::Cow;
-use std::ops::{Bound, RangeBounds};
+use std::ops::{Bound, Range, RangeBounds};
+use std::path::Path;
 
+use radonite_algorithms::{Algorithm, Findings, TvScale};
 use radonite_device::Device;
 use radonite_geometry::{Setting, Span};
 use radonite_io::{CenterOrigin, Input, JobOutputs, Output};
 use radonite_preprocess::Corrections;
+use serde::Deserialize;
 
 use crate::budget::{check_room, free_memory};
 use crate::compute::Method;
 use crate::error::{Result, refuse};
-use crate::plan::{Plan, Task, Work, check_task};
+use crate::plan::{Means, Plan, Task, Work, check_task};
 use crate::ranks::Ranks;
 use crate::read::{Reading, Source};
 use crate::recipe::Recipe;
 use crate::resolve::{Checked, Checking, FoundAxis, Geometry, Request, bytes_to_find_axis, outside_warning};
 use crate::warning::Warning;
+use crate::write::folder_of;
 
 /// A reconstruction from disk to disk.
 ///
@@ -126,7 +130,8 @@ impl<'a> Job<'a> {
         Self { memory: Some(bytes), ..self }
     }
 
-    /// Goes on from the slabs that an earlier run finished, if any. It is an error if that was another job.
+    /// Goes on from the slabs that an earlier run finished or the checkpoint that it left, if any.
+    /// It is an error if that was another job.
     pub fn resume(self, resume: bool) -> Self {
         Self { resume, ..self }
     }
@@ -142,6 +147,7 @@ impl<'a> Job<'a> {
     }
 
     /// Checks a few rows of the frames, reads the flats and divides the work. Frames that do not belong are left out.
+    /// MBIR chooses its strength here, on a few slices.
     ///
     /// A job that cannot fit is refused here, with the figures.
     /// So is one from [`Self::new`] whose input leaves the axis open; [`place_axis`](crate::place_axis) finds it.
@@ -165,21 +171,53 @@ impl<'a> Job<'a> {
         // The record and the key name the projector that was chosen.
         let method = Method { interest: request.method.interest.clone(), ..work.task.method.clone() };
         let margins = work.task.margins.as_ref().map(|margins| margins.voxels);
-        let request = &Request { method, margins, input: Cow::Borrowed(input), ..request.clone() };
-        let mut doubts = [request.all_warnings(), of_work].concat();
-        let fingerprints = request.fingerprints()?;
+        let mut request = Request { method, margins, input: Cow::Borrowed(input), ..request.clone() };
+        let (doubts, fingerprints) = ([request.all_warnings(), of_work].concat(), request.fingerprints()?);
+        let (key, written) = (request.key(&work.task.slices, &fingerprints)?, work.task.written()?);
+        // A caller that opened the input has its warnings.
+        let is_news = |doubt: &&Warning| request.is_from_recipe || self.strict || !matches!(doubt, Warning::Input(_));
+        let of_resuming = work.unusable_checkpoints(&self.outputs[0].checkpoint_folder()).filter(|_| self.resume);
+        let warnings = doubts.iter().filter(is_news).cloned().chain(of_resuming).collect();
+        let mut plan = Plan::new(work, JobOutputs::new(self.outputs.clone(), self.resume), key, warnings, self.strict)?;
+
+        // Last, since it takes longest.
+        request.findings = self.findings(&plan.work)?;
+        plan.work.task.findings = request.findings;
         let provenance = request.provenance(&self.outputs[0], &fingerprints, &doubts, &self.devices)?;
-        let written = work.task.written()?;
         let described = |output: &Output| {
             let output = output.clone().placed_as(&written).made_from(provenance.clone());
             let output = output.more_options(request.axis.iter().flat_map(FoundAxis::options));
             input.length_unit().into_iter().fold(output, Output::length_unit)
         };
-        let outputs = JobOutputs::new(self.outputs.iter().map(described).collect(), self.resume);
-        let key = request.key(&work.task.slices, &fingerprints)?;
-        // A caller that opened the input has its warnings.
-        doubts.retain(|doubt| request.is_from_recipe || self.strict || !matches!(doubt, Warning::Input(_)));
-        Plan::new(work, outputs, key, doubts, self.strict)
+        plan.outputs = JobOutputs::new(self.outputs.iter().map(described).collect(), self.resume);
+        Ok(plan)
+    }
+
+    /// Those of the run that is resumed or of the record, if it has them. Another machine would find them a little
+    /// different.
+    fn findings(&self, work: &Work<'_>) -> Result<Findings> {
+        let earlier = JobOutputs::new(self.outputs.clone(), self.resume).earlier_run()?.map(|run| run.provenance);
+        let of_earlier = earlier.as_ref().and_then(|record| Findings::deserialize(record.get("chosen")?).ok());
+        let known = of_earlier.unwrap_or(self.request.findings);
+        if self.ranks.all(known != Findings::default())? {
+            return Ok(known);
+        }
+        let (corrections, folder) = (&work.workers[0].corrections, folder_of(&self.outputs[0]));
+        let open = |rows, memory| self.source(corrections.input_rows(rows)?, memory, false);
+        let found = work.findings(self.means(&folder), &open)?;
+        let is_of_first_release = earlier.is_some_and(|record| !record.contains_key("recipe"));
+        Ok(if is_of_first_release { Findings { tv: found.tv.map(TvScale::ignoring_noise), ..found } } else { found })
+    }
+
+    fn means<'m>(&'m self, folder: &'m Path) -> Means<'m> {
+        Means { devices: &self.devices, memory: self.budget(), ranks: self.ranks, folder: Some(folder) }
+    }
+
+    /// For these rows of the detector.
+    fn source(&self, rows: Range<usize>, memory: usize, watches_views: bool) -> Result<Source<'static>> {
+        let (corrections, interpolate_flats) = (self.request.corrections.clone(), self.request.interpolate_flats);
+        let reading = Reading { rows, corrections, interpolate_flats, watches_views };
+        Source::open(&self.request.input, reading, &self.devices[0], memory)
     }
 
     fn budget(&self) -> usize {
@@ -200,7 +238,7 @@ impl<'a> Job<'a> {
         Geometry { corrections, grid, slices }: Geometry,
         margins: Option<[usize; 3]>,
     ) -> Result<(Work<'static>, Vec<Warning>)> {
-        let (request, device, memory) = (&self.request, &self.devices[0], self.budget());
+        let (request, device) = (&self.request, &self.devices[0]);
         let mut method = request.method.clone();
         if request.corrections.extrapolates() {
             method.interest =
@@ -217,15 +255,10 @@ impl<'a> Job<'a> {
             refuse!("{problem}");
         }
         task.check_in_beam()?;
-        let reading = Reading {
-            rows: corrections.input_rows(task.rows(&task.slices))?,
-            corrections: request.corrections.clone(),
-            interpolate_flats: request.interpolate_flats,
-            watches_views: request.checked == Some(Checked::SomeViews),
-        };
+        let rows = corrections.input_rows(task.rows(&task.slices))?;
         drop(corrections);
-        let source = Source::open(&request.input, reading, device, memory)?;
-        let work = Work::new(task, source, &self.devices, memory, self.ranks)?;
+        let source = self.source(rows, self.budget(), request.checked == Some(Checked::SomeViews))?;
+        let work = Work::new(task, source, self.means(&folder_of(&self.outputs[0])))?;
         let mut warnings = work.warnings();
         warnings.extend(unseen_axis.map(Warning::Scan).filter(|warning| !work.warnings().contains(warning)));
         Ok((work, warnings))
@@ -262,6 +295,10 @@ impl Job<'_> {
         check_room(&format!("finding the axis, which {} would spare", Setting("center")), needed, memory)?;
         tracing::info!(needed, "finding the axis");
         FoundAxis::search(&self.devices[0], input, memory)
+    }
+
+    pub fn algorithm(&self) -> Algorithm {
+        self.request.method.algorithm
     }
 
     pub fn input(&self) -> &Input {

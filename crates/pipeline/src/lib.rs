@@ -33,7 +33,7 @@ pub use ranks::Ranks;
 pub use read::LineIntegrals;
 pub use recipe::Recipe;
 pub use resolve::{check_scan, place_axis, read_line_integrals, sweep_centers};
-pub use run::Summary;
+pub use run::{Convergence, Summary};
 pub use warning::Warning;
 
 #[doc(hidden)]

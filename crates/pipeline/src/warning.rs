@@ -15,6 +15,11 @@ pub enum Warning {
     Scan(radonite_geometry::Warning),
     /// The scan does not fit in memory, and this solver chooses its steps for each slab.
     SolvedInSlabs(Algorithm),
+    /// Only the rays near the wanted slices are used, and the slices that those cross.
+    #[non_exhaustive]
+    SolvedInPart { solved: usize, of: usize },
+    /// The run that is resumed divided its work otherwise, so the solver starts again.
+    CheckpointUnused,
     /// Something that a recipe's input leaves open.
     Input(radonite_io::Warning),
     /// A doubt about the axis that was found.
@@ -43,7 +48,14 @@ pub enum Warning {
 /// What `strict` makes of warnings: an error, unless they say nothing against the data or the geometry.
 pub fn refuse_doubts(warnings: &[Warning]) -> Result<()> {
     let is_doubt = |warning: &&Warning| {
-        !matches!(warning, Warning::SolvedInSlabs(_) | Warning::SettingDropped { .. } | Warning::RangeNotStored)
+        !matches!(
+            warning,
+            Warning::SolvedInSlabs(_)
+                | Warning::CheckpointUnused
+                | Warning::SolvedInPart { .. }
+                | Warning::SettingDropped { .. }
+                | Warning::RangeNotStored
+        )
     };
     let doubts: Vec<String> = warnings.iter().filter(is_doubt).map(Warning::to_string).collect();
     if !doubts.is_empty() {
@@ -64,6 +76,8 @@ impl Warning {
             Self::Input(warning) => warning.kind(),
             Self::Center(doubt) => doubt.kind(),
             Self::SolvedInSlabs(_) => "solved-in-slabs",
+            Self::SolvedInPart { .. } => "solved-in-part",
+            Self::CheckpointUnused => "checkpoint-unused",
             Self::RollDiffers { .. } => "center-roll-differs",
             Self::SettingDropped { .. } => "setting-dropped",
             Self::ChangedSinceRecord { .. } => "changed-since-record",
@@ -85,6 +99,15 @@ impl fmt::Display for Warning {
                 f,
                 "the scan does not fit in memory, so {algorithm} takes its steps on each slab by itself; until it has \
                  converged, the result differs a little from that of one run"
+            ),
+            Self::SolvedInPart { solved, of } => write!(
+                f,
+                "only {solved} of the {of} slices are solved for, from the rays near the wanted ones, which so differ a \
+                 little from a whole run's; {} {of} makes them the same",
+                Setting("halo")
+            ),
+            Self::CheckpointUnused => f.write_str(
+                "the solver starts again, since its checkpoint was made by another number of ranks or with more memory",
             ),
             Self::RollDiffers { found_degrees } => {
                 write!(

@@ -22,8 +22,8 @@ def reconstruct(
 ) -> None:
     """Reconstructs a scan of any size from disk to disk, as the command `radonite reconstruct` does.
 
-    Doubts come as warnings with a `kind`, and stand in the output's record. After Ctrl-C, finished slabs are kept for
-    `resume`.
+    Doubts come as warnings with a `kind`, and stand in the output's record. MBIR's choices and a solver's end go
+    to the logger `radonite`. After Ctrl-C, finished slabs and a solver's last checkpoint are kept for `resume`.
 
     Args:
         input: A scan file or an instrument's own. None takes the recipe's.
@@ -32,7 +32,7 @@ def reconstruct(
         device: One device, or several to share the slabs.
         memory: The bytes of host memory that the job may add to the process. Default: four fifths of what is free.
         overwrite: Replaces an output that exists.
-        resume: Goes on from the slabs that an interrupted run of the same job finished.
+        resume: Goes on from the slabs or the checkpoint that an interrupted run of the same job left.
         strict: Makes every doubt about the data or the geometry a ValueError.
         settings: Any of a recipe's, such as `algorithm="cgls"` or `slices=slice(10, 20)`. They replace those of
             `recipe`, and None returns one to its default.

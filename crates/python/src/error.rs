@@ -28,6 +28,12 @@ pub fn warn(py: Python<'_>, level: i32, warnings: impl IntoIterator<Item = impl 
     warnings.into_iter().try_for_each(|text| PyErr::warn(py, &category, &CString::new(with_keywords(text))?, level))
 }
 
+/// Tells the logger `radonite`, at the level INFO.
+pub fn log(py: Python<'_>, lines: impl IntoIterator<Item = impl Display>) -> PyResult<()> {
+    let logger = py.import("logging")?.call_method1("getLogger", ("radonite",))?;
+    lines.into_iter().try_for_each(|line| logger.call_method1("info", (line.to_string(),)).map(drop))
+}
+
 /// The same for doubts, each with its kind as the warning's attribute `kind`.
 pub fn warn_of(py: Python<'_>, level: i32, doubts: &[pipeline::Warning], keyword: fn(&str) -> String) -> PyResult<()> {
     for doubt in doubts {

@@ -10,7 +10,7 @@ use radonite::pipeline::{Job, Recipe};
 
 use crate::arguments::named_settings;
 use crate::device::Device;
-use crate::error::{Result, warn, warn_of};
+use crate::error::{Result, log, warn, warn_of};
 use crate::interrupt::{abandonable, stoppable};
 use crate::recipe::with_settings;
 
@@ -47,9 +47,11 @@ pub fn reconstruct(
             .plan()?)
     })?;
     warn_of(py, 2, plan.warnings(), str::to_owned)?;
+    log(py, plan.mbir_choices())?;
     let summary = stoppable(py, |must_stop| {
         Ok(plan.run_watched(|_| if must_stop() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })?)
     })?;
+    log(py, summary.convergence)?;
     warn_of(py, 2, &summary.warnings(), str::to_owned)?;
     Ok(warn(py, 2, summary.repairs())?)
 }

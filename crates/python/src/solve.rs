@@ -1,10 +1,10 @@
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use radonite::pipeline::Algorithm;
-use radonite::{Problem, Stop};
+use radonite::{Problem, Solver, Stop};
 
 use crate::arguments::{choice, named_settings};
-use crate::error::{Result, invalid};
+use crate::error::{Result, invalid, log};
 use crate::interrupt::watched;
 use crate::loan::{Loan, in_stream_order};
 use crate::projector::Projector;
@@ -56,7 +56,14 @@ pub fn solve(
         problem = weights.iter().fold(problem, Problem::weights);
         problem = start.iter().fold(problem, Problem::start);
 
-        let mut solver = settings.solver(algorithm, problem, projector.scan().shape()[0], projector.grid())?;
+        let (geometry, mut lines) = ((projector.scan(), projector.grid()), Vec::new());
+        let mut solver: Box<dyn Solver> = if algorithm == Algorithm::Mbir {
+            let mbir = settings.mbir(problem, geometry).build_watched(&mut || watch.signals())?;
+            lines.push(mbir.choices().to_string());
+            Box::new(mbir)
+        } else {
+            settings.solver((algorithm, None), problem, geometry)?
+        };
         let outcome = settings.driver(algorithm).run_watched(&mut *solver, |progress, residual| {
             let tell = |py: Python<'_>, callback: &Py<PyAny>| callback.call1(py, (progress.done, residual)).map(drop);
             watch.call(|py| parts.callback.iter().try_for_each(|callback| tell(py, callback)))
@@ -64,6 +71,9 @@ pub fn solve(
         if outcome.stop == Stop::Cancelled {
             return Ok(());
         }
+        let (steps, residual) = (outcome.residuals.len(), outcome.residuals.last().unwrap_or(&0.0));
+        lines.push(format!("residual {residual:.3e} after pass {steps}; {}", outcome.stop));
+        Python::attach(|py| log(py, lines))?;
         let result = out.output(device, &[])?;
         in_stream_order(device, &[out], || device.copy(solver.volume().view(), result))
     })

@@ -58,6 +58,7 @@ def problem(device: Device) -> tuple[Projector, truth.Floats]:
     [
         ("sirt", {"iterations": 60, "relaxation": 1.5}),
         ("os-sart", {"iterations": 10}),
+        ("mbir", {}),
         ("cgls", {"iterations": 10}),
         ("mlem", {"iterations": 10, "subsets": 5}),
         ("tv", {"iterations": 40, "tv_strength": 0.1}),
@@ -115,3 +116,19 @@ def test_the_quickstart_finds_the_head() -> None:
     names = runpy.run_path(str(Path(__file__).parents[3] / "examples/python/quickstart.py"))
     fdk, sart = (error(volume, names["head"]) for volume in names["volumes"].values())
     assert sart < fdk < 0.4
+
+
+def test_mbir_logs_its_choice_and_takes_its_settings(device, caplog):
+    scan = Scan("parallel", (1, 48), degrees=np.arange(0, 180, 3))
+    chords = 0.08 * np.sqrt(np.maximum(400 - (np.arange(48) - 23.5) ** 2, 0))
+    noisy = (chords + np.random.default_rng(0).normal(0, 0.05, scan.shape)).astype(np.float32)
+    projector = Projector(scan, device=device)
+    with caplog.at_level("INFO", "radonite"):
+        usual = solve(projector, noisy, "mbir")[0, 14:34, 14:34]
+    assert "noise" in caplog.messages[0] and "settled" in caplog.messages[1]
+    assert usual.mean() == pytest.approx(0.04, rel=0.03)
+    assert solve(projector, noisy, "mbir", strength=0.1)[0, 14:34, 14:34].std() > 2 * usual.std()
+    noisy[::7, 0, 20] -= 3
+    assert solve(projector, noisy, "mbir", robust=True, ring_offsets=True)[0, 14:34, 14:34].std() < 2 * usual.std()
+    with pytest.raises(ValueError, match="no use for"):
+        solve(projector, noisy, "tv", robust=True)

@@ -19,7 +19,7 @@ def test_a_released_call_still_means_the_same(line):
     released = inspect.signature(eval(f"lambda {arguments[:-1]}: None")).parameters
     now = {name: each for name, each in inspect.signature(item).parameters.items() if name != "self"}
     for place, then in enumerate(released.values()):
-        assert then.default is ... or now[then.name].default == then.default
+        assert then.default is ... or then.default is then.empty or now[then.name].default == then.default
         assert now[then.name].kind in (then.kind, then.POSITIONAL_OR_KEYWORD)
         assert then.kind == then.KEYWORD_ONLY or list(now)[place] == then.name
     assert all(each.default is not each.empty for name, each in now.items() if name not in released)

@@ -29,9 +29,10 @@
 
 pub use ndarray;
 pub use radonite_algorithms::{
-    Cgls, Composed, Diagonal, Driver, Fbp, FbpBuilder, FbpStream, Fourier, FourierBuilder, Gradient, Interpolation,
-    LinearOperator, Mlem, OsSart, Outcome, Problem, Progress, Scaled, Sirt, Solver, Stacked, Stop, Tv,
-    VolumeOfInterest, adjoint_mismatch, estimate_norm,
+    Cgls, Composed, ConjugateGradient, Diagonal, Driver, Fbp, FbpBuilder, FbpStream, Fista, Fourier, FourierBuilder,
+    Gradient, Interpolation, LinearOperator, Mbir, MbirBuilder, MbirChoices, Mlem, OsSart, Outcome, Owning, PrimalDual,
+    Problem, Progress, Scaled, Sirt, Solver, Stacked, State, Stop, Tv, VolumeOfInterest, adjoint_mismatch, data_terms,
+    estimate_norm, priors,
 };
 pub use radonite_device::{
     Array, ArrayMut, ArrayRef, Device, DeviceBuilder, Error, Precision, Result, Stage, Store, Timings,

@@ -1,8 +1,10 @@
 //! Operators made of others. Each derives its adjoint from theirs.
 
+use std::sync::Arc;
+
 use radonite_device::{Array, Device, Error, Result, Scratch, Store};
 
-use super::{LinearOperator, Way, directions_through_run, store_scaled};
+use super::{LinearOperator, Neighbours, Way, directions_through_run, store_scaled};
 
 /// The product `outer · inner`. It holds one array of the shape between them.
 pub struct Composed<Outer, Inner> {
@@ -56,6 +58,10 @@ impl<Outer: LinearOperator, Inner: LinearOperator> LinearOperator for Composed<O
 
     fn of_each_share(&self, own: f64) -> Vec<f64> {
         shares_of_either([&self.outer, &self.inner], own)
+    }
+
+    fn neighbours(&self) -> Option<Arc<dyn Neighbours>> {
+        self.outer.neighbours().or_else(|| self.inner.neighbours())
     }
 }
 
@@ -116,6 +122,10 @@ impl<A: LinearOperator> LinearOperator for Scaled<A> {
 
     fn of_each_share(&self, own: f64) -> Vec<f64> {
         self.operator.of_each_share(own)
+    }
+
+    fn neighbours(&self) -> Option<Arc<dyn Neighbours>> {
+        self.operator.neighbours()
     }
 }
 
@@ -199,6 +209,10 @@ impl<Upper: LinearOperator, Lower: LinearOperator> LinearOperator for Stacked<Up
 
     fn of_each_share(&self, own: f64) -> Vec<f64> {
         shares_of_either([&self.upper, &self.lower], own)
+    }
+
+    fn neighbours(&self) -> Option<Arc<dyn Neighbours>> {
+        self.upper.neighbours().or_else(|| self.lower.neighbours())
     }
 }
 

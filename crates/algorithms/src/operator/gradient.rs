@@ -4,7 +4,7 @@ use radonite_device::cuda::{Launch, Pointer};
 use radonite_device::{Array, Device, Error, Result, Store};
 use radonite_geometry::Grid;
 
-use super::{LinearOperator, Way, directions_through_run};
+use super::{LinearOperator, Stencil, Way, directions_through_run};
 
 /// Forward differences, per unit length. From `[z, y, x]` it makes `[3 z, y, x]`: the slopes along z, then y, then x.
 /// The last voxel of an axis has a slope of zero.
@@ -13,6 +13,7 @@ pub struct Gradient {
     device: Device,
     shape: [usize; 3],
     gains: [f32; 3],
+    stencil: Stencil,
 }
 
 /// `Differences` of `gradient.cu`.
@@ -32,27 +33,39 @@ radonite_device::twin!(Differences, DIFFERENCES);
 impl Gradient {
     /// The gradient of volumes on this grid.
     pub fn new(device: &Device, grid: &Grid) -> Self {
-        Self { device: device.clone(), shape: grid.shape(), gains: grid.voxel_size().map(|size| size.recip() as f32) }
+        let (shape, gains) = (grid.shape(), grid.voxel_size().map(|size| size.recip() as f32));
+        Self { device: device.clone(), shape, gains, stencil: Stencil { slices: shape[0], neighbours: None } }
+    }
+
+    /// The gradient of the volumes that an operator takes, on voxels of these `[z, y, x]` sizes.
+    pub(crate) fn in_domain(operator: &dyn LinearOperator, voxel_size: [f64; 3]) -> Result<Self> {
+        let mut gradient = Self::new(operator.device(), &Grid::new(operator.domain(), voxel_size)?);
+        gradient.stencil.neighbours = operator.neighbours();
+        Ok(gradient)
     }
 
     /// A bound on ‖∇‖², for step sizes.
-    #[doc(hidden)]
     pub fn squared_norm_bound(&self) -> f32 {
-        self.gains.iter().zip(self.shape).filter(|(_, side)| *side > 1).map(|(gain, _)| 4.0 * gain * gain).sum()
+        let has_slope = [self.stencil.has_several_slices(), self.shape[1] > 1, self.shape[2] > 1];
+        self.gains.iter().zip(has_slope).filter(|(_, has_slope)| *has_slope).map(|(gain, _)| 4.0 * gain * gain).sum()
     }
 
     /// Shortens each voxel's vector of three slopes to at most `radius`: the dual step of total variation.
-    #[doc(hidden)]
     pub fn limit_lengths(&self, field: &mut Array, radius: f32) -> Result<()> {
         field.view().expect_shape("field of slopes", self.range())?;
         if radius.is_nan() || radius < 0.0 {
             return Err(Error::Invalid(format!("radius must not be negative, but is {radius}")));
         }
+        self.stencil.run(&[], field, &|_, field| self.limit_in_memory(field, radius))
+    }
+
+    fn limit_in_memory(&self, field: &mut Array, radius: f32) -> Result<()> {
         if self.device.is_gpu() {
             return self.launch("limit_lengths", field, field, radius, Store::Set);
         }
-        let (along_z, rest) = field.view_mut().into_host_view()?.split_at(Axis(0), self.shape[0]);
-        let (along_y, along_x) = rest.split_at(Axis(0), self.shape[0]);
+        let slices = field.shape()[0] / 3;
+        let (along_z, rest) = field.view_mut().into_host_view()?.split_at(Axis(0), slices);
+        let (along_y, along_x) = rest.split_at(Axis(0), slices);
         self.device.in_threads(|| {
             Zip::from(along_z).and(along_y).and(along_x).par_for_each(|z, y, x| {
                 let length = [*z, *y, *x].map(f64::from).iter().map(|part| part * part).sum::<f64>().sqrt() as f32;
@@ -64,6 +77,11 @@ impl Gradient {
     }
 
     fn run(&self, way: Way, from: &Array, to: &mut Array, store: Store) -> Result<()> {
+        self.stencil.run(&[from], to, &|from, to| self.run_in_memory(way, from[0], to, store))
+    }
+
+    fn run_in_memory(&self, way: Way, from: &Array, to: &mut Array, store: Store) -> Result<()> {
+        let slices = from.shape()[0].min(to.shape()[0]);
         match (self.device.is_gpu(), way) {
             (true, Way::Forward) => return self.launch("gradient", from, to, 0.0, store),
             (true, _) => return self.launch("gradient_adjoint", to, from, 0.0, store),
@@ -73,7 +91,7 @@ impl Gradient {
         let (from, mut to) = (from.view().as_host()?, to.view_mut().into_host_view()?);
         self.device.in_threads(|| {
             for (axis, gain) in self.gains.into_iter().enumerate() {
-                let component = Slice::from(axis * self.shape[0]..(axis + 1) * self.shape[0]);
+                let component = Slice::from(axis * slices..(axis + 1) * slices);
                 let (axis, before, after) = (Axis(axis), Slice::from(..-1), Slice::from(1..));
                 if way == Way::Forward {
                     let slopes = to.slice_axis_mut(Axis(0), component).slice_axis_move(axis, before);

@@ -4,6 +4,7 @@ mod checks;
 mod combined;
 mod diagonal;
 mod gradient;
+mod stencil;
 mod subset;
 
 use std::sync::Arc;
@@ -15,7 +16,8 @@ pub use checks::{adjoint_mismatch, estimate_norm};
 pub use combined::{Composed, Scaled, Stacked};
 pub use diagonal::Diagonal;
 pub use gradient::Gradient;
-pub(crate) use subset::gather_views;
+pub(crate) use stencil::Stencil;
+pub use stencil::{Neighbours, stencil_bytes};
 
 /// A matrix A that is never stored, from arrays of shape `domain` to arrays of shape `range`.
 ///
@@ -67,6 +69,12 @@ pub trait LinearOperator: Send + Sync {
     #[doc(hidden)]
     fn of_each_share(&self, own: f64) -> Vec<f64> {
         vec![own]
+    }
+
+    /// Where the domain is such a share: the processes that hold the slices below and above it.
+    #[doc(hidden)]
+    fn neighbours(&self) -> Option<Arc<dyn Neighbours>> {
+        None
     }
 
     /// Whether it is a projector whose interpolation overshoots, so that a positive volume may give negative pixels.
@@ -159,6 +167,10 @@ macro_rules! forward_through {
 
             fn of_each_share(&self, own: f64) -> Vec<f64> {
                 A::of_each_share(self, own)
+            }
+
+            fn neighbours(&self) -> Option<Arc<dyn Neighbours>> {
+                A::neighbours(self)
             }
         }
     )*};

@@ -1,6 +1,8 @@
+use std::sync::Arc;
+
 use radonite_device::{Array, Device, Error, Result, Scratch, Store};
 
-use super::{LinearOperator, Way, directions_through_run, store_scaled};
+use super::{LinearOperator, Neighbours, Way, directions_through_run, store_scaled};
 
 /// Some views of an operator that has no quicker way than to compute them all.
 pub(super) struct Subset<'a, A: ?Sized> {
@@ -28,7 +30,7 @@ impl<'a, A: LinearOperator + ?Sized> Subset<'a, A> {
         let [all, chosen] = &mut *arrays;
         if way == Way::Forward {
             self.whole.apply(from, all, Store::Set)?;
-            gather_views(all, &self.views, chosen)?;
+            chosen.assign_views(all, &self.views)?;
             return store_scaled(1.0, chosen, to, store);
         }
         all.fill(0.0)?;
@@ -63,7 +65,7 @@ impl<A: LinearOperator + ?Sized> LinearOperator for Subset<'_, A> {
         norms.view().expect_shape("norms", self.range())?;
         let mut all = Array::zeros(self.device(), self.whole.range())?;
         self.whole.squared_row_norms(&mut all)?;
-        gather_views(&all, &self.views, norms)
+        norms.assign_views(&all, &self.views)
     }
 
     fn has_negative_weights(&self) -> bool {
@@ -73,12 +75,8 @@ impl<A: LinearOperator + ?Sized> LinearOperator for Subset<'_, A> {
     fn of_each_share(&self, own: f64) -> Vec<f64> {
         self.whole.of_each_share(own)
     }
-}
 
-/// Copies these indices of the first axis, in order.
-pub(crate) fn gather_views(all: &Array, views: &[usize], chosen: &mut Array) -> Result<()> {
-    let mut views = views.iter().enumerate();
-    views.try_for_each(|(index, &view)| {
-        all.device().copy(all.view().part(view..view + 1), chosen.view_mut().part(index..index + 1))
-    })
+    fn neighbours(&self) -> Option<Arc<dyn Neighbours>> {
+        self.whole.neighbours()
+    }
 }

@@ -7,7 +7,7 @@ use radonite_device::{Error, Result, named_variants};
 use radonite_geometry::Setting;
 
 pub use direct::DirectSettings;
-pub use solver::SolverSettings;
+pub use solver::{Findings, SolverSettings};
 
 /// A way to turn projections into a volume.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -28,17 +28,19 @@ pub enum Algorithm {
     Mlem,
     /// Least squares with total variation.
     Tv,
+    /// Model-based reconstruction, which takes its strength from the data.
+    Mbir,
 }
 
 named_variants!(Algorithm, "algorithm":
-    Fbp "fbp", Fourier "fourier", Sirt "sirt", OsSart "os-sart", Cgls "cgls", Mlem "mlem", Tv "tv");
+    Fbp "fbp", Fourier "fourier", Sirt "sirt", OsSart "os-sart", Cgls "cgls", Mlem "mlem", Tv "tv", Mbir "mbir");
 
 impl Algorithm {
     #[doc(hidden)]
     pub fn is_iterative(self) -> bool {
         match self {
             Self::Fbp | Self::Fourier => false,
-            Self::Sirt | Self::OsSart | Self::Cgls | Self::Mlem | Self::Tv => true,
+            Self::Sirt | Self::OsSart | Self::Cgls | Self::Mlem | Self::Tv | Self::Mbir => true,
         }
     }
 

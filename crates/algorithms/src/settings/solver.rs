@@ -6,8 +6,9 @@ use radonite_projector::{MAX_SUPERSAMPLING, ProjectorModel};
 use serde::{Deserialize, Serialize};
 
 use super::{Algorithm, unused};
+use crate::mbir::MOST_STRENGTH;
 use crate::solver::Arrays;
-use crate::{Cgls, Driver, Mlem, OsSart, Problem, Sirt, Solver, Tv};
+use crate::{Cgls, Driver, Mbir, MbirBuilder, MbirChoices, Mlem, OsSart, Problem, Sirt, Solver, Tv, TvScale};
 
 /// The settings of the solvers. `None` takes the default.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -33,12 +34,30 @@ pub struct SolverSettings {
     pub row_normalized: bool,
     /// The weight of the total variation, as a multiple of the default that follows the data's scale.
     pub tv_strength: Option<f32>,
+    /// The factor on the strength that MBIR chooses.
+    pub strength: Option<f32>,
+    /// Whether MBIR lets outliers pull less.
+    pub robust: bool,
+    /// Whether MBIR solves for an offset of each detector pixel.
+    pub ring_offsets: bool,
+    /// The slices beyond the wanted ones whose rays are used.
+    pub halo: Option<usize>,
+}
+
+/// What a solver would take from its own problem, where a job has taken it from the whole scan.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "each is named after its algorithm")]
+pub struct Findings {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mbir: Option<MbirChoices>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tv: Option<TvScale>,
 }
 
 impl SolverSettings {
     /// The names of those that are given, and that the algorithm has no use for.
     pub fn unused(&self, algorithm: Algorithm) -> Vec<&'static str> {
-        use Algorithm::{Cgls, Mlem, OsSart, Sirt, Tv};
+        use Algorithm::{Cgls, Mbir, Mlem, OsSart, Sirt, Tv};
         // Taken apart, so that a new setting cannot be forgotten.
         let Self {
             iterations,
@@ -51,6 +70,10 @@ impl SolverSettings {
             relaxation,
             row_normalized,
             tv_strength,
+            strength,
+            robust,
+            ring_offsets,
+            halo,
         } = *self;
         let iterates = algorithm.is_iterative();
         unused([
@@ -64,6 +87,10 @@ impl SolverSettings {
             ("relaxation", relaxation.is_some(), matches!(algorithm, Sirt | OsSart)),
             ("row_normalized", row_normalized, algorithm == OsSart),
             ("tv_strength", tv_strength.is_some(), algorithm == Tv),
+            ("strength", strength.is_some(), algorithm == Mbir),
+            ("robust", robust, algorithm == Mbir),
+            ("ring_offsets", ring_offsets, algorithm == Mbir),
+            ("halo", halo.is_some(), iterates),
         ])
     }
 
@@ -80,6 +107,10 @@ impl SolverSettings {
             Algorithm::Cgls => Self { iterations: Some(20), ..common },
             Algorithm::Mlem => Self { iterations: Some(50), subsets: Some(1), ..common },
             Algorithm::Tv => Self { iterations: Some(100), tv_strength: Some(1.0), ..common },
+            Algorithm::Mbir => {
+                let projector = Some(ProjectorModel::Auto);
+                Self { iterations: Some(200), projector, min: Some(0.0), strength: Some(1.0), ..common }
+            }
         }
     }
 
@@ -110,7 +141,10 @@ impl SolverSettings {
         require("tv_strength", self.tv_strength, "be finite and not negative", |factor| {
             factor.is_finite() && factor >= 0.0
         })?;
-        let Some([low, high]) = self.bounds() else { return Ok(()) };
+        require("strength", self.strength, format_args!("be 0 to {MOST_STRENGTH}"), |factor| {
+            (0.0..=MOST_STRENGTH).contains(&factor)
+        })?;
+        let Some([low, high]) = self.bounds_of(algorithm) else { return Ok(()) };
         let (min, max) = (Setting("min"), Setting("max"));
         if !low.lt(&high) {
             return Err(Error::Invalid(format!("{min} must be below {max}, but they are {low} and {high}")));
@@ -127,10 +161,14 @@ impl SolverSettings {
         self.min.or(self.max).map(|_| [self.min.unwrap_or(f32::NEG_INFINITY), self.max.unwrap_or(f32::INFINITY)])
     }
 
+    fn bounds_of(&self, algorithm: Algorithm) -> Option<[f32; 2]> {
+        Self { min: self.min.or(Self::defaults(algorithm, 1).min), ..*self }.bounds()
+    }
+
     /// The projector's model for this geometry, which is never `Auto`.
     pub fn model(&self, algorithm: Algorithm, scan: &Scan, grid: &Grid) -> ProjectorModel {
         let (subsets, supersampling) = (self.subset_count(algorithm, scan.shape()[0]), self.supersampling.unwrap_or(1));
-        match self.projector.unwrap_or_default() {
+        match self.projector.or(Self::defaults(algorithm, 1).projector).unwrap_or_default() {
             ProjectorModel::Auto if self.needs_joseph(algorithm) => ProjectorModel::Joseph,
             model => model.chosen(scan, grid, supersampling, subsets),
         }
@@ -143,6 +181,7 @@ impl SolverSettings {
     /// A model with which the solver would be much quicker, if none was asked for.
     pub fn quicker_model(&self, algorithm: Algorithm, scan: &Scan, grid: &Grid) -> Option<ProjectorModel> {
         let is_free = algorithm.is_iterative()
+            && algorithm != Algorithm::Mbir
             && self.projector.is_none()
             && !self.needs_joseph(algorithm)
             && self.supersampling.unwrap_or(1) == 1;
@@ -169,23 +208,31 @@ impl SolverSettings {
             Algorithm::Cgls => Cgls::arrays(),
             Algorithm::Mlem => Mlem::arrays(subsets, has_weights),
             Algorithm::Tv => Tv::arrays(),
+            Algorithm::Mbir => Mbir::arrays(self.robust, self.ring_offsets),
         }
     }
 
-    /// The problem within the bounds.
-    pub fn bound<'a>(&self, problem: Problem<'a>) -> Problem<'a> {
-        self.bounds().map_or(problem, |[low, high]| problem.bounds(low, high))
+    /// The problem within the bounds. It keeps its own if none are given.
+    fn bound<'a>(&self, algorithm: Algorithm, problem: Problem<'a>) -> Problem<'a> {
+        self.bounds().and(self.bounds_of(algorithm)).map_or(problem, |[low, high]| problem.bounds(low, high))
     }
 
-    /// The solver of a problem that has this many views, on voxels like those of `grid`.
+    /// MBIR of a problem that has this geometry.
+    pub fn mbir<'a>(&self, problem: Problem<'a>, (scan, grid): (&Scan, &Grid)) -> MbirBuilder<'a> {
+        Mbir::builder(&self.bound(Algorithm::Mbir, problem), scan, grid)
+            .strength(self.strength.unwrap_or(1.0))
+            .robust(self.robust)
+            .ring_offsets(self.ring_offsets)
+    }
+
+    /// The solver of a problem that has this geometry. TV finds its own scale unless it is given one.
     pub fn solver<'a>(
         &self,
-        algorithm: Algorithm,
+        (algorithm, tv_scale): (Algorithm, Option<TvScale>),
         problem: Problem<'a>,
-        views: usize,
-        grid: &Grid,
-    ) -> Result<Box<dyn Solver + 'a>> {
-        let (problem, subsets) = (&self.bound(problem), self.subset_count(algorithm, views));
+        (scan, grid): (&Scan, &Grid),
+    ) -> Result<Box<dyn Solver + Send + 'a>> {
+        let (problem, subsets) = (&self.bound(algorithm, problem), self.subset_count(algorithm, scan.shape()[0]));
         let relaxation = self.relaxation.unwrap_or(1.0);
         Ok(match algorithm {
             Algorithm::Fbp | Algorithm::Fourier => {
@@ -199,8 +246,10 @@ impl SolverSettings {
             Algorithm::Cgls => Box::new(Cgls::new(problem)?),
             Algorithm::Mlem => Box::new(Mlem::new(problem, subsets)?),
             Algorithm::Tv => {
-                Box::new(Tv::new(problem)?.strength(self.tv_strength.unwrap_or(1.0))?.voxel_size(grid.voxel_size())?)
+                let tv = Tv::with_scale(problem, tv_scale)?.strength(self.tv_strength.unwrap_or(1.0))?;
+                Box::new(tv.voxel_size(grid.voxel_size())?)
             }
+            Algorithm::Mbir => Box::new(self.mbir(*problem, (scan, grid)).build()?),
         })
     }
 

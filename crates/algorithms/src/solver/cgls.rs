@@ -1,8 +1,9 @@
 use radonite_device::{Array, Error, Result, Store};
 
-use super::problem::{multiply_by, weighted_dot};
 use super::subsets::missed;
-use super::{Arrays, Problem, Solver};
+use super::{Arrays, Solver, State, volume_in};
+use crate::Problem;
+use crate::problem::{multiply_by, non_negative, weighted_dot};
 
 /// Conjugate gradients on the least-squares problem. It converges in tens of steps, and then fits the noise.
 pub struct Cgls<'a> {
@@ -13,8 +14,11 @@ pub struct Cgls<'a> {
     direction: Array,
     residual: Array,
     image: Array,
-    /// The lengths of the last descent, and of the last direction before it was scaled.
-    last_lengths: Option<[f64; 2]>,
+    /// The lengths of the last descent, and of the last direction before it was scaled. Zero at a start.
+    last_lengths: [f64; 2],
+    damping: f32,
+    /// What the damping draws the volume towards, if there is any.
+    center: Option<Array>,
     squared_scale: f64,
 }
 
@@ -44,10 +48,43 @@ impl<'a> Cgls<'a> {
             direction: problem.new_volume()?,
             residual,
             image: problem.new_projections(operator.range())?,
-            last_lengths: None,
+            last_lengths: [0.0; 2],
+            damping: 0.0,
+            center: None,
             squared_scale: problem.squared_scale()?,
         })
     }
+
+    /// Adds ½ `weight` ‖x − c‖² to the cost. The centre c is zero until [`Self::restart`], and takes one more volume.
+    pub fn damping(mut self, weight: f32) -> Result<Self> {
+        self.center = Some(self.problem.new_volume()?);
+        self.set_weight(weight).map(|()| self)
+    }
+
+    /// Goes on from the current volume with these line integrals and, if one is given, a new centre of the damping.
+    /// It takes one projection and allocates nothing, so it suits the inner solve of ADMM.
+    pub fn restart(&mut self, measured: &Array, center: Option<&Array>) -> Result<()> {
+        if let Some(center) = center {
+            self.center.as_mut().ok_or_else(undamped)?.assign(center)?;
+        }
+        // Assigning checks the array before anything is lost.
+        self.image.assign(measured)?;
+        self.problem.operator.apply(&self.volume, &mut self.residual, Store::Set)?;
+        self.residual.combine(-1.0, 1.0, measured)?;
+        self.squared_scale = Problem { measured, ..self.problem }.squared_scale()?;
+        self.last_lengths = [0.0; 2];
+        Ok(())
+    }
+
+    /// ⟨c − x, `other`⟩, times the damping.
+    fn damped_dot(&self, other: &Array) -> Result<f64> {
+        let Some(center) = &self.center else { return Ok(0.0) };
+        Ok(f64::from(self.damping) * self.problem.over_volume(center.dot(other)? - self.volume.dot(other)?))
+    }
+}
+
+fn undamped() -> Error {
+    Error::Invalid("this CGLS has no damping; build it with `damping`".into())
 }
 
 impl Solver for Cgls<'_> {
@@ -56,31 +93,49 @@ impl Solver for Cgls<'_> {
         self.image.assign(&self.residual)?;
         multiply_by(&mut self.image, weights)?;
         operator.apply_adjoint(&self.image, &mut self.descent, Store::Set)?;
+        if let Some(center) = &self.center {
+            self.descent.add_scaled(self.damping, center)?;
+            self.descent.add_scaled(-self.damping, &self.volume)?;
+        }
         multiply_by(&mut self.descent, mask)?;
         let descent = self.problem.volume_norm(&self.descent)?;
         // A shorter descent has no inverse in `f32`, and nothing is left to gain along it.
         if descent > 1e-36 {
-            let kept = self.last_lengths.map_or(0.0, |[last, direction]| descent / last * direction / last);
+            let [last, direction] = self.last_lengths;
+            let kept = if last > 0.0 { descent / last * direction / last } else { 0.0 };
             self.direction.combine(kept as f32, descent.recip() as f32, &self.descent)?;
             let length = self.problem.volume_norm(&self.direction)?;
             self.direction.scale(length.recip() as f32)?;
-            self.last_lengths = Some([descent, length * descent]);
+            self.last_lengths = [descent, length * descent];
 
             // The exact minimum along the direction, so that rounding cannot make the residual rise.
             operator.apply(&self.direction, &mut self.image, Store::Set)?;
-            let curvature = weighted_dot(&self.image, &self.image, weights)?.max(f64::MIN_POSITIVE);
-            let step = (weighted_dot(&self.residual, &self.image, weights)? / curvature) as f32;
+            let curvature = weighted_dot(&self.image, &self.image, weights)? + f64::from(self.damping);
+            let slope = weighted_dot(&self.residual, &self.image, weights)? + self.damped_dot(&self.direction)?;
+            let step = (slope / curvature.max(f64::MIN_POSITIVE)) as f32;
             self.volume.add_scaled(step, &self.direction)?;
             self.residual.add_scaled(-step, &self.image)?;
         }
         Ok((weighted_dot(&self.residual, &self.residual, weights)? / self.squared_scale).sqrt())
     }
 
-    fn volume(&self) -> &Array {
-        &self.volume
+    volume_in!(volume);
+
+    fn cost(&self) -> Result<f64> {
+        let damped = self.center.as_ref().map_or(Ok(0.0), |center| -> Result<f64> {
+            Ok(self.damped_dot(center)? - self.damped_dot(&self.volume)?)
+        })?;
+        Ok(0.5 * (weighted_dot(&self.residual, &self.residual, self.problem.weights)? + damped))
     }
 
-    fn into_volume(self) -> Array {
-        self.volume
+    fn state(&mut self) -> Result<State<'_>> {
+        let arrays = [&mut self.volume, &mut self.direction, &mut self.residual].into_iter().chain(&mut self.center);
+        Ok(State::new(arrays, self.last_lengths.iter_mut().chain([&mut self.squared_scale])))
+    }
+
+    fn set_weight(&mut self, weight: f32) -> Result<()> {
+        self.center.as_ref().ok_or_else(undamped)?;
+        (self.damping, self.last_lengths) = (non_negative("the damping", weight)?, [0.0; 2]);
+        Ok(())
     }
 }

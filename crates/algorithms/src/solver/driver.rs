@@ -1,3 +1,4 @@
+use std::fmt;
 use std::ops::ControlFlow;
 
 use radonite_device::{Error, Result};
@@ -33,6 +34,19 @@ pub enum Stop {
     Tolerance,
     /// The watcher asked for it. The volume is that of the last whole step.
     Cancelled,
+    /// The solver found that further steps would hardly change the volume.
+    Converged,
+}
+
+impl fmt::Display for Stop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Iterations => "stopped at the limit of iterations",
+            Self::Tolerance => "stopped below the tolerance",
+            Self::Cancelled => "cancelled",
+            Self::Converged => "stopped because the volume had settled",
+        })
+    }
 }
 
 impl Driver {
@@ -69,6 +83,8 @@ impl Driver {
                 outcome.stop = Stop::Cancelled;
             } else if residual < self.tolerance {
                 outcome.stop = Stop::Tolerance;
+            } else if solver.has_converged() {
+                outcome.stop = Stop::Converged;
             }
         }
         finite(solver.volume().sum()?, outcome.residuals.len())?;

@@ -1,8 +1,9 @@
 use radonite_device::{Array, Error, Result, Store};
 
-use super::problem::{multiply_by, weighted_dot};
 use super::subsets::{Subset, largest_column_sums};
-use super::{Arrays, Problem, Solver};
+use super::{Arrays, Solver, State, volume_in};
+use crate::Problem;
+use crate::problem::{multiply_by, weighted_dot};
 
 /// Maximum-likelihood expectation maximisation: x ← x · Aᵀ(b / A x) / Aᵀ 1, with ordered subsets.
 ///
@@ -50,7 +51,7 @@ impl<'a> Mlem<'a> {
             let Subset { operator, rays, .. } = &mut subsets[0];
             operator.apply(&volume, rays, Store::Set)?;
             volume.scale(largest / rays.largest_magnitude()?.max(f32::MIN_POSITIVE))?;
-        } else if volume.largest_magnitude()? == 0.0 {
+        } else if problem.largest_voxel(&volume)? == 0.0 {
             return Err(Error::Invalid("MLEM cannot start from a volume with no positive value".into()));
         }
         let with_ratios =
@@ -91,11 +92,26 @@ impl Solver for Mlem<'_> {
         Ok((squared / self.squared_scale).sqrt())
     }
 
-    fn volume(&self) -> &Array {
-        &self.volume
+    volume_in!(volume);
+
+    /// The Kullback-Leibler divergence, Σ w (b ln(b / A x) − b + A x).
+    fn cost(&self) -> Result<f64> {
+        let (mut projected, mut measured) =
+            (self.problem.projections_of(&self.volume)?, self.problem.measured.duplicate()?);
+        projected.clamp(self.least_projection.max(f32::MIN_POSITIVE), f32::INFINITY)?;
+        measured.clamp(0.0, f32::INFINITY)?;
+        let mut terms = measured.duplicate()?;
+        terms.divide(&projected)?;
+        terms.clamp(f32::MIN_POSITIVE, f32::INFINITY)?;
+        terms.ln()?;
+        terms.add_constant(-1.0)?;
+        terms.multiply(&measured)?;
+        terms.add_scaled(1.0, &projected)?;
+        multiply_by(&mut terms, self.problem.weights)?;
+        terms.sum()
     }
 
-    fn into_volume(self) -> Array {
-        self.volume
+    fn state(&mut self) -> Result<State<'_>> {
+        Ok(State::new([&mut self.volume], []))
     }
 }

@@ -1,9 +1,10 @@
 use radonite_device::{Array, Error, Result, Store};
 
-use super::problem::{multiply_by, weighted_dot};
 use super::stability::{Growth, excess_gain, least_sum};
 use super::subsets::{Subset, largest_column_sums};
-use super::{Arrays, Problem, Solver};
+use super::{Arrays, Solver, State, volume_in};
+use crate::Problem;
+use crate::problem::{multiply_by, weighted_dot};
 
 /// A ray that only grazes the volume counts as no shorter than this share of the longest, lest its noise be blown up.
 const SHORTEST_RAY: f32 = 0.02;
@@ -110,12 +111,14 @@ impl Solver for OsSart<'_> {
         self.growth.check((squared / self.squared_scale).sqrt() / f64::from(self.relaxation))
     }
 
-    fn volume(&self) -> &Array {
-        &self.volume
+    volume_in!(volume);
+
+    fn cost(&self) -> Result<f64> {
+        self.problem.least_squares_cost(&self.volume)
     }
 
-    fn into_volume(self) -> Array {
-        self.volume
+    fn state(&mut self) -> Result<State<'_>> {
+        Ok(State::new([&mut self.volume], []))
     }
 }
 
@@ -154,11 +157,13 @@ impl Solver for Sirt<'_> {
         self.0.step()
     }
 
-    fn volume(&self) -> &Array {
-        self.0.volume()
+    volume_in!(0.volume);
+
+    fn cost(&self) -> Result<f64> {
+        self.0.cost()
     }
 
-    fn into_volume(self) -> Array {
-        self.0.into_volume()
+    fn state(&mut self) -> Result<State<'_>> {
+        self.0.state()
     }
 }

@@ -1,8 +1,10 @@
 //! Keeps the solvers with a fixed step from diverging, and says so if they still do.
 
-use radonite_device::{Error, Result};
+use radonite_device::{Array, Error, Result, Store};
 
-use crate::LinearOperator;
+use super::missed;
+use crate::problem::multiply_by;
+use crate::{LinearOperator, Problem};
 
 /// By how much Aᵀ A may amplify a fine pattern more than an even volume, from which steps are sized.
 pub(super) fn excess_gain(operator: &dyn LinearOperator) -> f32 {
@@ -19,6 +21,35 @@ pub(super) fn excess_gain(operator: &dyn LinearOperator) -> f32 {
 /// cancel the others, so a small sum does not mean small weights.
 pub(super) fn least_sum(operator: &dyn LinearOperator, otherwise: f32) -> f32 {
     if operator.has_negative_weights() { 0.25 } else { otherwise }
+}
+
+/// A bound on the eigenvalues of Aᵀ W A within the mask. The arrays are working memory.
+pub(super) fn greatest_gain(problem: &Problem<'_>, volume: &mut Array, rays: &mut Array) -> Result<f32> {
+    const POWER_STEPS: usize = 4;
+    /// The power method falls short.
+    const MARGIN: f64 = 1.1;
+    problem.fill_support(volume)?;
+    let mut length = problem.volume_norm(volume)?;
+    for _ in 0..POWER_STEPS {
+        if length == 0.0 {
+            return Err(missed());
+        }
+        volume.scale(length.recip() as f32)?;
+        problem.operator.apply(volume, rays, Store::Set)?;
+        multiply_by(rays, problem.weights)?;
+        problem.operator.apply_adjoint(rays, volume, Store::Set)?;
+        multiply_by(volume, problem.mask)?;
+        length = problem.volume_norm(volume)?;
+    }
+    Ok((MARGIN * length) as f32 * excess_gain(problem.operator))
+}
+
+/// max |Aᵀ W b|, the steepest slope of least squares at zero. The arrays are working memory.
+pub(super) fn steepest_slope(problem: &Problem<'_>, volume: &mut Array, rays: &mut Array) -> Result<f32> {
+    rays.assign(problem.measured)?;
+    multiply_by(rays, problem.weights)?;
+    problem.operator.apply_adjoint(rays, volume, Store::Set)?;
+    problem.largest_voxel(volume)
 }
 
 /// Watches a solver's relative residuals.

@@ -2,10 +2,8 @@
 
 use radonite_device::{Array, Error, Result, Store};
 
-use super::Problem;
 use super::stability::least_sum;
-use crate::LinearOperator;
-use crate::operator::gather_views;
+use crate::{LinearOperator, Problem};
 
 pub(super) struct Subset<'a> {
     pub(super) operator: Box<dyn LinearOperator + 'a>,
@@ -51,7 +49,7 @@ impl<'a> Subset<'a> {
                     return Ok(Part::Whole(whole));
                 }
                 let mut copy = new_part()?;
-                gather_views(whole, &views, &mut copy).map(|()| Part::Copied(copy))
+                copy.assign_views(whole, &views).map(|()| Part::Copied(copy))
             };
             let operator =
                 if count == 1 { Box::new(problem.operator) } else { problem.operator.select_views(&views)? };
@@ -106,6 +104,6 @@ pub(super) fn largest_column_sums(
     largest.clamp(least_sum(problem.operator, 1e-4) * most, f32::INFINITY)
 }
 
-pub(super) fn missed() -> Error {
+pub(crate) fn missed() -> Error {
     Error::Invalid("no ray crosses the volume; check the geometry, the mask and the ray weights".into())
 }

@@ -1,11 +1,12 @@
 //! Times one row, and checks what it computed.
 
+use std::cell::Cell;
 use std::time::Instant;
 
 use radonite::ndarray::{Array3, s};
 use radonite::{
-    Array, ArrayMut, ArrayRef, Cgls, Device, Driver, Fbp, Fourier, Precision, Problem, Projector, ProjectorBuilder,
-    Sirt, Solver, Store, Timings,
+    Array, ArrayMut, ArrayRef, Cgls, Device, Driver, Fbp, Fourier, Mbir, Precision, Problem, Projector,
+    ProjectorBuilder, Sirt, Solver, Store, Timings,
 };
 use radonite_device::host_array;
 
@@ -31,7 +32,9 @@ pub fn measure(device: &Device, row: &Workload, precision: Precision) -> Result<
     let (from, to) =
         if row.task == Task::Forward { (grid.shape(), scan.shape()) } else { (scan.shape(), grid.shape()) };
     let stacked = |[length, rows, columns]: [usize; 3]| [row.members * length, rows, columns];
-    let input = device.in_threads(|| random::array(stacked(from)))?;
+    // How long MBIR takes depends on the data.
+    let make = || if row.task == Task::Mbir { random::noisy_head(&scan, &grid) } else { random::array(stacked(from)) };
+    let (input, steps) = (device.in_threads(make)?, Cell::new(0));
     let mut output = host_array("the workload's output", stacked(to))?;
     let builder = Projector::builder(device, &scan, &grid).model(row.model).precision(precision);
     let mut time = |work: &dyn Fn(ArrayRef<'_>, ArrayMut<'_>) -> radonite::Result<()>| {
@@ -54,13 +57,15 @@ pub fn measure(device: &Device, row: &Workload, precision: Precision) -> Result<
             let projector = builder.build()?;
             time(&|from, to| projector.adjoint_batch_into(from, to, Store::Set))?
         }
-        Task::Sirt | Task::Cgls => time(&|from, to| solve(row.task, &builder, from, to))?,
+        Task::Sirt | Task::Cgls | Task::Mbir => {
+            time(&|from, to| solve(row.task, &builder, from, to).map(|count| steps.set(count)))?
+        }
     };
 
     // The last member stands for a batch.
     let last = row.members - 1;
     let (input, output) = (input.slice(s![last * from[0].., .., ..]), output.slice(s![last * to[0].., .., ..]));
-    let (samples, iterates) = (truth::samples(row, to), matches!(row.task, Task::Sirt | Task::Cgls));
+    let (samples, iterates) = (truth::samples(row, to), steps.get() > 0);
     let truth: Vec<f64> = if iterates {
         // Twenty iterations in `f64` would take days, so exact precision stands in for it.
         let mut exact = host_array("the exact result", to)?;
@@ -70,7 +75,7 @@ pub fn measure(device: &Device, row: &Workload, precision: Precision) -> Result<
         truth::at(&samples, row, (&scan, &grid), input)?
     };
     let errors = samples.iter().zip(&truth).map(|(&index, truth)| f64::from(output[index]) - truth);
-    let passes = if iterates { 2 * ITERATIONS } else { row.members };
+    let passes = if iterates { 2 * steps.get() } else { row.members };
     let updates = (passes * scan.shape()[0]) as f64 * grid.shape().iter().product::<usize>() as f64;
     Ok(Measurement {
         milliseconds: seconds * 1e3,
@@ -80,21 +85,25 @@ pub fn measure(device: &Device, row: &Workload, precision: Precision) -> Result<
     })
 }
 
-/// With all of its set-up.
+/// With all of its set-up. Returns the count of its steps.
 fn solve(
     task: Task,
     builder: &ProjectorBuilder,
     projections: ArrayRef<'_>,
     volume: ArrayMut<'_>,
-) -> radonite::Result<()> {
+) -> radonite::Result<usize> {
     let projector = builder.build()?;
     let (device, mut measured) = (projector.device(), Array::zeros(projector.device(), projections.shape())?);
     device.copy(projections, measured.view_mut())?;
     let problem = Problem::new(&projector, &measured);
-    let mut solver: Box<dyn Solver> =
-        if task == Task::Sirt { Box::new(Sirt::new(&problem)?) } else { Box::new(Cgls::new(&problem)?) };
-    Driver::iterations(ITERATIONS).run(&mut *solver)?;
-    device.copy(solver.volume().view(), volume)
+    let (mut solver, most): (Box<dyn Solver>, _) = match task {
+        Task::Sirt => (Box::new(Sirt::new(&problem)?), ITERATIONS),
+        Task::Mbir => (Box::new(Mbir::builder(&problem, projector.scan(), projector.grid()).build()?), 200),
+        _ => (Box::new(Cgls::new(&problem)?), ITERATIONS),
+    };
+    let outcome = Driver::iterations(most).run(&mut *solver)?;
+    device.copy(solver.volume().view(), volume)?;
+    Ok(outcome.residuals.len())
 }
 
 fn norm(values: impl Iterator<Item = f64>) -> f64 {

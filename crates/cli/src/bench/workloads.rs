@@ -13,6 +13,7 @@ pub enum Task {
     Adjoint,
     Sirt,
     Cgls,
+    Mbir,
 }
 
 /// Where a row runs, and where its arrays start and end.
@@ -108,6 +109,7 @@ pub const WORKLOADS: &[Workload] = {
         planes(row("L-adjoint-planes", Adjoint, Gpu, laminography)),
         extra(row("L-adjoint", Adjoint, Gpu, laminography)),
         planes(row("IR-cgls-planes", Cgls, Gpu, || laboratory(512, 512))),
+        planes(row("IR-mbir", Mbir, Gpu, || laboratory(512, 512))),
         fourier(row("P-forward-fourier", Forward, Gpu, || parallel(2048, 64))),
         fourier(row("P-adjoint-fourier", Adjoint, Gpu, || parallel(2048, 64))),
         fourier(row("P-slice-forward-fourier", Forward, Gpu, || parallel(2048, 1))),
@@ -132,6 +134,7 @@ pub const WORKLOADS: &[Workload] = {
         row("KR-adjoint", Adjoint, Cpu, || cone(256, 0.4)),
         planes(row("KR-forward-planes", Forward, Cpu, || cone(256, 0.4))),
         planes(row("KR-adjoint-planes", Adjoint, Cpu, || cone(256, 0.4))),
+        extra(planes(row("KR-mbir", Mbir, Cpu, || laboratory(128, 128)))),
         fourier(row("H-forward-fourier", Forward, Cpu, || parallel(1024, 64))),
         fourier(row("H-adjoint-fourier", Adjoint, Cpu, || parallel(1024, 64))),
     ]

@@ -41,6 +41,10 @@ fn two_and_three_ranks_give_what_one_does() {
         (AS_CONE, "os-sart --iterations 2"),
         (AS_CONE, "os-sart --iterations 2 --row-normalized"),
         (AS_CONE, "tv --iterations 2"),
+        (AS_CONE, "mlem --iterations 2"),
+        (AS_CONE, "mbir --iterations 3"),
+        (AS_CONE, "tv --iterations 2 --memory 350KiB"),
+        ("", "tv --iterations 2"),
         ("", "cgls --iterations 3"),
         ("", "os-sart --iterations 2"),
     ] {

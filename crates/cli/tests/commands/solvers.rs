@@ -53,13 +53,18 @@ fn an_option_that_the_algorithm_does_not_use_is_refused() {
         ("sirt --iterations 0", "at least 1"),
         ("sirt --min 2 --max 1", "below --max"),
         ("os-sart --subsets 91", "subsets"),
+        ("tv --strength 2", "no use for --strength"),
+        ("cgls --robust", "no use for --robust"),
+        ("fbp --halo 2", "no use for --halo"),
+        ("mbir --strength=-1", "--strength must be 0 to 10000"),
+        ("mbir --max=-1", "--min must be below --max"),
         ("sirt --supersampling 9", "supersampling"),
     ] {
         workspace.refuse(&format!("reconstruct scan.toml -o a.npy --algorithm {flags}"), cause);
     }
     workspace.refuse(
-        &format!("reconstruct scan.toml -o a.npy --algorithm cgls --memory 300KiB {AS_CONE}"),
-        "all of this scan at once",
+        &format!("reconstruct scan.toml -o a.npy --algorithm cgls --memory 30KiB {AS_CONE}"),
+        "even with its arrays on disk",
     );
 }
 
@@ -136,4 +141,23 @@ fn a_quicker_projector_is_named_unless_one_is_asked_for_and_auto_is_recorded_as_
     workspace.run(&format!("{job} --projector auto"));
     let recorded = radonite::pipeline::Recipe::read(workspace.path("a.h5")).unwrap();
     assert_eq!(recorded.settings().solver.projector, Some(radonite::ProjectorModel::Planes));
+}
+
+#[test]
+fn mbir_says_what_it_chose_and_why_it_stopped_and_its_record_keeps_the_choice() {
+    let workspace = Workspace::new();
+    let (json, notes) = workspace.run("reconstruct scan.toml -o a.h5 --algorithm mbir --json");
+    assert!(notes.contains("mbir: noise ") && notes.contains("the volume had settled"), "{notes}");
+    assert!((workspace.load("a.h5")[[3, 20, 22]] / ATTENUATION - 1.0).abs() < 0.01);
+    let report = |json: &str| serde_json::from_str::<serde_json::Value>(json).unwrap();
+    assert_eq!(report(&json)["solver"]["stop"], "converged");
+
+    workspace.run("reconstruct --recipe a.h5 -o b.h5");
+    assert!(difference(&workspace.load("b.h5"), &workspace.load("a.h5")) < 1e-6);
+    let choice = |flags: &str| {
+        let (json, _) = workspace.run(&format!("reconstruct --recipe a.h5 -o c.npy --overwrite --json {flags}"));
+        report(&json)["mbir"]["noise"].as_f64().unwrap() as f32
+    };
+    let first = report(&json)["mbir"]["noise"].as_f64().unwrap() as f32;
+    assert!(choice("--strength 3 --slices 1:2") == first && choice("--bin 2") != first);
 }

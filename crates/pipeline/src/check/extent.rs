@@ -75,6 +75,11 @@ impl Survey {
         Ok(self.kept.share_outside(&self.views(input).into_iter().map(shadow).collect::<Vec<_>>()) > HARMLESS_SHARE)
     }
 
+    /// Whether the sample shows in the first or the last row that was read.
+    pub(crate) fn shows_near_ends(&self) -> bool {
+        [0, self.rows.len() - 1].into_iter().any(|row| self.kept.shows_sample(row))
+    }
+
     /// Whether the sample shows in the rows that were read above and below these of the detector.
     pub(crate) fn shows_past(&self, rows: [f64; 2]) -> bool {
         let nearest_above = self.rows.iter().rposition(|&row| (row as f64) < rows[0]);

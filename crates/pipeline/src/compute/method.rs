@@ -89,16 +89,35 @@ impl Method {
         Self { interest: Some(Interest::Given(volume_of_interest.into())), ..self }
     }
 
-    /// A solver's most passes. Default: 100 for SIRT and TV, 50 for MLEM, 20 for CGLS, 10 for OS-SART.
+    /// A solver's most passes. Default: 100 for SIRT and TV, 50 for MLEM, 20 for CGLS, 10 for OS-SART, 200 for MBIR.
     pub fn iterations(mut self, iterations: usize) -> Self {
         // A recipe's integers are signed.
         self.solver.iterations = Some(iterations.min(isize::MAX as usize));
         self
     }
 
+    /// Makes a solver use only the rays of the wanted slices and of this many more on each side. Default: all that are
+    /// tied to them, but 8 for MBIR, and for TV where each slice has a row to itself.
+    pub fn halo(mut self, slices: usize) -> Self {
+        self.solver.halo = Some(slices.min(MAX_SIDE));
+        self
+    }
+
     /// Makes OS-SART divide by each row's squared norm, in place of its sum.
     pub fn row_normalized(mut self, row_normalized: bool) -> Self {
         self.solver.row_normalized = row_normalized;
+        self
+    }
+
+    /// Makes MBIR let rays that miss by more than three standard deviations pull no harder, for outliers and metal.
+    pub fn robust(mut self, robust: bool) -> Self {
+        self.solver.robust = robust;
+        self
+    }
+
+    /// Makes MBIR also solve for an offset of each detector pixel, which would otherwise make a ring.
+    pub fn ring_offsets(mut self, ring_offsets: bool) -> Self {
+        self.solver.ring_offsets = ring_offsets;
         self
     }
 
@@ -113,7 +132,7 @@ impl Method {
         Self { weights: Some(Values::Memory(Arc::new(weights))), ..self }
     }
 
-    /// For a solver: the whole grid's volume to start from. Default: zeros, or for MLEM an even grey.
+    /// For a solver: the whole grid's volume to start from. Default: zeros, or for MLEM an even grey and for MBIR an FBP.
     pub fn start(self, volume: Array3<f32>) -> Self {
         Self { start: Some(Values::Memory(Arc::new(volume))), ..self }
     }
@@ -131,7 +150,9 @@ impl Method {
         relaxation: f32 => solver.relaxation,
         /// The weight of the total variation, as a multiple of the default that follows the data's scale.
         tv_strength: f32 => solver.tv_strength,
-        /// A solver's model of the rays. Default: Joseph's.
+        /// The factor on the strength that MBIR chooses. More smooths more. Default: 1.
+        strength: f32 => solver.strength,
+        /// A solver's model of the rays. Default: Joseph's, or for MBIR the quickest.
         projector: ProjectorModel => solver.projector,
         /// A solver's rays along each side of a pixel. Default: 1.
         detector_supersampling: usize => solver.supersampling,
@@ -148,7 +169,9 @@ impl Method {
 
     /// The same, with what `Auto` stands for in this geometry.
     pub(crate) fn with_model_chosen(mut self, scan: &Scan, grid: &Grid) -> Self {
-        self.solver.projector = self.solver.projector.map(|_| self.solver.model(self.algorithm, scan, grid));
+        if self.solver.projector.is_some() || self.algorithm == Algorithm::Mbir {
+            self.solver.projector = Some(self.solver.model(self.algorithm, scan, grid));
+        }
         self
     }
 

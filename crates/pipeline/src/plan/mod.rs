@@ -8,26 +8,24 @@ mod work;
 mod workers;
 
 use std::fmt;
-use std::path::{Path, PathBuf};
 
+use radonite_algorithms::MbirChoices;
 use radonite_device::readable_size as size;
 use radonite_io::{JobKey, JobOutputs};
 use radonite_projector::ProjectorModel;
 
-pub(crate) use self::task::{Task, check_task};
-pub(crate) use self::work::{Mode, Work};
+pub(crate) use self::task::{Part, Task, check_task};
+pub(crate) use self::work::{Means, Mode, Work};
 pub(crate) use self::workers::Worker;
 use crate::error::{Error, Result};
 use crate::warning::{Warning, refuse_doubts};
-use crate::write::{disk_used, free_disk};
+use crate::write::{disk_used, folder_of, free_disk};
 
 /// A [`Job`](crate::Job) that is known to fit. It displays as the memory and the disk that it needs.
 pub struct Plan {
     pub(crate) work: Work<'static>,
     pub(crate) outputs: JobOutputs,
     pub(crate) key: JobKey,
-    /// The main output's.
-    pub(crate) folder: PathBuf,
     warnings: Vec<Warning>,
     shape: [usize; 3],
     disk_bytes: usize,
@@ -47,10 +45,10 @@ impl Plan {
             refuse_doubts(&warnings)?;
         }
         let (task, partial) = (&work.task, outputs.main().partial_folder());
-        let folder = partial.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new(".")).to_owned();
+        let folder = folder_of(outputs.main());
         let shape = task.written()?.shape();
         let volume = outputs.main().disk_bytes(shape)? as usize;
-        let disk_bytes = volume + work.spool_bytes().unwrap_or(0);
+        let disk_bytes = volume + work.spool_bytes().unwrap_or(0) + work.array_disk_bytes().unwrap_or(0);
         // What an earlier run left is either kept or removed, and so counts as free.
         let free = free_disk(&folder).map(|free| free.saturating_add(disk_used(&partial)));
         if let Some(free) = free.filter(|&free| free < disk_bytes)
@@ -58,7 +56,7 @@ impl Plan {
         {
             return Err(Error::DiskFull { folder, needed: disk_bytes, free });
         }
-        Ok(Self { work, outputs, key, folder, warnings, shape, disk_bytes, is_strict })
+        Ok(Self { work, outputs, key, warnings, shape, disk_bytes, is_strict })
     }
 
     /// The shape of the volume that is written.
@@ -71,6 +69,19 @@ impl Plan {
     pub fn quicker_projector(&self) -> Option<ProjectorModel> {
         let Task { method, scan, grid, .. } = &self.work.task;
         method.solver.quicker_model(method.algorithm, scan, grid)
+    }
+
+    /// The slices that this solver would need with a halo of 8, if that were much quicker and none was asked for.
+    #[doc(hidden)]
+    pub fn slices_with_halo(&self) -> Option<usize> {
+        let task = &self.work.task;
+        let is_free = task.iterates() && task.local.is_none() && task.method.solver.halo.is_none();
+        is_free.then(|| task.much_smaller_part(&self.work.workers[0].device)).flatten().map(|part| part.slices.len())
+    }
+
+    /// What MBIR has taken from the data, if that is the algorithm.
+    pub fn mbir_choices(&self) -> Option<MbirChoices> {
+        self.work.task.findings.mbir
     }
 
     /// What may spoil the result. For a job made from a recipe, the input's own warnings are among them.
@@ -90,9 +101,10 @@ impl fmt::Display for Plan {
         if let Some(bytes) = self.work.spool_bytes() {
             write!(f, " ({} of it for a decoded copy of the input)", size(bytes))?;
         }
-        if self.work.task.margins.is_some() {
-            let [_, height, width] = self.work.task.grid.shape();
-            write!(f, ", solving for slices of {height} × {width} voxels that hold the whole sample")?;
+        if let Some(margins) = &self.work.task.margins {
+            let [slices, height, width] = self.work.task.grid.shape();
+            let count = if margins.voxels[0] > 0 { format!("{slices} ") } else { String::new() };
+            write!(f, ", solving for {count}slices of {height} × {width} voxels that hold the whole sample")?;
         }
         match mode {
             Mode::DirectSlabs(splits) | Mode::SolvedSlabs(splits) => {
@@ -100,7 +112,10 @@ impl fmt::Display for Plan {
                 write!(f, ", in slabs of {} slices", thicknesses.join(" and "))
             }
             Mode::Whole { .. } => Ok(()),
-            Mode::WholeInHost { .. } => f.write_str(", with a split projector"),
+            Mode::Split { is_on_disk: false, .. } => f.write_str(", with a split projector"),
+            Mode::Split { is_on_disk: true, .. } => {
+                f.write_str(", with a split projector and the solver's arrays on disk")
+            }
         }
     }
 }

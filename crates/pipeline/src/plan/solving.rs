@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use radonite_algorithms::Algorithm;
+use radonite_algorithms::{Algorithm, stencil_bytes};
 use radonite_backprojector::MOST_VIEWS_PER_BATCH;
 
+use super::task::Part;
 use super::work::{Mode, Work};
 use super::workers::Worker;
 use crate::budget::{Bytes, shortfall};
@@ -13,73 +14,89 @@ use crate::error::Result;
 use crate::queue::share;
 use crate::split::Split;
 
+/// A mode, and what each worker holds in it.
+type Choice = (Mode, Vec<Bytes>);
+
 impl Work<'_> {
-    /// The slices whose voxels this rank alone holds, if the ranks divide a solver's volume. TV ties neighbouring slices
-    /// together, and MLEM starts from their mean, so for those every rank holds them all.
+    /// The slices whose voxels this rank alone holds, if the ranks divide a solver's volume.
     pub(crate) fn own_slab(&self) -> Option<Range<usize>> {
-        let (solved, count) = (self.task.computed(&self.task.slices), self.ranks.count());
-        let divides = matches!(self.task.method.algorithm, Algorithm::Sirt | Algorithm::OsSart | Algorithm::Cgls);
-        if divides && (2..=solved.len()).contains(&count) {
-            share(&[solved], self.ranks.rank(), count).pop()
-        } else {
-            None
+        let (solved, count) = (self.task.part(&self.task.slices).slices, self.ranks.count());
+        if (2..=solved.len()).contains(&count) { share(&[solved], self.ranks.rank(), count).pop() } else { None }
+    }
+
+    /// The whole problem on one device if it fits, else with its arrays in host memory, else in slabs, else on disk.
+    /// Slabs come sooner where they give the same result.
+    pub(super) fn choose_solving(&self) -> Result<Choice> {
+        let (task, first) = (&self.task, &self.workers[0]);
+        let whole = task.part(&task.slices);
+        let resident = |batch: usize| self.resident_needs(first, &whole, batch);
+        let is_alone = self.workers.len() == 1 && self.ranks.count() == 1;
+        let fitting_batch = Split::batches(self.most_batch()).find(|&batch| resident(batch).fits(first.budget));
+        let slabs = self.choose_slabs()?;
+        // A prior's reach is short, so halos cost MBIR little accuracy; but they cost thin slabs much time.
+        let are_thick =
+            |splits: &[Split]| splits.iter().all(|split| split.slices >= task.halo().min(task.slices.len()));
+        let suit_mbir = matches!(&slabs, Some((Mode::SolvedSlabs(splits), _)) if are_thick(splits));
+        let prefers_slabs = task.method.algorithm == Algorithm::Mbir && self.ranks.all(suit_mbir)?;
+        let slabs = match (slabs, fitting_batch) {
+            (Some(slabs), _) if task.treats_slices_apart() => return Ok(slabs),
+            (_, Some(batch)) if is_alone => return Ok((Mode::Whole { batch }, vec![resident(batch)])),
+            (Some(slabs), _) if prefers_slabs => return Ok(slabs),
+            (slabs, _) => slabs.filter(|_| task.method.algorithm != Algorithm::Mbir || self.folder.is_none()),
+        };
+        let in_host = self.choose_split(&whole, false);
+        // Ranks with different budgets must still take the same steps together.
+        match (self.ranks.all(in_host.is_ok())?, slabs) {
+            (false, Some(slabs)) => Ok(slabs),
+            _ if self.folder.is_some() => in_host.or_else(|_| self.choose_split(&whole, true)),
+            _ => in_host,
         }
     }
 
-    /// The whole problem on one device if it fits, else with its arrays in host memory, else in slabs. Slabs come first
-    /// where they give the same result.
-    pub(super) fn choose_solving(&self) -> Result<(Mode, Vec<Bytes>)> {
+    fn choose_split(&self, whole: &Part, is_on_disk: bool) -> Result<Choice> {
         let (task, first) = (&self.task, &self.workers[0]);
-        if task.is_separable && task.treats_slices_apart() {
-            return self.choose_slabs();
-        }
-        let (slices, rows) = (task.computed(&task.slices).len(), task.rows(&task.slices).len());
-        let resident = |batch: usize| self.resident_needs(first, slices, rows, batch);
-        let is_alone = self.workers.len() == 1 && self.ranks.count() == 1;
-        if let Some(batch) =
-            Split::batches(self.most_batch()).find(|&batch| is_alone && resident(batch).fits(first.budget))
-        {
-            return Ok((Mode::Whole { batch }, vec![resident(batch)]));
-        }
-
-        let held = self.own_slab().map_or(slices, |own| own.len());
-        let arrays = self.array_bytes(held, rows) + self.source.gather_bytes(&first.corrections, rows);
-        let least = self.workers.iter().map(|worker| self.least_spare(worker)).max().unwrap_or(0);
-        let (in_host, room) =
-            (arrays + self.workers.len() * least, self.workers.iter().map(|worker| worker.budget.host).sum());
-        // Ranks with different budgets must still take the same steps together.
-        let fits_everywhere = self.ranks.all(in_host <= room)?;
-        if !fits_everywhere && task.is_separable {
-            return self.choose_slabs();
-        } else if in_host > room {
-            let algorithm = task.method.algorithm;
-            let purpose =
-                format!("{algorithm}, which must hold all of this scan at once because its rays cross between slices");
-            let needed = if is_alone && !first.device.is_gpu() { in_host.min(resident(1).host) } else { in_host };
+        let has_prior = matches!(task.method.algorithm, Algorithm::Tv | Algorithm::Mbir);
+        let stages_prior = has_prior && (is_on_disk || self.own_slab().is_some());
+        let held = if is_on_disk { 2 * task.slice_bytes() } else { self.array_bytes(&self.held_part()) };
+        let least = self.workers.iter().map(|worker| self.least_spare(worker, is_on_disk)).max().unwrap_or(0);
+        // Reading, the prior and the projector take turns.
+        let of_prior = if stages_prior { stencil_bytes(task.slab_shape(self.held_part().slices.len())) } else { 0 };
+        let beside_projector = of_prior.max(self.passing_bytes(first, whole).iter().sum());
+        let needed = held + beside_projector.max(self.workers.len() * least);
+        let room = self.workers.iter().map(|worker| worker.budget.host).sum();
+        if needed > room {
+            let place = if is_on_disk { "even with its arrays on disk" } else { "with its arrays in memory" };
+            let purpose = format!("{}, {place}", task.method.algorithm);
             return Err(shortfall(&purpose, Bytes::in_host(needed), Bytes::in_host(room)).into());
         }
-        let spare = ((room - arrays) / self.workers.len()).min(STAGING_BYTES.max(least));
+        // Each slab takes a pass over its rays, which on disk is worth all the memory there is.
+        let most = if is_on_disk && !first.device.is_gpu() { usize::MAX } else { STAGING_BYTES.max(least) };
+        let spare = ((room - held) / self.workers.len()).min(most);
         let of_worker = |(index, worker): (usize, &Worker)| Bytes {
-            gpu: worker.budget.gpu.min(resident(self.most_batch()).gpu),
-            host: spare + if index == 0 { arrays } else { 0 },
+            gpu: worker.budget.gpu.min(self.resident_needs(first, whole, self.most_batch()).gpu),
+            host: if index == 0 { held + spare.max(beside_projector) } else { spare },
         };
-        Ok((Mode::WholeInHost { spare }, self.workers.iter().enumerate().map(of_worker).collect()))
+        Ok((Mode::Split { spare, is_on_disk }, self.workers.iter().enumerate().map(of_worker).collect()))
     }
 
-    fn choose_slabs(&self) -> Result<(Mode, Vec<Bytes>)> {
-        let (task, halos) = (&self.task, 2 * self.task.halo());
+    /// `None` unless the slices can be taken apart, and every rank has room for one.
+    fn choose_slabs(&self) -> Result<Option<Choice>> {
+        let (task, halos, views) = (&self.task, 2 * self.task.halo(), self.task.scan.shape()[0]);
+        if !task.is_separable {
+            return Ok(None);
+        }
         let slices = Split::ideal_slices(task.slab_shape(task.slices.len()), halos, self.workers.len());
-        let most = Split { slices, views: task.scan.shape()[0], batch: self.most_batch() };
         let choose = |worker: &Worker| {
             let needs = |split: Split| {
-                let slices = (split.slices + halos).min(task.grid.shape()[0]);
-                self.resident_needs(worker, slices, slices, split.batch)
+                let slices = 0..(split.slices + halos).min(task.grid.shape()[0]);
+                self.resident_needs(worker, &Part { views: 0..views, rows: slices.clone(), slices }, split.batch)
             };
-            let split = Split::choose(most, true, worker.budget, needs)?;
-            Ok((split, needs(split)))
+            let split = Split::choose(Split { slices, views, batch: self.most_batch() }, true, worker.budget, needs);
+            split.ok().map(|split| (split, needs(split)))
         };
-        let (splits, needs) = self.workers.iter().map(choose).collect::<Result<_>>()?;
-        Ok((Mode::SolvedSlabs(splits), needs))
+        let chosen: Option<(Vec<_>, Vec<_>)> = self.workers.iter().map(choose).collect();
+        let fits_everywhere = self.ranks.all(chosen.is_some())?;
+        Ok(chosen.filter(|_| fits_everywhere).map(|(splits, needs)| (Mode::SolvedSlabs(splits), needs)))
     }
 
     fn most_batch(&self) -> usize {
@@ -87,38 +104,60 @@ impl Work<'_> {
     }
 
     /// The host memory that a worker needs for the pieces of a split projector.
-    fn least_spare(&self, worker: &Worker) -> usize {
-        let task = &self.task;
-        if worker.device.is_gpu() {
-            return STAGING_BYTES;
+    fn least_spare(&self, worker: &Worker, is_on_disk: bool) -> usize {
+        let (task, outline) = (&self.task, worker.outline.of_projector());
+        let [resident, staged] = least_projector_bytes(outline, &task.scan, &task.grid, task.shadows.most_rows(1));
+        match (worker.device.is_gpu(), is_on_disk) {
+            (true, false) => STAGING_BYTES,
+            (true, true) => staged,
+            (false, _) => resident + staged,
         }
-        least_projector_bytes(worker.outline.of_projector(), &task.scan, &task.grid, task.shadows.most_rows(1))
     }
 
-    fn rays_bytes(&self, rows: usize) -> usize {
-        let [views, _, columns] = self.task.scan.shape();
-        size_of::<f32>() * views * rows * columns
+    /// All the rays, and this rank's slices.
+    pub(crate) fn held_part(&self) -> Part {
+        let whole = self.task.part(&self.task.slices);
+        Part { slices: self.own_slab().unwrap_or(whole.slices), ..whole }
+    }
+
+    /// The disk for all the ranks' arrays, if this one's lie there.
+    pub(super) fn array_disk_bytes(&self) -> Option<usize> {
+        matches!(self.mode, Mode::Split { is_on_disk: true, .. })
+            .then(|| self.ranks.count() * self.array_bytes(&self.held_part()))
     }
 
     /// The arrays of a solver and of its problem.
-    fn array_bytes(&self, slices: usize, rows: usize) -> usize {
+    fn array_bytes(&self, Part { views, rows, slices }: &Part) -> usize {
         let method = &self.task.method;
-        let own = method.solver.arrays(method.algorithm, self.task.scan.shape()[0], method.weights.is_some());
+        let own = method.solver.arrays(method.algorithm, views.len(), method.weights.is_some());
         let volumes = own.volumes + usize::from(method.interest.is_some()) + usize::from(method.start.is_some());
-        let projections = own.projections + 1 + usize::from(method.weights.is_some());
+        let has_weights = method.weights.is_some() || method.algorithm == Algorithm::Mbir;
+        let rays = size_of::<f32>() * views.len() * rows.len() * self.task.scan.shape()[2];
+        // MBIR measures the moves of a part a slice at a time.
+        (volumes * slices.len() + usize::from(self.task.local.is_some())) * self.task.slice_bytes()
+            + (own.projections + 1 + usize::from(has_weights)) * rays
+    }
+
+    /// What passes on its way into those arrays or out of them: on the worker's device, and in host memory.
+    fn passing_bytes(&self, worker: &Worker, part: &Part) -> [usize; 2] {
+        let (method, gathering) = (&self.task.method, self.source.gather_bytes(&worker.corrections, part.rows.len()));
         // A slice that is trimmed is held as it was solved, as it is kept, and as its mask.
-        let trimmed = if self.task.margins.is_some() { 3 } else { 0 };
-        (volumes * slices + trimmed) * self.task.slice_bytes() + projections * self.rays_bytes(rows)
+        let has_volume = method.interest.is_some() || method.start.is_some();
+        let slices =
+            if self.task.margins.is_some() { 3 } else { 2 * usize::from(has_volume || worker.device.is_gpu()) };
+        // Exposures are found on the CPU, with its own copy of the flats.
+        let of_weights = match method.algorithm {
+            Algorithm::Mbir if worker.device.is_gpu() => 2 * gathering + self.source.reference_bytes()[1],
+            _ if worker.device.is_gpu() => gathering,
+            _ => 0,
+        };
+        [gathering, slices * self.task.slice_bytes() + of_weights]
     }
 
     /// For a solver whose arrays are all on the worker's device.
-    fn resident_needs(&self, worker: &Worker, slices: usize, rows: usize, batch: usize) -> Bytes {
-        let (task, slice) = (&self.task, self.task.slice_bytes());
-        let projector = worker.outline.on_device(task.slab_shape(slices), rows, batch);
-        let resident = self.array_bytes(slices, rows) + projector + self.source.gather_bytes(&worker.corrections, rows);
-        // Each array is whole in host memory on its way to a GPU, and a mask is made from one of bytes.
-        let has_volume = task.method.interest.is_some() || task.method.start.is_some();
-        let largest = self.rays_bytes(rows).max(if has_volume { 2 * slices * slice } else { 0 });
-        Bytes::on(&worker.device, resident, if worker.device.is_gpu() { largest + 2 * slice } else { 0 })
+    fn resident_needs(&self, worker: &Worker, part: &Part, batch: usize) -> Bytes {
+        let projector = worker.outline.on_device(self.task.slab_shape(part.slices.len()), part.rows.len(), batch);
+        let [on_device, in_host] = self.passing_bytes(worker, part);
+        Bytes::on(&worker.device, self.array_bytes(part) + projector + on_device, in_host)
     }
 }

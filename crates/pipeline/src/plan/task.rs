@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use radonite_algorithms::Algorithm;
+use radonite_algorithms::{Algorithm, Findings};
 use radonite_device::{Device, Error};
 use radonite_geometry::{Grid, Scan, Shadows, Vector};
 
@@ -10,8 +10,19 @@ use super::margins::Margins;
 use crate::compute::Method;
 use crate::error::{Result, refuse};
 
-/// The slices that TV solves beyond each end of a slab, and then drops.
-const TV_HALO: usize = 8;
+/// The slices that a solver with a prior solves beyond each end of a slab, and then drops.
+const USUAL_HALO: usize = 8;
+
+/// Voxels times views.
+const FEW_UPDATES: usize = 1 << 28;
+
+/// Views, rows and slices that are solved together.
+#[derive(Debug, Clone)]
+pub(crate) struct Part {
+    pub(crate) views: Range<usize>,
+    pub(crate) rows: Range<usize>,
+    pub(crate) slices: Range<usize>,
+}
 
 pub(crate) struct Task {
     pub(crate) method: Method,
@@ -25,6 +36,9 @@ pub(crate) struct Task {
     pub(crate) is_separable: bool,
     /// If there are any, the grid and the slices count them.
     pub(crate) margins: Option<Margins>,
+    /// What is solved, if rays tie all slices together and yet only some are.
+    pub(crate) local: Option<Part>,
+    pub(crate) findings: Findings,
 }
 
 /// Refuses what no method could do anything with. It is quick, whatever the sizes.
@@ -62,7 +76,39 @@ impl Task {
                 None => (method.model().shadows(scan, grid), false),
             }
         });
-        Ok(Self { method, scan: scan.clone(), grid: *grid, slices, shadows, is_separable, margins: None })
+        let (scan, findings) = (scan.clone(), Findings::default());
+        let task =
+            Self { method, scan, grid: *grid, slices, shadows, is_separable, margins: None, local: None, findings };
+        Ok(task.localized(device))
+    }
+
+    fn localized(self, device: &Device) -> Self {
+        let local = match self.method.solver.halo {
+            Some(halo) => self.local_part(device, halo),
+            None if self.method.algorithm == Algorithm::Mbir => self.much_smaller_part(device),
+            None => None,
+        };
+        Self { local, ..self }
+    }
+
+    /// The rays of the wanted slices and their halo, and the slices that those cross, if that is not everything.
+    fn local_part(&self, device: &Device, halo: usize) -> Option<Part> {
+        let (core, all) = (self.widened(&self.slices, halo), 0..self.grid.shape()[0]);
+        let (views, rows) = (self.shadows.views(&core), self.shadows.rows(&core));
+        // A detector of one row would be taken for a 2D scan.
+        let is_whole = (&views, &rows) == (&self.shadows.views(&all), &self.shadows.rows(&all));
+        if self.is_separable || is_whole || views.is_empty() || rows.len() < 2 {
+            return None;
+        }
+        let window = self.scan.window(views.clone(), &rows);
+        let crossed = device.in_threads(|| self.method.model().shadows(&window, &self.grid)).slices_in_beam();
+        Some(Part { views, rows, slices: crossed.start.min(core.start)..crossed.end.max(core.end) })
+    }
+
+    /// That of the usual halo, if it halves the work.
+    pub(crate) fn much_smaller_part(&self, device: &Device) -> Option<Part> {
+        let whole = self.scan.shape()[0] * self.grid.shape()[0];
+        self.local_part(device, USUAL_HALO).filter(|part| 2 * part.views.len() * part.slices.len() <= whole)
     }
 
     /// The same for a solver with this many more voxels on each side, and none held at zero.
@@ -86,7 +132,7 @@ impl Task {
             }
             task.shadows = task.shadows.within(&own_rows);
         }
-        Ok(Self { margins: Some(margins), ..task })
+        Ok(Self { margins: Some(margins), ..task }.localized(device))
     }
 
     /// The voxels that go to the outputs.
@@ -105,23 +151,33 @@ impl Task {
 
     /// The slices that a slab is solved with on each side.
     pub(crate) fn halo(&self) -> usize {
+        let updates = self.grid.shape().iter().product::<usize>().saturating_mul(self.scan.shape()[0]);
         match self.method.algorithm {
             _ if !self.iterates() => 0,
             // Rays tie each slice to all the others.
             _ if !self.is_separable => self.grid.shape()[0],
-            Algorithm::Tv => TV_HALO,
-            _ => 0,
+            // Slabs would stop after different steps, which a quick solve has no need to put up with.
+            Algorithm::Mbir if self.method.solver.halo.is_none() && updates <= FEW_UPDATES => self.grid.shape()[0],
+            Algorithm::Tv | Algorithm::Mbir => self.method.solver.halo.unwrap_or(USUAL_HALO).min(self.grid.shape()[0]),
+            _ => self.method.solver.halo.unwrap_or(0).min(self.grid.shape()[0]),
         }
     }
 
-    /// The slices that must be computed to get these.
-    pub(crate) fn computed(&self, slices: &Range<usize>) -> Range<usize> {
-        slices.start.saturating_sub(self.halo())..self.grid.shape()[0].min(slices.end + self.halo())
+    fn widened(&self, slices: &Range<usize>, halo: usize) -> Range<usize> {
+        slices.start.saturating_sub(halo)..self.grid.shape()[0].min(slices.end.saturating_add(halo))
+    }
+
+    /// What must be computed to get these slices, and from what.
+    pub(crate) fn part(&self, wanted: &Range<usize>) -> Part {
+        self.local.clone().unwrap_or_else(|| {
+            let slices = self.widened(wanted, self.halo());
+            Part { views: 0..self.scan.shape()[0], rows: self.shadows.rows(&slices), slices }
+        })
     }
 
     /// The corrected rows that these slices are made from.
     pub(crate) fn rows(&self, slices: &Range<usize>) -> Range<usize> {
-        self.shadows.rows(&self.computed(slices))
+        self.part(slices).rows
     }
 
     /// Whether a solver gives a slice the same values whichever others are solved with it.

@@ -1,6 +1,7 @@
 //! A task that has been fitted to its devices.
 
 use std::ops::Range;
+use std::path::{Path, PathBuf};
 
 use radonite_algorithms::Algorithm;
 use radonite_device::Device;
@@ -26,8 +27,9 @@ pub(crate) enum Mode {
         batch: usize,
     },
     /// One solver on a split projector, whose workers have `spare` bytes of host memory each.
-    WholeInHost {
+    Split {
         spare: usize,
+        is_on_disk: bool,
     },
 }
 
@@ -36,21 +38,41 @@ pub(crate) struct Work<'a> {
     pub(crate) source: Source<'a>,
     pub(crate) workers: Vec<Worker>,
     pub(crate) ranks: Ranks,
+    /// Where a solver's arrays and a decoded copy of the input may lie.
+    pub(crate) folder: Option<PathBuf>,
     pub(crate) mode: Mode,
     /// What each worker holds.
     pub(super) needs: Vec<Bytes>,
     /// The host memory that they take besides.
-    pub(super) overhead: usize,
+    pub(crate) overhead: usize,
+}
+
+/// What a task may use.
+#[derive(Clone, Copy)]
+pub(crate) struct Means<'a> {
+    /// One or more.
+    pub(crate) devices: &'a [Device],
+    pub(crate) memory: usize,
+    pub(crate) ranks: Ranks,
+    pub(crate) folder: Option<&'a Path>,
 }
 
 impl<'a> Work<'a> {
-    /// There must be a device.
-    pub(crate) fn new(task: Task, source: Source<'a>, devices: &[Device], memory: usize, ranks: Ranks) -> Result<Self> {
+    pub(crate) fn new(task: Task, source: Source<'a>, means: Means<'_>) -> Result<Self> {
+        let (Means { devices, memory, ranks, .. }, folder) = (means, means.folder.map(PathBuf::from));
         let outline_on = |device: &Device| Outline::new(&task.method, device, &task.scan, &task.grid, &task.slices);
         let (workers, overhead) = workers(devices, memory, &source, &outline_on)?;
         task.check_in_beam()?;
-        let mut work =
-            Self { task, source, workers, ranks, mode: Mode::DirectSlabs(Vec::new()), needs: Vec::new(), overhead };
+        let mut work = Self {
+            task,
+            source,
+            workers,
+            ranks,
+            folder,
+            mode: Mode::DirectSlabs(Vec::new()),
+            needs: Vec::new(),
+            overhead,
+        };
         (work.mode, work.needs) = if work.task.iterates() { work.choose_solving()? } else { work.choose_direct()? };
         tracing::info!(mode = ?work.mode, needs = ?work.needs, overhead, "divided the work");
         Ok(work)
@@ -65,9 +87,22 @@ impl<'a> Work<'a> {
             of_vectors.into_iter().chain(radonite_geometry::Warning::source_inside_volume(&self.task.scan, grid)),
         );
         let of_method = self.workers[0].outline.warnings().iter().filter(|doubt| !of_scan.contains(doubt));
-        let is_approximate = matches!(self.mode, Mode::SolvedSlabs(_)) && !self.task.treats_slices_apart();
-        let in_slabs = is_approximate.then_some(Warning::SolvedInSlabs(self.task.method.algorithm));
-        of_scan.iter().chain(of_method).cloned().map(Warning::Scan).chain(in_slabs).collect()
+        of_scan.iter().chain(of_method).cloned().map(Warning::Scan).chain(self.difference_from_whole()).collect()
+    }
+
+    /// How the slices differ from those of one solver on the whole volume, if they do.
+    fn difference_from_whole(&self) -> Option<Warning> {
+        let (task, algorithm) = (&self.task, self.task.method.algorithm);
+        let (solved, of) = (task.part(&task.slices).slices.len(), task.grid.shape()[0]);
+        // Its steps' lengths depend on all the slices that it is given.
+        let is_cgls_apart = algorithm == Algorithm::Cgls && solved < of;
+        match self.mode {
+            Mode::SolvedSlabs(_) if !task.treats_slices_apart() && algorithm != Algorithm::Mbir => {
+                Some(Warning::SolvedInSlabs(algorithm))
+            }
+            _ if task.local.is_some() || is_cgls_apart => Some(Warning::SolvedInPart { solved, of }),
+            _ => None,
+        }
     }
 
     /// The most rows of the detector that a slab of this many slices reads.
@@ -96,14 +131,14 @@ impl<'a> Work<'a> {
             // A solver's data is then gathered in bands of a few rows.
             _ if self.workers[0].corrections.needs_all_views() => self.source.decodes_again([usize::MAX, 1]),
             Mode::SolvedSlabs(splits) => splits.iter().any(decodes_again),
-            Mode::Whole { .. } | Mode::WholeInHost { .. } => false,
+            Mode::Whole { .. } | Mode::Split { .. } => false,
         }
     }
 
     /// Those of the missing slices that this rank writes.
     pub(crate) fn own_part(&self, gaps: &[Range<usize>]) -> Vec<Range<usize>> {
         match (&self.mode, self.own_slab()) {
-            (Mode::WholeInHost { .. }, Some(own)) => {
+            (Mode::Split { .. }, Some(own)) => {
                 gaps.iter().map(|gap| gap.start.max(own.start)..gap.end.min(own.end)).collect()
             }
             _ => share(gaps, self.ranks.rank(), self.ranks.count()),
@@ -114,6 +149,6 @@ impl<'a> Work<'a> {
     pub(crate) fn rereads(&self) -> bool {
         let (Mode::DirectSlabs(splits) | Mode::SolvedSlabs(splits)) = &self.mode else { return false };
         let is_split = self.ranks.count() > 1 || splits.iter().any(|split| split.slices < self.task.slices.len());
-        is_split && (self.task.shadows.most_rows(1) > 1 || self.task.method.algorithm == Algorithm::Tv)
+        is_split && (self.task.shadows.most_rows(1) > 1 || self.task.halo() > 0)
     }
 }

@@ -8,7 +8,7 @@ mod turn;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use radonite_device::Result;
+use radonite_device::{Array, Result};
 
 use self::launch::Launcher;
 use self::turn::{Turn, Turns};
@@ -92,6 +92,30 @@ impl Ranks {
             Some(_turn) => link::sum(values),
             None => Ok(()),
         }
+    }
+
+    /// The same for an array in host memory or on disk.
+    pub(crate) fn sum_array(&self, array: &mut Array) -> Result<()> {
+        if self.count() == 1 {
+            return Ok(());
+        }
+        array.device().clone().change_pieces(array.view_mut(), &mut |piece| self.sum(piece))
+    }
+
+    /// The first rank's bytes, on every rank.
+    pub(crate) fn of_first(&self, mut bytes: Vec<u8>) -> Result<Vec<u8>> {
+        let length = self.of_each(bytes.len() as f64)?[0] as usize;
+        if self.rank() > 0 {
+            bytes = vec![0; length];
+        }
+        self.sum(&mut bytes)?;
+        Ok(bytes)
+    }
+
+    /// Swaps values with another rank, which must make the same call.
+    pub(crate) fn swap(&self, other: usize, values: &mut [f32]) -> Result<()> {
+        let _turn = self.turn()?;
+        link::swap(other, values)
     }
 
     /// Every rank's own value.

@@ -5,6 +5,7 @@ use std::thread::{ThreadId, current};
 
 use mpi::Threading;
 use mpi::collective::SystemOperation;
+use mpi::point_to_point::send_receive_replace_into;
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, CommunicatorCollectives, Equivalence};
 use radonite_device::{Error, Result};
@@ -48,14 +49,30 @@ pub(super) fn abort() {
     SimpleCommunicator::world().abort(1)
 }
 
-pub(super) fn sum<T: Summable>(values: &mut [T]) -> Result<()> {
+/// MPI counts in 32 bits, and each piece needs a copy.
+const PIECE: usize = 1 << 20;
+
+fn world() -> Result<SimpleCommunicator> {
     if ONLY_THREAD.get().is_some_and(|&only| only != current().id()) {
         return Err(Error::unsupported("this MPI can be used only by the thread that called `Ranks::join`"));
     }
-    // In pieces, since MPI counts in 32 bits and each needs a copy.
-    for piece in values.chunks_mut(1 << 20) {
+    Ok(SimpleCommunicator::world())
+}
+
+pub(super) fn sum<T: Summable>(values: &mut [T]) -> Result<()> {
+    let world = world()?;
+    for piece in values.chunks_mut(PIECE) {
         let own = piece.to_vec();
-        SimpleCommunicator::world().all_reduce_into(&own[..], piece, SystemOperation::sum());
+        world.all_reduce_into(&own[..], piece, SystemOperation::sum());
+    }
+    Ok(())
+}
+
+pub(super) fn swap(other: usize, values: &mut [f32]) -> Result<()> {
+    let world = world()?;
+    let other = world.process_at_rank(other as i32);
+    for piece in values.chunks_mut(PIECE) {
+        send_receive_replace_into(piece, &other, &other);
     }
     Ok(())
 }

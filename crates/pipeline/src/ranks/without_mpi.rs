@@ -22,3 +22,7 @@ pub(super) fn abort() {}
 pub(super) fn sum<T>(_: &mut [T]) -> Result<()> {
     Ok(())
 }
+
+pub(super) fn swap(_: usize, _: &mut [f32]) -> Result<()> {
+    Ok(())
+}

@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::path::Path;
 
 use ndarray::{Array3, ArrayView3, ArrayViewMut3, Zip, s};
-use radonite_device::{Array, ArrayMut, Device, Error, host_array};
+use radonite_device::{Array, ArrayMut, Device, Error, Transfer, host_array};
 use radonite_geometry::Scan;
 use radonite_io::{Frames, Input};
-use radonite_preprocess::{CorrectionPlan, Corrections};
+use radonite_preprocess::{CorrectionPlan, Corrections, Frames as Raw};
 
 use super::files::{Files, Reading, reference_bytes};
 use crate::error::Result;
@@ -19,6 +19,9 @@ pub(crate) struct Source<'a> {
     corrections: Corrections,
     store: Store<'a>,
 }
+
+/// Sees each window's views and rows, and its frames.
+type Visit<'a> = &'a mut dyn FnMut([Range<usize>; 2], Raw<'_>) -> Result<()>;
 
 enum Store<'a> {
     Memory(ArrayView3<'a, f32>),
@@ -38,6 +41,16 @@ impl<'a> Source<'a> {
 
     pub(crate) fn plan(&self, device: &Device) -> Result<CorrectionPlan> {
         Ok(self.corrections.plan(device, &self.measured)?)
+    }
+
+    /// One that can correct a single view.
+    pub(crate) fn plan_without_rings(&self, device: &Device) -> Result<CorrectionPlan> {
+        Ok(self.corrections.clone().without_rings().plan(device, &self.measured)?)
+    }
+
+    /// Whether the frames are counts, whose noise follows from them.
+    pub(crate) fn has_flats(&self) -> bool {
+        self.files().is_some_and(|files| files.groups_of_flats > 0) || self.corrections.flats_fingerprint().is_some()
     }
 
     fn files(&self) -> Option<&Files> {
@@ -123,20 +136,26 @@ impl<'a> Source<'a> {
         &self,
         plan: &CorrectionPlan,
         [views, rows]: [Range<usize>; 2],
-        buffer: &mut [f32],
+        buffer: &[f32],
         output: ArrayMut<'_>,
     ) -> Result<usize> {
-        let shape = [views.len(), plan.input_rows(rows.clone())?.len(), self.measured.shape()[2]];
-        Ok(if self.is_u16() {
-            plan.apply(views, rows, shaped::<u16>(shape, buffer)?.view(), output)?
-        } else {
-            plan.apply(views, rows, shaped::<f32>(shape, buffer)?.view(), output)?
-        })
+        Ok(plan.apply(views.clone(), rows.clone(), self.frames(plan, [views, rows], buffer)?, output)?)
+    }
+
+    fn frames<'b>(
+        &self,
+        plan: &CorrectionPlan,
+        [views, rows]: [Range<usize>; 2],
+        buffer: &'b [f32],
+    ) -> Result<Raw<'b>> {
+        let shape = [views.len(), plan.input_rows(rows)?.len(), self.measured.shape()[2]];
+        Ok(if self.is_u16() { Raw::U16(filled(shape, buffer)?) } else { Raw::F32(filled(shape, buffer)?) })
     }
 
     /// The views and the corrected rows that [`Self::gather`] makes at once.
     fn gather_window(&self, plan: &CorrectionPlan, rows: usize) -> [usize; 2] {
         const WINDOW_VALUES: usize = 1 << 19;
+        const LEAST_WINDOWS: usize = 8;
         let [views, _, columns] = self.measured.shape();
         let columns = columns.max(plan.scan().shape()[2]);
         let fitting = |lines: usize| (WINDOW_VALUES / (lines * columns)).max(1);
@@ -144,7 +163,7 @@ impl<'a> Source<'a> {
         if plan.needs_all_views() {
             [views, fitting(views).max(8).min(rows)]
         } else {
-            [fitting(rows).next_multiple_of(block_views).min(views), rows]
+            [fitting(rows).min(views.div_ceil(LEAST_WINDOWS)).next_multiple_of(block_views).min(views), rows]
         }
     }
 
@@ -155,34 +174,49 @@ impl<'a> Source<'a> {
         raw + 2 * 4 * views * rows * plan.scan().shape()[2] + plan.working_memory(views, rows)
     }
 
-    /// Line integrals in host memory, made in small windows, and the count of repairs.
+    /// Line integrals in host memory, and the count of repairs.
     pub(crate) fn gather(
         &self,
         device: &Device,
         plan: &CorrectionPlan,
         [views, rows]: [Range<usize>; 2],
     ) -> Result<(Array3<f32>, usize)> {
-        let columns = plan.scan().shape()[2];
-        let mut all = host_array("the projections", [views.len(), rows.len(), columns])?;
+        let mut all = host_array("the projections", [views.len(), rows.len(), plan.scan().shape()[2]])?;
+        let repaired = self.gather_into(device, plan, [views, rows], all.view_mut().try_into()?, &mut |_, _| Ok(()))?;
+        Ok((all, repaired))
+    }
+
+    /// The same into an array that lies anywhere, in small windows.
+    pub(crate) fn gather_into(
+        &self,
+        device: &Device,
+        plan: &CorrectionPlan,
+        [views, rows]: [Range<usize>; 2],
+        mut all: ArrayMut<'_>,
+        visit: Visit<'_>,
+    ) -> Result<usize> {
+        let (columns, mut repaired) = (plan.scan().shape()[2], 0);
         let [most_views, most_rows] = self.gather_window(plan, rows.len());
-        let mut repaired = 0;
+        // Ring removal needs more views than may be wanted.
+        let read = if plan.needs_all_views() { 0..most_views } else { views.clone() };
         for band in runs(rows.clone(), most_rows) {
-            let (input_rows, most_views) = (plan.input_rows(band.clone())?, most_views.min(views.len()));
+            let (input_rows, most_views) = (plan.input_rows(band.clone())?, most_views.min(read.len()));
             let mut buffer = vec![0.0; self.buffer_length(most_views, input_rows.len())];
             let mut corrected = Array::zeros_for(device, "corrected projections", [most_views, band.len(), columns])?;
-            for run in runs(views.clone(), most_views) {
+            for run in runs(read.clone(), most_views) {
                 self.read(device, run.clone(), input_rows.clone(), &mut buffer)?;
-                let output = corrected.view_mut().part(0..run.len());
-                repaired += self.correct(plan, [run.clone(), band.clone()], &mut buffer, output)?;
-                let place = s![
-                    run.start - views.start..run.end - views.start,
-                    band.start - rows.start..band.end - rows.start,
-                    ..
-                ];
-                all.slice_mut(place).assign(&corrected.to_host()?.slice(s![..run.len(), .., ..]));
+                let (window, output) = ([run.clone(), band.clone()], corrected.view_mut().part(0..run.len()));
+                repaired += self.correct(plan, window.clone(), &buffer, output)?;
+                let kept = run.start.max(views.start)..run.end.min(views.end);
+                let among_read = kept.start - run.start..kept.end - run.start;
+                let (corner, shape) =
+                    ([kept.start - views.start, band.start - rows.start, 0], [kept.len(), band.len(), columns]);
+                let place = Transfer::into_corner(corner, shape, radonite_device::Store::Set);
+                device.transfer(corrected.view().part(among_read.clone()), all.view_mut(), place)?;
+                visit([kept, band.clone()], self.frames(plan, window, &buffer)?.of_views(among_read))?;
             }
         }
-        Ok((all, repaired))
+        Ok(repaired)
     }
 }
 
@@ -193,6 +227,13 @@ pub(crate) fn most_input_rows(plan: &CorrectionPlan, rows: usize) -> usize {
 }
 
 fn shaped<T: bytemuck::Pod>(shape: [usize; 3], buffer: &mut [f32]) -> Result<ArrayViewMut3<'_, T>> {
-    let view = ArrayViewMut3::from_shape(shape, bytemuck::cast_slice_mut(buffer));
-    Ok(view.map_err(|_| Error::Invalid(format!("a window of {shape:?} is larger than was planned")))?)
+    Ok(ArrayViewMut3::from_shape(shape, bytemuck::cast_slice_mut(buffer)).map_err(|_| too_large(shape))?)
+}
+
+fn filled<T: bytemuck::Pod>(shape: [usize; 3], buffer: &[f32]) -> Result<ArrayView3<'_, T>> {
+    Ok(ArrayView3::from_shape(shape, bytemuck::cast_slice(buffer)).map_err(|_| too_large(shape))?)
+}
+
+fn too_large(shape: [usize; 3]) -> Error {
+    Error::Invalid(format!("a window of {shape:?} is larger than was planned"))
 }

@@ -130,6 +130,15 @@ impl Recipe {
         self.inherited.contains(name)
     }
 
+    /// Whether it differs from its record only in what has no bearing on a solver's choices.
+    pub(crate) fn poses_recorded_problem(&self) -> bool {
+        const FREE: [&str; 8] =
+            ["strength", "tv_strength", "iterations", "tolerance", "halo", "slices", "bits", "range"];
+        let (given, Some(record)) = (self.table(), &self.record) else { return false };
+        let mut names = given.keys().chain(record.recipe.keys());
+        names.all(|name| name == "version" || FREE.contains(&name.as_str()) || self.inherited.contains(name))
+    }
+
     /// All that is given, without the version.
     fn table(&self) -> Table {
         let mut table = self.settings.table();

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use radonite_algorithms::Findings;
 use radonite_io::LeftOut;
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
@@ -27,6 +28,9 @@ pub(crate) struct Record {
     /// The voxels on each side of the volume, `[z, y, x]`, that a solver solved for and dropped.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) margins: Option<[usize; 3]>,
+    /// What a solver took from the data.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) chosen: Option<Findings>,
     pub(crate) doubts: Vec<Doubt>,
     pub(crate) devices: Vec<String>,
     pub(crate) date: String,

@@ -1,5 +1,6 @@
 //! Takes from the data what a request leaves open, and checks the rest against it.
 
+use radonite_algorithms::Algorithm;
 use radonite_device::Device;
 use radonite_device::host::return_freed_memory;
 use radonite_geometry::Setting;
@@ -156,7 +157,10 @@ impl Request<'_> {
     fn check_width(&mut self, survey: &Survey, device: &Device) -> Result<()> {
         let geometry = Geometry::new(self, device)?;
         let measured = geometry.corrections.measured_scan();
-        if self.estimates_width
+        // Given arrays would not have the shape of the wider problem.
+        let is_free = !self.corrections.extrapolates() && self.method.weights.is_none() && self.method.start.is_none();
+        let is_circular = self.input.center_origin() != CenterOrigin::PerView;
+        if (self.estimates_width || self.method.algorithm == Algorithm::Mbir && is_free && is_circular)
             && let Some((width, warning)) = survey.sample_width(&self.input, measured)?
         {
             self.corrections = self.corrections.clone().extrapolate(width);

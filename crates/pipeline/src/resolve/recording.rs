@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::UNIX_EPOCH;
 
-use radonite_algorithms::VolumeOfInterest;
+use radonite_algorithms::{Findings, VolumeOfInterest};
 use radonite_device::Device;
 use radonite_geometry::{Angle, Span, VoxelBox};
 use radonite_io::{ArrayFile, CenterChoice, LeftOut, Output, Provenance};
@@ -100,6 +100,7 @@ impl Request<'_> {
                 .map(|center| Found { center, detector_roll: input.detector_roll().map_or(0.0, Angle::to_degrees) }),
             left_out: Some(input.left_out().clone()).filter(|left_out| *left_out != LeftOut::default()),
             margins: self.margins,
+            chosen: Some(self.findings).filter(|findings| *findings != Findings::default()),
             doubts: doubts.iter().map(Doubt::of).collect(),
             devices: devices.iter().map(Device::to_string).collect(),
             date: in_utc(UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()),

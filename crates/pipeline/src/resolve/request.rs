@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::path::Path;
 
+use radonite_algorithms::Findings;
 use radonite_geometry::{Setting, Span};
 use radonite_io::{ArrayFile, Input, Overrides};
 use radonite_preprocess::{CorrectionSettings, Corrections, Physics, SampleWidth};
@@ -36,6 +37,8 @@ pub(crate) struct Request<'a> {
     pub(crate) checked: Option<Checked>,
     /// The voxels on each side of the volume that a solver must solve for too.
     pub(crate) margins: Option<[usize; 3]>,
+    /// What a solver has taken from the data, in this run or in the recorded one.
+    pub(crate) findings: Findings,
     /// What reading the recipe and checking the data raised.
     pub(crate) warnings: Vec<Warning>,
 }
@@ -56,6 +59,7 @@ impl<'a> Request<'a> {
             axis: None,
             checked: None,
             margins: None,
+            findings: Findings::default(),
             warnings: Vec::new(),
         }
     }
@@ -122,6 +126,10 @@ impl<'a> Request<'a> {
             if is_the_same_file && record.input.fingerprints.get(name).is_some_and(|then| *then != now) {
                 self.warnings.push(Warning::ChangedSinceRecord { what });
             }
+        }
+        let is_unchanged = !self.warnings.iter().any(|warning| matches!(warning, Warning::ChangedSinceRecord { .. }));
+        if keeps_geometry && is_unchanged && recipe.poses_recorded_problem() {
+            self.findings = record.chosen.unwrap_or_default();
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! A solver puts all that the rays met into its voxels, so where the sample reaches past them it must be given more.
 
 use ndarray::Axis;
+use radonite_algorithms::Algorithm;
 use radonite_geometry::{Beam, Grid, Scan, Setting, Shadows};
 
 use super::geometry::Geometry;
@@ -20,7 +21,11 @@ impl Request<'_> {
         let outline = outline(self.method.interest.as_ref(), corrections.measured_scan(), grid)?;
         let is_beside = self.corrections.extrapolates() || survey.shows_beside(&self.input, grid, &outline)?;
         let is_past = self.reaches_past_slices(survey, scan, grid)?;
-        if !is_beside && !is_past {
+        // The other solvers keep their defaults, under which the end slices take up what lies beyond them.
+        let is_tall =
+            self.method.algorithm == Algorithm::Mbir && self.method.start.is_none() && survey.shows_near_ends();
+        let beyond_ends = if is_tall { slices_beyond_ends(scan, grid) } else { 0 };
+        if !is_beside && !is_past && beyond_ends == 0 {
             return Ok(());
         }
         let half = |grid: &Grid, axis: usize| grid.shape()[axis] as f64 * grid.voxel_size()[axis] / 2.0;
@@ -28,7 +33,7 @@ impl Request<'_> {
             let lacking = half(&field, axis) + grid.center_xyz()[2 - axis].abs() - half(grid, axis);
             if is_beside { (lacking / grid.voxel_size()[axis] - 1e-6).ceil() as usize } else { 0 }
         };
-        let mut margins = [0, margin(1), margin(2)];
+        let mut margins = [beyond_ends, margin(1), margin(2)];
         if is_past && scan.beam() == Beam::Parallel {
             margins[0] = (field.voxel_size()[0] / grid.voxel_size()[0]).ceil() as usize + 1;
         } else if is_past {
@@ -70,6 +75,23 @@ impl Request<'_> {
         let map = self.input.scan()?.select([self.input.shape()[0] / 2])?.voxel_maps(grid)[0];
         let [one, other] = [first, end].map(|z| map.project([width / 2.0, height / 2.0, z - 0.5])[1]);
         Ok(survey.shows_past([one.min(other), one.max(other)]))
+    }
+}
+
+/// The slices beyond each end of the grid that rays cross within the field of view, up to a quarter of its own.
+fn slices_beyond_ends(scan: &Scan, grid: &Grid) -> usize {
+    let ([slices, height, width], most) = (grid.shape(), grid.shape()[0].div_ceil(4));
+    if slices == 1 || Shadows::one_to_one(scan, grid).is_some() {
+        return 0;
+    }
+    // The square whose corners reach about as far as the field of view.
+    let shape = [slices + 2 * most, (3 * height).div_ceil(4), (3 * width).div_ceil(4)];
+    let taller = Grid::new(shape, grid.voxel_size()).and_then(|taller| taller.with_center_xyz(grid.center_xyz()));
+    let crossed = taller.map_or(0..0, |taller| Shadows::of_rays(scan, &taller, 0.0).slices_in_beam());
+    if crossed.is_empty() {
+        0
+    } else {
+        most.saturating_sub(crossed.start).max(crossed.end.saturating_sub(most + slices))
     }
 }
 

@@ -1,24 +1,31 @@
 //! Carries a plan out: read, correct, compute and write.
 
+mod checkpoint;
+mod convergence;
 mod direct;
+mod findings;
+mod posed;
 mod solve;
 mod state;
 
 use std::ops::{ControlFlow, Range};
+use std::path::Path;
 use std::sync::Mutex;
 
 use ndarray::{ArrayView3, ArrayViewMut3};
 use radonite_algorithms::Progress;
 use radonite_device::{ArrayRef, Device};
-use radonite_geometry::{Grid, Numbers, Scan};
+use radonite_geometry::{ErrorKind, Grid, Numbers, Scan};
 use radonite_io::OpenOutputs;
 
+use self::checkpoint::{has_checkpoints, has_own_checkpoint};
+pub use self::convergence::Convergence;
 use self::state::{Run, Watch};
 use crate::budget::free_memory;
 use crate::check::odd_views_warning;
 use crate::compute::Method;
 use crate::error::{Error, Result, refuse};
-use crate::plan::{Mode, Plan, Task, Work};
+use crate::plan::{Means, Mode, Plan, Task, Work};
 use crate::ranks::Ranks;
 use crate::read::Source;
 use crate::warning::{Warning, refuse_doubts};
@@ -36,6 +43,8 @@ pub struct Summary {
     pub repaired_is_upper_bound: bool,
     /// Views that do not belong and were used, since a large compressed scan shows them only as it is read.
     pub odd_views: Vec<usize>,
+    /// How the solver ended, if one ran.
+    pub convergence: Option<Convergence>,
 }
 
 impl Summary {
@@ -54,14 +63,20 @@ impl Summary {
 }
 
 impl Work<'_> {
+    /// A warning, if the folder has checkpoints that this division of the work cannot use.
+    pub(crate) fn unusable_checkpoints(&self, folder: &Path) -> Option<Warning> {
+        let has_one_solver = matches!(self.mode, Mode::Whole { .. } | Mode::Split { .. });
+        let is_usable = has_one_solver && has_own_checkpoint(folder, &self.held_part().slices, self.ranks);
+        (has_checkpoints(folder) && !is_usable).then_some(Warning::CheckpointUnused)
+    }
+
     fn run(&self, run: &Run<'_>) -> Result<()> {
         match &self.mode {
             Mode::DirectSlabs(splits) => {
                 run.in_parallel(splits.len(), &|index| self.run_direct(&self.workers[index], splits[index], run))
             }
             Mode::SolvedSlabs(splits) => self.solve_slabs(splits, run),
-            Mode::Whole { batch } => self.solve_whole(*batch, run),
-            Mode::WholeInHost { spare } => self.solve_in_host(*spare, run),
+            Mode::Whole { .. } | Mode::Split { .. } => self.solve_whole(run),
         }
     }
 }
@@ -83,7 +98,9 @@ impl Method {
         let Some(device) = devices.first() else { refuse!("a job needs at least one device") };
         let task = Task::new(self, device, scan, grid, 0..grid.shape()[0])?;
         let (slices, units) = (task.slices.clone(), task.units_per_slice());
-        let work = Work::new(task, Source::in_memory(scan, projections), devices, free_memory(), Ranks::default())?;
+        let means = Means { devices, memory: free_memory(), ranks: Ranks::default(), folder: None };
+        let mut work = Work::new(task, Source::in_memory(scan, projections), means)?;
+        work.task.findings = work.findings(means, &|_, _| Ok(Source::in_memory(scan, projections)))?;
         let run = Run::new([slices].into(), units, Sink::Memory(Mutex::new(volume)), &|_| ControlFlow::Continue(()));
         work.run(&run)?;
         Ok(Summary {
@@ -91,6 +108,7 @@ impl Method {
             repaired: run.repaired(),
             repaired_is_upper_bound: work.rereads(),
             odd_views: Vec::new(),
+            convergence: run.convergence(),
         })
     }
 }
@@ -98,7 +116,8 @@ impl Method {
 impl Plan {
     /// Does the work.
     ///
-    /// The output takes its name only when it is whole. After a failure, finished slabs are kept to be resumed.
+    /// The output takes its name only when it is whole. After a failure, finished slabs and a solver's last checkpoint
+    /// are kept to be resumed.
     pub fn run(self) -> Result<Summary> {
         self.run_watched(|_| ControlFlow::Continue(()))
     }
@@ -118,12 +137,13 @@ impl Plan {
             refuse!("the ranks see different outputs; they need a file system that they share");
         }
         tracing::info!(to_do, of = slices, "reconstructing slices");
-        let repaired = match self.fill(&outputs, gaps, watch) {
-            Ok(repaired) => repaired,
+        let (repaired, convergence) = match self.fill(&outputs, gaps, watch) {
+            Ok(facts) => facts,
             Err(cause) => return Err(self.after_failure(cause, outputs)),
         };
         let (resumed_slices, odd_views) = (slices - to_do, self.work.source.odd_views());
-        let summary = Summary { resumed_slices, repaired, repaired_is_upper_bound: self.work.rereads(), odd_views };
+        let summary =
+            Summary { resumed_slices, repaired, repaired_is_upper_bound: self.work.rereads(), odd_views, convergence };
         if self.is_strict
             && let Err(doubts) = refuse_doubts(&summary.warnings())
         {
@@ -151,25 +171,39 @@ impl Plan {
     }
 
     /// Computes this rank's part of the outputs' gaps, and counts the repairs.
-    fn fill(&mut self, outputs: &OpenOutputs, gaps: Vec<Range<usize>>, watch: Watch<'_>) -> Result<usize> {
+    fn fill(
+        &mut self,
+        outputs: &OpenOutputs,
+        gaps: Vec<Range<usize>>,
+        watch: Watch<'_>,
+    ) -> Result<(usize, Option<Convergence>)> {
         if gaps.is_empty() {
-            return Ok(0);
+            return Ok((0, None));
         }
         let (work, first) = (&self.work, self.work.task.slices.start);
         let own = work.own_part(&gaps.iter().map(|gap| first + gap.start..first + gap.end).collect::<Vec<_>>());
         let spooled_rows = work.rows_read(&own).filter(|_| work.needs_spool());
-        let run = Run::new(own, work.task.units_per_slice(), Sink::Files(outputs, first), watch);
-        if let Some(rows) = spooled_rows {
+        let mut run = Run::new(own, work.task.units_per_slice(), Sink::Files(outputs, first), watch);
+        if matches!(work.mode, Mode::Whole { .. } | Mode::Split { .. }) {
+            run.checkpoints = Some(self.outputs.main().checkpoint_folder());
+        }
+        if let Some((rows, folder)) = spooled_rows.zip(self.work.folder.as_ref()) {
             tracing::info!(?rows, "decoding a copy of the input");
-            self.work.source.spool(rows, &self.folder, &|| run.advance(0).is_ok())?;
+            self.work.source.spool(rows, folder, &|| run.advance(0).is_ok())?;
         }
         self.work.run(&run)?;
-        Ok(run.repaired())
+        Ok((run.repaired(), run.convergence()))
     }
 
     /// The outputs are removed only if they are known to hold nothing. The first failure is the one to report.
     fn after_failure(&self, cause: Error, mut outputs: OpenOutputs) -> Error {
+        // A solver that has diverged would only do so again.
+        let can_go_on =
+            cause.kind() != ErrorKind::NotFinite && has_checkpoints(&self.outputs.main().checkpoint_folder());
         match outputs.finished_slices() {
+            Ok(0) if can_go_on => {
+                return Error::Unfinished { cause: cause.into(), finished: 0, slices: self.shape()[0] };
+            }
             Ok(0) if self.work.ranks.count() == 1 => drop(outputs.discard()),
             Ok(0) | Err(_) => {}
             Ok(finished) => return Error::Unfinished { cause: cause.into(), finished, slices: self.shape()[0] },

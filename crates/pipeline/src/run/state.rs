@@ -1,11 +1,13 @@
 //! What the workers share while they run.
 
 use std::ops::{ControlFlow, Range};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
 use radonite_algorithms::Progress;
 
+use super::convergence::Convergence;
 use crate::error::{Error, Result};
 use crate::queue::Queue;
 use crate::write::Sink;
@@ -16,6 +18,9 @@ pub(super) type Watch<'a> = &'a (dyn Fn(Progress) -> ControlFlow<()> + Sync);
 pub(super) struct Run<'a> {
     pub(super) queue: Queue,
     pub(super) sink: Sink<'a>,
+    /// Where a solver of the whole volume saves its state.
+    pub(super) checkpoints: Option<PathBuf>,
+    convergence: Mutex<Option<Convergence>>,
     watch: Watch<'a>,
     total: usize,
     done: Mutex<usize>,
@@ -27,15 +32,26 @@ pub(super) struct Run<'a> {
 impl<'a> Run<'a> {
     pub(super) fn new(ranges: Vec<Range<usize>>, units_per_slice: usize, sink: Sink<'a>, watch: Watch<'a>) -> Self {
         let total = ranges.iter().map(Range::len).sum::<usize>().saturating_mul(units_per_slice);
-        let (done, repaired, failure, has_failed) = Default::default();
-        Self { queue: Queue::new(ranges), sink, watch, total, done, repaired, failure, has_failed }
+        let (checkpoints, convergence, done, repaired, failure, has_failed) = Default::default();
+        Self {
+            queue: Queue::new(ranges),
+            sink,
+            checkpoints,
+            convergence,
+            watch,
+            total,
+            done,
+            repaired,
+            failure,
+            has_failed,
+        }
     }
 
     /// Reports work done. An error means that the worker must stop.
     pub(super) fn advance(&self, units: usize) -> radonite_device::Result<()> {
         // Reporting under the lock keeps the counts rising.
         let mut done = self.done.lock().unwrap_or_else(PoisonError::into_inner);
-        *done += units;
+        *done = done.saturating_add(units);
         let flow = (self.watch)(Progress::new(*done, self.total));
         if flow.is_break() || self.has_failed.load(Relaxed) { Err(radonite_device::Error::Cancelled) } else { Ok(()) }
     }
@@ -46,6 +62,15 @@ impl<'a> Run<'a> {
 
     pub(super) fn repaired(&self) -> usize {
         self.repaired.load(Relaxed)
+    }
+
+    pub(super) fn note_convergence(&self, own: Convergence) {
+        let mut worst = self.convergence.lock().unwrap_or_else(PoisonError::into_inner);
+        *worst = Some(worst.map_or(own, |other| own.worst(other)));
+    }
+
+    pub(super) fn convergence(&self) -> Option<Convergence> {
+        *self.convergence.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Keeps the first failure of any thread, which is the cause of the others, and stops the work.

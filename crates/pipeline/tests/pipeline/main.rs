@@ -4,5 +4,6 @@ mod jobs;
 mod on_disk;
 mod real_scans;
 mod recipes;
+mod solving;
 mod splitting;
 mod support;

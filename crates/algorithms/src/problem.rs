@@ -1,4 +1,4 @@
-use radonite_device::{Array, Error, Result};
+use radonite_device::{Array, Error, Result, Store};
 
 use crate::LinearOperator;
 
@@ -6,13 +6,13 @@ use crate::LinearOperator;
 #[derive(Clone, Copy)]
 #[must_use]
 pub struct Problem<'a> {
-    pub(super) operator: &'a dyn LinearOperator,
-    pub(super) measured: &'a Array,
-    pub(super) bounds: Option<[f32; 2]>,
-    pub(super) mask: Option<&'a Array>,
-    pub(super) weights: Option<&'a Array>,
-    pub(super) start: Option<&'a Array>,
-    pub(super) exact_adjoint: bool,
+    pub(crate) operator: &'a dyn LinearOperator,
+    pub(crate) measured: &'a Array,
+    pub(crate) bounds: Option<[f32; 2]>,
+    pub(crate) mask: Option<&'a Array>,
+    pub(crate) weights: Option<&'a Array>,
+    pub(crate) start: Option<&'a Array>,
+    pub(crate) exact_adjoint: bool,
 }
 
 impl<'a> Problem<'a> {
@@ -46,8 +46,22 @@ impl<'a> Problem<'a> {
         Self { exact_adjoint: true, ..self }
     }
 
+    /// A.
+    pub fn operator(&self) -> &'a dyn LinearOperator {
+        self.operator
+    }
+
+    /// b.
+    pub fn measured(&self) -> &'a Array {
+        self.measured
+    }
+
+    /// The ray weights, if it has any.
+    pub fn ray_weights(&self) -> Option<&'a Array> {
+        self.weights
+    }
+
     /// Checks every part, and returns the starting volume within the bounds and the mask.
-    #[doc(hidden)]
     pub fn first_volume(&self) -> Result<Array> {
         let (domain, range) = (self.operator.domain(), self.operator.range());
         let parts = [
@@ -90,44 +104,81 @@ impl<'a> Problem<'a> {
         Ok(())
     }
 
-    pub(super) fn new_volume(&self) -> Result<Array> {
+    pub(crate) fn new_volume(&self) -> Result<Array> {
         Array::zeros_for(self.operator.device(), "a solver's volume", self.operator.domain())
     }
 
-    pub(super) fn new_projections(&self, shape: [usize; 3]) -> Result<Array> {
+    pub(crate) fn new_projections(&self, shape: [usize; 3]) -> Result<Array> {
         Array::zeros_for(self.operator.device(), "a solver's projections", shape)
     }
 
-    pub(super) fn constrain(&self, volume: &mut Array) -> Result<()> {
+    /// Brings a volume within the bounds and the mask.
+    pub fn constrain(&self, volume: &mut Array) -> Result<()> {
         self.bounds.map_or(Ok(()), |[low, high]| volume.clamp(low, high))?;
         multiply_by(volume, self.mask)
     }
 
-    pub(super) fn volume_norm(&self, volume: &Array) -> Result<f64> {
+    pub(crate) fn volume_norm(&self, volume: &Array) -> Result<f64> {
         Ok(self.operator.of_each_share(volume.norm()?).into_iter().fold(0.0, f64::hypot))
     }
 
-    pub(super) fn largest_voxel(&self, volume: &Array) -> Result<f32> {
+    /// A sum over the voxels, given that over those which this process holds.
+    pub(crate) fn over_volume(&self, own_sum: f64) -> f64 {
+        self.operator.of_each_share(own_sum).into_iter().sum()
+    }
+
+    pub(crate) fn largest_voxel(&self, volume: &Array) -> Result<f32> {
         Ok(self.operator.of_each_share(volume.largest_magnitude()?.into()).into_iter().fold(0.0, f64::max) as f32)
     }
 
     /// Ones within the mask.
-    pub(super) fn fill_support(&self, volume: &mut Array) -> Result<()> {
+    pub(crate) fn fill_support(&self, volume: &mut Array) -> Result<()> {
         volume.fill(1.0)?;
         multiply_by(volume, self.mask)
     }
 
+    /// A x, in a new array.
+    pub(crate) fn projections_of(&self, volume: &Array) -> Result<Array> {
+        let mut projected = self.new_projections(self.operator.range())?;
+        self.operator.apply(volume, &mut projected, Store::Set)?;
+        Ok(projected)
+    }
+
+    /// ‖A x − b‖² under the weights, with no array for the difference.
+    pub(crate) fn squared_misfit(&self, projected: &Array) -> Result<f64> {
+        let dot = |one: &Array, other: &Array| weighted_dot(one, other, self.weights);
+        let squared =
+            dot(projected, projected)? - 2.0 * dot(projected, self.measured)? + dot(self.measured, self.measured)?;
+        // Unlike `max`, this keeps a NaN.
+        Ok(if squared < 0.0 { 0.0 } else { squared })
+    }
+
+    /// ½ ‖A x − b‖² under the weights.
+    pub(crate) fn least_squares_cost(&self, volume: &Array) -> Result<f64> {
+        Ok(0.5 * self.squared_misfit(&self.projections_of(volume)?)?)
+    }
+
     /// What a squared residual is relative to; 1 if nothing was measured.
-    pub(super) fn squared_scale(&self) -> Result<f64> {
+    pub(crate) fn squared_scale(&self) -> Result<f64> {
         let scale = weighted_dot(self.measured, self.measured, self.weights)?;
         Ok(if scale > 0.0 { scale } else { 1.0 })
     }
 }
 
-pub(super) fn multiply_by(values: &mut Array, factors: Option<&Array>) -> Result<()> {
+pub(crate) fn multiply_by(values: &mut Array, factors: Option<&Array>) -> Result<()> {
     factors.map_or(Ok(()), |factors| values.multiply(factors))
 }
 
-pub(super) fn weighted_dot(a: &Array, b: &Array, weights: Option<&Array>) -> Result<f64> {
+pub(crate) fn weighted_dot(a: &Array, b: &Array, weights: Option<&Array>) -> Result<f64> {
     weights.map_or_else(|| a.dot(b), |weights| a.weighted_dot(b, weights))
+}
+
+pub(crate) fn non_negative(name: &str, value: f32) -> Result<f32> {
+    let refusal = || Error::Invalid(format!("{name} must be finite and not negative, but is {value}"));
+    (value.is_finite() && value >= 0.0).then_some(value).ok_or_else(refusal)
+}
+
+pub(crate) fn positive(name: &str, value: f32) -> Result<f32> {
+    let refusal = || Error::Invalid(format!("{name} must be finite and above zero, but is {value}"));
+    (value.is_normal() && value > 0.0).then_some(value).ok_or_else(refusal)
 }

@@ -1,0 +1,246 @@
+//! The cost that MBIR minimises, and its way down.
+
+use std::ops::Range;
+
+use radonite_device::{Array, Device, Result, Scratch, Store};
+use radonite_geometry::{Grid, Scan};
+
+use super::choices::{MbirChoices, voxel_width};
+use super::offsets::RingOffsets;
+use super::start::start_from_fbp;
+use crate::data_terms::{DataTerm, Huber, LeastSquares};
+use crate::priors::{HuberVariation, Prior};
+use crate::problem::multiply_by;
+use crate::solver::{Descent, Objective, missed};
+use crate::{Problem, State};
+
+/// In standard deviations.
+pub(super) const OUTLIER: f32 = 3.0;
+
+/// A voxel past a bound is pushed back this many times harder than the data holds it.
+const WALL: f64 = 16.0;
+
+/// A voxel that few rays cross counts as this share as sure as a usual one, so that the prior still fills it in.
+const LEAST_SURENESS: f64 = 0.1;
+
+/// No ray is taken to be darker than this, lest its weight vanish.
+const DARKEST: f32 = 12.0;
+
+/// The volume has settled once steps move it by less than this share, if there is a view for each voxel of its width.
+/// With fewer, the prior must fill in more, which takes many small steps; so the share falls with them, down to a fifth.
+const SETTLED: f64 = 1e-3;
+
+const MOST_WATCHED: usize = 8;
+
+#[derive(Clone)]
+pub(super) struct Options {
+    pub(super) is_robust: bool,
+    pub(super) has_ring_offsets: bool,
+    pub(super) worker: Device,
+    /// The slices that must settle, if not all.
+    pub(super) watched: Option<Range<usize>>,
+}
+
+pub(super) struct Model<'a> {
+    /// With the bounds that hold, and the caller's own weights.
+    problem: Problem<'a>,
+    /// One over each ray's variance.
+    weights: Array,
+    data: Box<dyn DataTerm>,
+    offsets: Option<RingOffsets>,
+    prior: WalledPrior,
+    pull: f32,
+    pub(super) descent: Descent,
+    /// The norm below which a volume counts as empty.
+    least_norm: f64,
+    /// The last steps' moves, as shares of the volume's norm.
+    moves: [f64; 3],
+    settled_move: f64,
+    /// A few of the slices that must settle, if not all must.
+    watched: Option<Vec<usize>>,
+    slice: Scratch<Array>,
+}
+
+/// The prior, with walls at the bounds. Both follow how sure the data is of each voxel, which is the prior's pull: about
+/// the standard deviation of the noise in the data term's gradient.
+struct WalledPrior {
+    variation: HuberVariation,
+    bounds: [f32; 2],
+}
+
+impl<'a> Model<'a> {
+    /// Only these views count.
+    pub(super) fn new(
+        problem: &Problem<'a>,
+        (scan, grid): (&Scan, &Grid),
+        options: &Options,
+        choices: &MbirChoices,
+        views: &[usize],
+    ) -> Result<Self> {
+        let bounds = problem.bounds.unwrap_or([0.0, f32::INFINITY]);
+        let mut volume = Problem { bounds: None, ..*problem }.first_volume()?;
+        if problem.start.is_none() {
+            start_from_fbp(&options.worker, (scan, grid), problem.measured, views, &mut volume)?;
+            multiply_by(&mut volume, problem.mask)?;
+        }
+        let problem = Problem { bounds: Some(bounds), ..*problem };
+        let weights = ray_weights(&problem, choices, views)?;
+        let usual_sureness = voxel_width(grid) * (views.len() as f64).sqrt() / choices.noise;
+        let sureness = sureness(&problem, &weights, voxel_width(grid), LEAST_SURENESS * usual_sureness)?;
+        let variation = HuberVariation::new(&problem, choices.edge as f32)?.voxel_size(grid.voxel_size())?;
+        let usual_integral = 0.5 * choices.level() * voxel_width(grid) * grid.shape()[2] as f64;
+        let spread =
+            |slices: Range<usize>| slices.clone().step_by(slices.len().div_ceil(MOST_WATCHED).max(1)).collect();
+        let (watched, [slices, height, width]): (Option<Vec<_>>, _) =
+            (options.watched.clone().map(spread), grid.shape());
+        let voxels = problem.over_volume((watched.as_ref().map_or(slices, Vec::len) * height * width) as f64);
+        Ok(Self {
+            data: if options.is_robust { Box::new(Huber::new(OUTLIER)?) } else { Box::new(LeastSquares::new()) },
+            offsets: options
+                .has_ring_offsets
+                .then(|| RingOffsets::new(&weights, usual_integral, options.is_robust))
+                .transpose()?,
+            prior: WalledPrior { variation: variation.local_weights(sureness)?, bounds },
+            pull: 0.0,
+            descent: Descent::new(&problem, volume)?,
+            least_norm: 0.1 * choices.level() * voxels.sqrt(),
+            moves: [f64::MAX; 3],
+            settled_move: SETTLED * views_per_voxel(views.len(), grid).clamp(0.2, 1.0),
+            watched,
+            slice: Scratch::default(),
+            problem,
+            weights,
+        })
+    }
+
+    pub(super) fn set_pull(&mut self, pull: f32) {
+        (self.pull, self.moves) = (pull, [f64::MAX; 3]);
+        self.descent.forget_direction();
+    }
+
+    pub(super) fn step(&mut self) -> Result<()> {
+        let problem = Problem { weights: Some(&self.weights), ..self.problem };
+        let with_offsets = self.offsets.as_ref().map(|offsets| offsets.around(&*self.data));
+        let data = with_offsets.as_ref().map_or(&*self.data, |data| data);
+        let precondition = |gradient: &Array, scaled: &mut Array| {
+            scaled.assign(gradient)?;
+            self.prior.variation.pull().map_or(Ok(()), |sureness| scaled.divide(sureness))
+        };
+        let objective = Objective { problem, data, prior: &self.prior, weight: self.pull, precondition: &precondition };
+        let norm = |volume: &Array| match (&self.watched, volume.shape()) {
+            (Some(slices), [_, height, width]) => {
+                let mut slice =
+                    self.slice.take(|| Array::zeros_for(volume.device(), "a watched slice", [1, height, width]))?;
+                let squared = |&z: &usize| slice.assign_views(volume, &[z]).and_then(|()| slice.dot(&slice));
+                Ok(problem.over_volume(slices.iter().map(squared).sum::<Result<f64>>()?).sqrt())
+            }
+            (None, _) => problem.volume_norm(volume),
+        };
+        let moved = self.descent.step(&objective, &norm)?;
+        self.moves.rotate_left(1);
+        self.moves[2] = moved / norm(&self.descent.volume)?.max(self.least_norm);
+        Ok(())
+    }
+
+    /// With this many times the usual tolerance.
+    pub(super) fn has_settled(&self, laxity: f64) -> bool {
+        self.moves.iter().all(|&share| share < laxity * self.settled_move)
+    }
+
+    /// Puts the volume, cut to its bounds, in the descent's free array.
+    pub(super) fn show(&mut self) -> Result<()> {
+        self.descent.gradient.assign(&self.descent.volume)?;
+        self.problem.constrain(&mut self.descent.gradient)
+    }
+
+    fn weighted_problem(&self) -> Problem<'_> {
+        Problem { weights: Some(&self.weights), ..self.problem }
+    }
+
+    /// What the detector would measure of the volume, in the descent's free rays.
+    pub(super) fn predicted(&mut self) -> Result<&Array> {
+        let (problem, rays) = (Problem { weights: Some(&self.weights), ..self.problem }, &mut self.descent.image);
+        rays.assign(&self.descent.projected)?;
+        if let Some(offsets) = &self.offsets {
+            offsets.shift(&problem, &*self.data, rays)?;
+        }
+        Ok(rays)
+    }
+
+    pub(super) fn residual(&self) -> Result<f64> {
+        let problem = self.weighted_problem();
+        Ok((problem.squared_misfit(&self.descent.projected)? / problem.squared_scale()?).sqrt())
+    }
+
+    pub(super) fn cost(&self) -> Result<f64> {
+        let with_offsets = self.offsets.as_ref().map(|offsets| offsets.around(&*self.data));
+        let data = with_offsets.as_ref().map_or(&*self.data, |data| data);
+        let of_prior = self.problem.over_volume(self.prior.cost(&self.descent.volume, self.pull)?);
+        Ok(data.cost(&self.weighted_problem(), &self.descent.projected)? + of_prior)
+    }
+
+    pub(super) fn state(&mut self) -> State<'_> {
+        self.descent.state().and(State::new([], &mut self.moves))
+    }
+}
+
+/// Across a slice.
+pub(super) fn views_per_voxel(views: usize, grid: &Grid) -> f64 {
+    views as f64 / grid.shape()[2] as f64
+}
+
+fn ray_weights(problem: &Problem<'_>, choices: &MbirChoices, views: &[usize]) -> Result<Array> {
+    let (mut weights, device) = (problem.measured.duplicate()?, problem.measured.device());
+    weights.scale(-choices.growth as f32)?;
+    // A zinger must not count for more than the open beam.
+    weights.clamp(-DARKEST, 0.0)?;
+    weights.exp()?;
+    multiply_by(&mut weights, problem.weights)?;
+    weights.scale(choices.variance.recip() as f32)?;
+    for view in (0..weights.shape()[0]).filter(|view| views.binary_search(view).is_err()) {
+        device.change_pieces(weights.view_mut().part(view..view + 1), &mut |piece| {
+            piece.fill(0.0);
+            Ok(())
+        })?;
+    }
+    Ok(weights)
+}
+
+/// About √(Σ a² w) over the rays of each voxel.
+fn sureness(problem: &Problem<'_>, weights: &Array, voxel_width: f64, least: f64) -> Result<Array> {
+    let mut sureness = problem.new_volume()?;
+    problem.operator.apply_adjoint(weights, &mut sureness, Store::Set)?;
+    if problem.largest_voxel(&sureness)? == 0.0 {
+        return Err(missed());
+    }
+    sureness.clamp(0.0, f32::INFINITY)?;
+    sureness.sqrt()?;
+    sureness.scale(voxel_width.sqrt() as f32)?;
+    sureness.clamp(least as f32, f32::INFINITY)?;
+    Ok(sureness)
+}
+
+impl WalledPrior {
+    /// How far each voxel lies past a bound, times its sureness.
+    fn find_excess(&self, volume: &Array, excess: &mut Array) -> Result<()> {
+        excess.assign(volume)?;
+        excess.clamp(self.bounds[0], self.bounds[1])?;
+        excess.combine(-1.0, 1.0, volume)?;
+        multiply_by(excess, self.variation.pull())
+    }
+}
+
+impl Prior for WalledPrior {
+    fn cost(&self, volume: &Array, weight: f32) -> Result<f64> {
+        let mut excess = volume.duplicate()?;
+        self.find_excess(volume, &mut excess)?;
+        Ok(0.5 * WALL * excess.dot(&excess)? + self.variation.cost(volume, weight)?)
+    }
+
+    fn gradient(&self, volume: &Array, weight: f32, slopes: &mut Array) -> Result<()> {
+        self.find_excess(volume, slopes)?;
+        multiply_by(slopes, self.variation.pull())?;
+        slopes.scale(WALL as f32)?;
+        self.variation.store_gradient(volume, weight, slopes, Store::Add)
+    }
+}
