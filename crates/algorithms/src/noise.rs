@@ -67,11 +67,12 @@ fn spread(count: usize, most: usize) -> impl Iterator<Item = usize> + Clone {
     (0..taken).map(move |index| (2 * index + 1) * count / (2 * taken))
 }
 
-fn line_of(array: &Array, view: usize, row: usize) -> Result<Vec<f32>> {
+/// This many lines of a view, from this row on.
+pub(crate) fn lines_of(array: &Array, view: usize, row: usize, count: usize) -> Result<Vec<f32>> {
     let [_, rows, columns] = array.shape();
-    let (first, mut line) = ((view * rows + row) * columns, vec![0.0; columns]);
-    array.device().copy(array.view().flat().part(first..first + columns), ArrayMut::of_slice(&mut line))?;
-    Ok(line)
+    let (first, mut lines) = ((view * rows + row) * columns, vec![0.0; count * columns]);
+    array.device().copy(array.view().flat().part(first..first + lines.len()), ArrayMut::of_slice(&mut lines))?;
+    Ok(lines)
 }
 
 /// Whether each pixel of a row has a fair share of its weight.
@@ -90,9 +91,9 @@ impl Line {
     /// That of the first of these views to have any weight in the row, and the view's number.
     fn first_among(problem: &Problem<'_>, views: Range<usize>, row: usize) -> Result<Option<(usize, Self)>> {
         for view in views.take(MOST_SKIPPED_VIEWS) {
-            let weights = problem.weights.map(|weights| line_of(weights, view, row)).transpose()?;
+            let weights = problem.weights.map(|weights| lines_of(weights, view, row, 1)).transpose()?;
             if weights.as_ref().is_none_or(|weights| weights.iter().any(|&weight| weight > 0.0)) {
-                let values = line_of(problem.measured, view, row)?;
+                let values = lines_of(problem.measured, view, row, 1)?;
                 return Ok(Some((view, Self { weights: weights.unwrap_or(vec![1.0; values.len()]), values })));
             }
         }

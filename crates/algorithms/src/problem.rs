@@ -146,11 +146,24 @@ impl<'a> Problem<'a> {
 
     /// ‖A x − b‖² under the weights, with no array for the difference.
     pub(crate) fn squared_misfit(&self, projected: &Array) -> Result<f64> {
-        let dot = |one: &Array, other: &Array| weighted_dot(one, other, self.weights);
-        let squared =
-            dot(projected, projected)? - 2.0 * dot(projected, self.measured)? + dot(self.measured, self.measured)?;
+        self.misfit_given(projected, self.squared_measured()?)
+    }
+
+    /// ‖A x − b‖ / ‖b‖ in the same way.
+    pub(crate) fn relative_residual(&self, projected: &Array) -> Result<f64> {
+        let squared_measured = self.squared_measured()?;
+        Ok((self.misfit_given(projected, squared_measured)? / one_if_zero(squared_measured)).sqrt())
+    }
+
+    fn misfit_given(&self, projected: &Array, squared_measured: f64) -> Result<f64> {
+        let dot = |other: &Array| weighted_dot(projected, other, self.weights);
+        let squared = dot(projected)? - 2.0 * dot(self.measured)? + squared_measured;
         // Unlike `max`, this keeps a NaN.
         Ok(if squared < 0.0 { 0.0 } else { squared })
+    }
+
+    fn squared_measured(&self) -> Result<f64> {
+        weighted_dot(self.measured, self.measured, self.weights)
     }
 
     /// ½ ‖A x − b‖² under the weights.
@@ -160,9 +173,12 @@ impl<'a> Problem<'a> {
 
     /// What a squared residual is relative to; 1 if nothing was measured.
     pub(crate) fn squared_scale(&self) -> Result<f64> {
-        let scale = weighted_dot(self.measured, self.measured, self.weights)?;
-        Ok(if scale > 0.0 { scale } else { 1.0 })
+        self.squared_measured().map(one_if_zero)
     }
+}
+
+fn one_if_zero(scale: f64) -> f64 {
+    if scale > 0.0 { scale } else { 1.0 }
 }
 
 pub(crate) fn multiply_by(values: &mut Array, factors: Option<&Array>) -> Result<()> {

@@ -70,7 +70,7 @@ impl Device {
     #[doc(hidden)]
     pub fn read_pieces(&self, values: ArrayRef<'_>, visit: &mut dyn FnMut(&[f32]) -> Result<()>) -> Result<()> {
         let mut buffer = Vec::new();
-        for elements in pieces(element_count(values.shape), FLOATS_PER_PIECE) {
+        for elements in pieces(element_count(values.shape)) {
             buffer.resize(elements.len(), 0.0);
             self.copy(values.flat().part(elements), ArrayMut::of_slice(&mut buffer))?;
             visit(&buffer)?;
@@ -82,7 +82,7 @@ impl Device {
     #[doc(hidden)]
     pub fn change_pieces(&self, values: ArrayMut<'_>, change: &mut dyn FnMut(&mut [f32]) -> Result<()>) -> Result<()> {
         let (mut values, mut buffer) = (values.flat(), Vec::new());
-        for elements in pieces(values.shape[0], FLOATS_PER_PIECE) {
+        for elements in pieces(values.shape[0]) {
             buffer.resize(elements.len(), 0.0);
             self.copy(values.view().part(elements.clone()), ArrayMut::of_slice(&mut buffer))?;
             change(&mut buffer)?;
@@ -98,7 +98,7 @@ impl Device {
             (Place::Host(values), Place::Disk(part)) => part.write(values),
             _ => {
                 let (mut to, mut buffer) = (to.flat(), Vec::new());
-                for elements in pieces(to.shape[0], FLOATS_PER_PIECE) {
+                for elements in pieces(to.shape[0]) {
                     buffer.resize(elements.len(), 0.0);
                     self.copy(from.flat().part(elements.clone()), ArrayMut::of_slice(&mut buffer))?;
                     self.copy(ArrayMut::of_slice(&mut buffer).view(), to.view_mut().part(elements))?;
@@ -109,6 +109,6 @@ impl Device {
     }
 }
 
-fn pieces(count: usize, length: usize) -> impl Iterator<Item = Range<usize>> {
-    (0..count).step_by(length).map(move |start| start..count.min(start + length))
+fn pieces(count: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..count).step_by(FLOATS_PER_PIECE).map(move |start| start..count.min(start + FLOATS_PER_PIECE))
 }

@@ -105,6 +105,10 @@ impl Device {
             (Store::Set, Some(gpu)) => unsafe {
                 gpu.clear(output.view().gpu_pointer(self)?, element_count(output.shape()))
             },
+            (Store::Set, None) if self.is_on_disk() => self.change_pieces(output, &mut |piece| {
+                piece.fill(0.0);
+                Ok(())
+            }),
             (Store::Set, None) => {
                 let values = output.into_host_slice()?;
                 self.in_threads(|| values.par_chunks_mut(FLOATS_PER_TASK).for_each(|values| values.fill(0.0)));

@@ -22,16 +22,17 @@ pub enum Error {
     #[non_exhaustive]
     DiskFull { folder: PathBuf, needed: usize, free: usize },
     /// The job stopped part of the way, and can be resumed.
-    #[error("{cause}; {}, and {} goes on from {}", kept(*.finished, *.slices), Setting("resume"), if *.finished == 0 { "it" } else { "them" })]
+    #[error("{cause}; {}", what_is_kept(*.finished, *.slices))]
     #[non_exhaustive]
     Unfinished { cause: Box<Error>, finished: usize, slices: usize },
 }
 
-fn kept(finished: usize, slices: usize) -> String {
+fn what_is_kept(finished: usize, slices: usize) -> String {
+    let resume = Setting("resume");
     if finished == 0 {
-        "the solver's last checkpoint is kept".into()
+        format!("the solver's last checkpoint is kept, and {resume} goes on from it")
     } else {
-        format!("{finished} of {slices} slices are kept")
+        format!("{finished} of {slices} slices are kept, and {resume} goes on from them")
     }
 }
 

@@ -1,6 +1,5 @@
 use std::borrow::Cow;
 use std::ops::{Bound, Range, RangeBounds};
-use std::path::Path;
 
 use radonite_algorithms::{Algorithm, Findings, TvScale};
 use radonite_device::Device;
@@ -18,7 +17,6 @@ use crate::read::{Reading, Source};
 use crate::recipe::Recipe;
 use crate::resolve::{Checked, Checking, FoundAxis, Geometry, Request, bytes_to_find_axis, outside_warning};
 use crate::warning::Warning;
-use crate::write::folder_of;
 
 /// A reconstruction from disk to disk.
 ///
@@ -202,15 +200,20 @@ impl<'a> Job<'a> {
         if self.ranks.all(known != Findings::default())? {
             return Ok(known);
         }
-        let (corrections, folder) = (&work.workers[0].corrections, folder_of(&self.outputs[0]));
+        let corrections = &work.workers[0].corrections;
         let open = |rows, memory| self.source(corrections.input_rows(rows)?, memory, false);
-        let found = work.findings(self.means(&folder), &open)?;
+        let found = work.findings(self.means(), &open)?;
         let is_of_first_release = earlier.is_some_and(|record| !record.contains_key("recipe"));
         Ok(if is_of_first_release { Findings { tv: found.tv.map(TvScale::ignoring_noise), ..found } } else { found })
     }
 
-    fn means<'m>(&'m self, folder: &'m Path) -> Means<'m> {
-        Means { devices: &self.devices, memory: self.budget(), ranks: self.ranks, folder: Some(folder) }
+    fn means(&self) -> Means<'_> {
+        Means {
+            devices: &self.devices,
+            memory: self.budget(),
+            ranks: self.ranks,
+            folder: Some(self.outputs[0].folder()),
+        }
     }
 
     /// For these rows of the detector.
@@ -258,7 +261,7 @@ impl<'a> Job<'a> {
         let rows = corrections.input_rows(task.rows(&task.slices))?;
         drop(corrections);
         let source = self.source(rows, self.budget(), request.checked == Some(Checked::SomeViews))?;
-        let work = Work::new(task, source, self.means(&folder_of(&self.outputs[0])))?;
+        let work = Work::new(task, source, self.means())?;
         let mut warnings = work.warnings();
         warnings.extend(unseen_axis.map(Warning::Scan).filter(|warning| !work.warnings().contains(warning)));
         Ok((work, warnings))

@@ -142,8 +142,8 @@ impl Corrections {
     }
 
     #[doc(hidden)]
-    pub fn flats_fingerprint(&self) -> Option<Fingerprint> {
-        self.flats.as_deref().map(Flats::fingerprint)
+    pub fn has_flats(&self) -> bool {
+        self.flats.is_some()
     }
 
     /// As resume state 1 has it. Air levels follow from the frames, and are no part of it.

@@ -140,7 +140,7 @@ impl<'a> MbirBuilder<'a> {
     #[doc(hidden)]
     pub fn build_watched(&self, watch: &mut dyn FnMut() -> ControlFlow<()>) -> Result<Mbir<'a>> {
         check_strength(self.strength)?;
-        self.check()?;
+        self.check_shapes()?;
         let choices = self.choices.map_or_else(|| self.choose_on_band(watch), Ok)?;
         let all_views: Vec<usize> = (0..self.scan.shape()[0]).collect();
         let mut model = Model::new(&self.problem, (&self.scan, &self.grid), &self.options, &choices, &all_views)?;
@@ -152,7 +152,8 @@ impl<'a> MbirBuilder<'a> {
     /// The choices, where the problem is that of this band alone.
     #[doc(hidden)]
     pub fn choose(&self, band: &Band, watch: &mut dyn FnMut() -> ControlFlow<()>) -> Result<MbirChoices> {
-        self.check()?;
+        self.check_shapes()?;
+        self.problem.first_volume()?;
         let by_rule = MbirChoices::by_rule(&self.problem, (&self.scan, &self.grid), self.is_from_counts)?;
         if !band.is_searched {
             return Ok(by_rule);
@@ -162,7 +163,7 @@ impl<'a> MbirBuilder<'a> {
         search::best_strength(&self.problem, (&self.scan, &self.grid), &options, by_rule, watch)
     }
 
-    fn check(&self) -> Result<()> {
+    fn check_shapes(&self) -> Result<()> {
         let operator = self.problem.operator;
         if (operator.range(), operator.domain()) != (self.scan.shape(), self.grid.shape()) {
             return Err(Error::Invalid(format!(
@@ -173,10 +174,12 @@ impl<'a> MbirBuilder<'a> {
                 self.scan.shape()
             )));
         }
-        self.problem.first_volume().map(drop)
+        Ok(())
     }
 
     fn choose_on_band(&self, watch: &mut dyn FnMut() -> ControlFlow<()>) -> Result<MbirChoices> {
+        // A fault outside the band must not wait for the search.
+        self.problem.first_volume()?;
         let Problem { measured, weights, .. } = self.problem;
         let (device, columns) = (measured.device(), self.scan.shape()[2]);
         let sum_of = |view: usize, row: usize| {

@@ -11,7 +11,7 @@ use super::start::start_from_fbp;
 use crate::data_terms::{DataTerm, Huber, LeastSquares};
 use crate::priors::{HuberVariation, Prior};
 use crate::problem::multiply_by;
-use crate::solver::{Descent, Objective, missed};
+use crate::solver::{Descent, Objective, missed, total_cost};
 use crate::{Problem, State};
 
 /// In standard deviations.
@@ -168,15 +168,14 @@ impl<'a> Model<'a> {
     }
 
     pub(super) fn residual(&self) -> Result<f64> {
-        let problem = self.weighted_problem();
-        Ok((problem.squared_misfit(&self.descent.projected)? / problem.squared_scale()?).sqrt())
+        self.weighted_problem().relative_residual(&self.descent.projected)
     }
 
     pub(super) fn cost(&self) -> Result<f64> {
         let with_offsets = self.offsets.as_ref().map(|offsets| offsets.around(&*self.data));
         let data = with_offsets.as_ref().map_or(&*self.data, |data| data);
-        let of_prior = self.problem.over_volume(self.prior.cost(&self.descent.volume, self.pull)?);
-        Ok(data.cost(&self.weighted_problem(), &self.descent.projected)? + of_prior)
+        let Descent { volume, projected, .. } = &self.descent;
+        total_cost(&self.weighted_problem(), (data, projected), (&self.prior, volume), self.pull)
     }
 
     pub(super) fn state(&mut self) -> State<'_> {
@@ -198,10 +197,7 @@ fn ray_weights(problem: &Problem<'_>, choices: &MbirChoices, views: &[usize]) ->
     multiply_by(&mut weights, problem.weights)?;
     weights.scale(choices.variance.recip() as f32)?;
     for view in (0..weights.shape()[0]).filter(|view| views.binary_search(view).is_err()) {
-        device.change_pieces(weights.view_mut().part(view..view + 1), &mut |piece| {
-            piece.fill(0.0);
-            Ok(())
-        })?;
+        device.prepare_to_add(weights.view_mut().part(view..view + 1), Store::Set)?;
     }
     Ok(weights)
 }

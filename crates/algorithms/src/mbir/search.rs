@@ -2,13 +2,13 @@
 
 use std::ops::ControlFlow;
 
-use radonite_device::{Array, ArrayMut, Error, Result};
+use radonite_device::{Array, Error, Result};
 use radonite_geometry::{Grid, Scan};
 
 use super::choices::MbirChoices;
 use super::model::{Model, OUTLIER, Options, views_per_voxel};
 use crate::Problem;
-use crate::noise::trusted;
+use crate::noise::{lines_of, trusted};
 
 /// One view in this many is held out.
 pub(super) const HELD_OUT: usize = 5;
@@ -86,11 +86,7 @@ impl Trials<'_> {
     fn held_out_error(&mut self) -> Result<f64> {
         let shifted = self.model.predicted()?;
         let ([_, rows, columns], mut error) = (shifted.shape(), 0.0);
-        let view_of = |array: &Array, view: usize| -> Result<Vec<f32>> {
-            let mut values = vec![0.0; rows * columns];
-            array.device().copy(array.view().part(view..view + 1).flat(), ArrayMut::of_slice(&mut values))?;
-            Ok(values)
-        };
+        let view_of = |array: &Array, view: usize| lines_of(array, view, 0, rows);
         for &view in &self.held_out {
             let (mut misses, measured) = (view_of(shifted, view)?, view_of(self.problem.measured, view)?);
             let weights = self.problem.weights.map(|weights| view_of(weights, view)).transpose()?;

@@ -1,6 +1,6 @@
 use radonite_device::{Array, Error, Result, Store};
 
-use super::{Solver, State, volume_in};
+use super::{Solver, State, total_cost, volume_in};
 use crate::data_terms::DataTerm;
 use crate::priors::Prior;
 use crate::problem::{multiply_by, non_negative, weighted_dot};
@@ -49,14 +49,14 @@ impl<D: DataTerm, P: Prior> Solver for ConjugateGradient<'_, D, P> {
         };
         let (problem, data, prior, weight) = (self.problem, &self.data, &self.prior, self.weight);
         self.descent.step(&Objective { problem, data, prior, weight, precondition: &precondition }, &|_| Ok(0.0))?;
-        Ok((problem.squared_misfit(&self.descent.projected)? / problem.squared_scale()?).sqrt())
+        problem.relative_residual(&self.descent.projected)
     }
 
     volume_in!(descent.volume);
 
     fn cost(&self) -> Result<f64> {
-        let of_data = self.data.cost(&self.problem, &self.descent.projected)?;
-        Ok(of_data + self.problem.over_volume(self.prior.cost(&self.descent.volume, self.weight)?))
+        let Descent { volume, projected, .. } = &self.descent;
+        total_cost(&self.problem, (&self.data, projected), (&self.prior, volume), self.weight)
     }
 
     fn set_weight(&mut self, weight: f32) -> Result<()> {

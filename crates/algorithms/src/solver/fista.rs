@@ -3,7 +3,7 @@ use std::mem::swap;
 use radonite_device::{Array, Result, Store};
 
 use super::stability::{Growth, greatest_gain, steepest_slope};
-use super::{Solver, State, volume_in};
+use super::{Solver, State, total_cost, volume_in};
 use crate::Problem;
 use crate::data_terms::DataTerm;
 use crate::priors::Prior;
@@ -41,7 +41,6 @@ pub struct Fista<'a, D, P> {
     gain: f32,
     /// That of the data at zero, if the prior's proximal step is not exact.
     pub(super) steepest_slope: Option<f32>,
-    squared_scale: f64,
     growth: Growth,
 }
 
@@ -62,7 +61,6 @@ impl<'a, D: DataTerm, P: Prior> Fista<'a, D, P> {
             next,
             rays,
             momentum: 1.0,
-            squared_scale: problem.squared_scale()?,
             growth: Growth::default(),
         })
     }
@@ -79,7 +77,7 @@ impl<D: DataTerm, P: Prior> Solver for Fista<'_, D, P> {
         let (problem, curvature) = (&self.problem, self.prior.curvature());
         let step_size = (self.gain + self.weight * curvature.unwrap_or(0.0)).recip();
         problem.operator.apply(&self.ahead, &mut self.rays, Store::Set)?;
-        let squared = problem.squared_misfit(&self.rays)?;
+        let residual = problem.relative_residual(&self.rays)?;
         self.data.gradient(problem, &mut self.rays)?;
         self.rays.scale(-step_size)?;
         if curvature.is_some() {
@@ -98,14 +96,14 @@ impl<D: DataTerm, P: Prior> Solver for Fista<'_, D, P> {
         swap(&mut self.ahead, &mut self.volume);
         swap(&mut self.volume, &mut self.next);
         self.ahead.combine(-carried, 1.0 + carried, &self.volume)?;
-        self.growth.check((squared / self.squared_scale).sqrt())
+        self.growth.check(residual)
     }
 
     volume_in!(volume);
 
     fn cost(&self) -> Result<f64> {
-        let of_data = self.data.cost(&self.problem, &self.problem.projections_of(&self.volume)?)?;
-        Ok(of_data + self.problem.over_volume(self.prior.cost(&self.volume, self.weight)?))
+        let projected = self.problem.projections_of(&self.volume)?;
+        total_cost(&self.problem, (&self.data, &projected), (&self.prior, &self.volume), self.weight)
     }
 
     fn set_weight(&mut self, weight: f32) -> Result<()> {

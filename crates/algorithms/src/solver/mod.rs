@@ -15,6 +15,10 @@ mod tv;
 
 use radonite_device::{Array, Error, Result};
 
+use crate::Problem;
+use crate::data_terms::DataTerm;
+use crate::priors::Prior;
+
 pub use cgls::Cgls;
 pub use conjugate_gradient::ConjugateGradient;
 pub(crate) use conjugate_gradient::{Descent, Objective};
@@ -28,7 +32,7 @@ pub use state::State;
 pub(crate) use subsets::missed;
 pub use tv::{Tv, TvScale, TvSurvey};
 
-/// The most arrays that a solver holds at once, beside those of its [`Problem`](crate::Problem).
+/// The most arrays that a solver holds at once, beside those of its [`Problem`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Arrays {
     /// Of the operator's domain.
@@ -77,6 +81,16 @@ pub trait Solver {
     fn state(&mut self) -> Result<State<'_>> {
         Err(Error::unsupported("this solver cannot be saved"))
     }
+}
+
+/// The data term of a volume's projections, plus `weight` times the prior of the whole volume.
+pub(crate) fn total_cost(
+    problem: &Problem<'_>,
+    (data, projected): (&dyn DataTerm, &Array),
+    (prior, volume): (&dyn Prior, &Array),
+    weight: f32,
+) -> Result<f64> {
+    Ok(data.cost(problem, projected)? + problem.over_volume(prior.cost(volume, weight)?))
 }
 
 /// Implements the three ways to the volume, which is this field.

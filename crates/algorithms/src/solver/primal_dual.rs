@@ -3,7 +3,7 @@ use std::mem::swap;
 use radonite_device::{Array, Result, Store};
 
 use super::stability::{Growth, greatest_gain};
-use super::{Solver, State, volume_in};
+use super::{Solver, State, total_cost, volume_in};
 use crate::Problem;
 use crate::data_terms::DataTerm;
 use crate::priors::Prior;
@@ -27,7 +27,6 @@ pub struct PrimalDual<'a, D, P> {
     dual_step: f32,
     /// ‖A‖²
     gain: f32,
-    squared_scale: f64,
     growth: Growth,
 }
 
@@ -55,7 +54,6 @@ impl<'a, D: DataTerm, P: Prior> PrimalDual<'a, D, P> {
             next,
             dual: problem.new_projections(range)?,
             rays,
-            squared_scale: problem.squared_scale()?,
             growth: Growth::default(),
         })
     }
@@ -65,7 +63,7 @@ impl<D: DataTerm, P: Prior> Solver for PrimalDual<'_, D, P> {
     fn step(&mut self) -> Result<f64> {
         let (problem, dual_step, curvature) = (&self.problem, self.dual_step, self.prior.curvature());
         problem.operator.apply(&self.ahead, &mut self.rays, Store::Set)?;
-        let squared = problem.squared_misfit(&self.rays)?;
+        let residual = problem.relative_residual(&self.rays)?;
         // Moreau's identity gives the proximal step of the conjugate from the term's own.
         self.dual.add_scaled(dual_step, &self.rays)?;
         self.rays.combine(0.0, dual_step.recip(), &self.dual)?;
@@ -85,14 +83,14 @@ impl<D: DataTerm, P: Prior> Solver for PrimalDual<'_, D, P> {
         swap(&mut self.ahead, &mut self.volume);
         swap(&mut self.volume, &mut self.next);
         self.ahead.combine(-1.0, 2.0, &self.volume)?;
-        self.growth.check((squared / self.squared_scale).sqrt())
+        self.growth.check(residual)
     }
 
     volume_in!(volume);
 
     fn cost(&self) -> Result<f64> {
-        let of_data = self.data.cost(&self.problem, &self.problem.projections_of(&self.volume)?)?;
-        Ok(of_data + self.problem.over_volume(self.prior.cost(&self.volume, self.weight)?))
+        let projected = self.problem.projections_of(&self.volume)?;
+        total_cost(&self.problem, (&self.data, &projected), (&self.prior, &self.volume), self.weight)
     }
 
     fn set_weight(&mut self, weight: f32) -> Result<()> {

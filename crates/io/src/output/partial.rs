@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use ndarray::{ArrayView2, ArrayView3, Axis};
@@ -20,6 +20,7 @@ use super::record::Encoding;
 use super::vacancy::{exists, names};
 use super::{Output, preview};
 use crate::error::{Error, Result, refuse};
+use crate::pattern::folder_of;
 
 /// The values that a thread writes at once. Integers go in smaller pieces, since they need a buffer.
 const FLOATS_PER_WRITE: usize = 1 << 20;
@@ -28,6 +29,11 @@ pub(super) const INTEGERS_PER_WRITE: usize = 1 << 17;
 /// Writing by slabs.
 #[doc(hidden)]
 impl Output {
+    /// The folder that the output is in, and so a job's other large files.
+    pub fn folder(&self) -> &Path {
+        folder_of(&self.path)
+    }
+
     /// The folder, beside the output, that holds it until it is whole.
     pub fn partial_folder(&self) -> PathBuf {
         self.sibling(".partial")

@@ -175,6 +175,11 @@ impl Method {
         self
     }
 
+    /// MBIR's are the pixels' exposures, if no more.
+    pub(crate) fn has_ray_weights(&self) -> bool {
+        self.weights.is_some() || self.algorithm == Algorithm::Mbir
+    }
+
     pub(crate) fn steps(&self) -> usize {
         self.solver.steps(self.algorithm)
     }

@@ -19,7 +19,7 @@ pub(crate) use self::work::{Means, Mode, Work};
 pub(crate) use self::workers::Worker;
 use crate::error::{Error, Result};
 use crate::warning::{Warning, refuse_doubts};
-use crate::write::{disk_used, folder_of, free_disk};
+use crate::write::{disk_used, free_disk};
 
 /// A [`Job`](crate::Job) that is known to fit. It displays as the memory and the disk that it needs.
 pub struct Plan {
@@ -45,7 +45,7 @@ impl Plan {
             refuse_doubts(&warnings)?;
         }
         let (task, partial) = (&work.task, outputs.main().partial_folder());
-        let folder = folder_of(outputs.main());
+        let folder = outputs.main().folder().to_owned();
         let shape = task.written()?.shape();
         let volume = outputs.main().disk_bytes(shape)? as usize;
         let disk_bytes = volume + work.spool_bytes().unwrap_or(0) + work.array_disk_bytes().unwrap_or(0);

@@ -131,18 +131,17 @@ impl Work<'_> {
         let method = &self.task.method;
         let own = method.solver.arrays(method.algorithm, views.len(), method.weights.is_some());
         let volumes = own.volumes + usize::from(method.interest.is_some()) + usize::from(method.start.is_some());
-        let has_weights = method.weights.is_some() || method.algorithm == Algorithm::Mbir;
         let rays = size_of::<f32>() * views.len() * rows.len() * self.task.scan.shape()[2];
         // MBIR measures the moves of a part a slice at a time.
         (volumes * slices.len() + usize::from(self.task.local.is_some())) * self.task.slice_bytes()
-            + (own.projections + 1 + usize::from(has_weights)) * rays
+            + (own.projections + 1 + usize::from(method.has_ray_weights())) * rays
     }
 
     /// What passes on its way into those arrays or out of them: on the worker's device, and in host memory.
     fn passing_bytes(&self, worker: &Worker, part: &Part) -> [usize; 2] {
         let (method, gathering) = (&self.task.method, self.source.gather_bytes(&worker.corrections, part.rows.len()));
-        // A slice that is trimmed is held as it was solved, as it is kept, and as its mask.
         let has_volume = method.interest.is_some() || method.start.is_some();
+        // A slice that is trimmed is held as it was solved, as it is kept, and as its mask.
         let slices =
             if self.task.margins.is_some() { 3 } else { 2 * usize::from(has_volume || worker.device.is_gpu()) };
         // Exposures are found on the CPU, with its own copy of the flats.

@@ -95,8 +95,8 @@ impl Task {
     fn local_part(&self, device: &Device, halo: usize) -> Option<Part> {
         let (core, all) = (self.widened(&self.slices, halo), 0..self.grid.shape()[0]);
         let (views, rows) = (self.shadows.views(&core), self.shadows.rows(&core));
-        // A detector of one row would be taken for a 2D scan.
         let is_whole = (&views, &rows) == (&self.shadows.views(&all), &self.shadows.rows(&all));
+        // A detector of one row would be taken for a 2D scan.
         if self.is_separable || is_whole || views.is_empty() || rows.len() < 2 {
             return None;
         }

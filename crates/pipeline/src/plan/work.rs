@@ -33,6 +33,12 @@ pub(crate) enum Mode {
     },
 }
 
+impl Mode {
+    pub(crate) fn has_one_solver(&self) -> bool {
+        matches!(self, Self::Whole { .. } | Self::Split { .. })
+    }
+}
+
 pub(crate) struct Work<'a> {
     pub(crate) task: Task,
     pub(crate) source: Source<'a>,

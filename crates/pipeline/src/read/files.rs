@@ -82,7 +82,7 @@ impl Files {
         let (frames, places) = (input.frames()?, input.flat_positions().len());
         if interpolate_flats && places < 2 {
             refuse!("flats can be interpolated only if the input places two or more groups of them among the views");
-        } else if input.has_flats()? && corrections.flats_fingerprint().is_some() {
+        } else if input.has_flats()? && corrections.has_flats() {
             refuse!("{} has its own flats, so the corrections cannot have one too", input.path().display());
         }
         let groups_of_flats = if interpolate_flats { places } else { input.has_flats()?.into() };

@@ -50,7 +50,7 @@ impl<'a> Source<'a> {
 
     /// Whether the frames are counts, whose noise follows from them.
     pub(crate) fn has_flats(&self) -> bool {
-        self.files().is_some_and(|files| files.groups_of_flats > 0) || self.corrections.flats_fingerprint().is_some()
+        self.corrections.has_flats()
     }
 
     fn files(&self) -> Option<&Files> {

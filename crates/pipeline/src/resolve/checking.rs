@@ -79,7 +79,7 @@ impl Request<'_> {
 
     /// Whether the caller has something for each view, which leaving one out would put out of step.
     fn must_keep_views(&self) -> bool {
-        self.keeps_every_view || self.method.weights.is_some() || self.corrections.flats_fingerprint().is_some()
+        self.keeps_every_view || self.method.weights.is_some() || self.corrections.has_flats()
     }
 
     /// `None`, with a warning, if the frames cannot be read and no setting needs them. The job may not need those.

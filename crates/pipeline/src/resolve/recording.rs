@@ -136,7 +136,7 @@ impl Request<'_> {
     fn unrecorded(&self) -> Vec<String> {
         let parts = [
             ("filter", self.method.own_filter.is_some()),
-            ("flats", self.corrections.flats_fingerprint().is_some()),
+            ("flats", self.corrections.has_flats()),
             ("length_unit", self.corrections.own_length_unit_m(self.physics()).is_some()),
         ];
         parts.into_iter().filter(|&(_, is_given)| is_given).map(|(name, _)| name.into()).collect()

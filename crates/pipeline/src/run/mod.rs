@@ -65,8 +65,7 @@ impl Summary {
 impl Work<'_> {
     /// A warning, if the folder has checkpoints that this division of the work cannot use.
     pub(crate) fn unusable_checkpoints(&self, folder: &Path) -> Option<Warning> {
-        let has_one_solver = matches!(self.mode, Mode::Whole { .. } | Mode::Split { .. });
-        let is_usable = has_one_solver && has_own_checkpoint(folder, &self.held_part().slices, self.ranks);
+        let is_usable = self.mode.has_one_solver() && has_own_checkpoint(folder, &self.held_part().slices, self.ranks);
         (has_checkpoints(folder) && !is_usable).then_some(Warning::CheckpointUnused)
     }
 
@@ -184,7 +183,7 @@ impl Plan {
         let own = work.own_part(&gaps.iter().map(|gap| first + gap.start..first + gap.end).collect::<Vec<_>>());
         let spooled_rows = work.rows_read(&own).filter(|_| work.needs_spool());
         let mut run = Run::new(own, work.task.units_per_slice(), Sink::Files(outputs, first), watch);
-        if matches!(work.mode, Mode::Whole { .. } | Mode::Split { .. }) {
+        if work.mode.has_one_solver() {
             run.checkpoints = Some(self.outputs.main().checkpoint_folder());
         }
         if let Some((rows, folder)) = spooled_rows.zip(self.work.folder.as_ref()) {

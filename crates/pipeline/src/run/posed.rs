@@ -83,9 +83,10 @@ impl Work<'_> {
     fn pose(&self, operator: Box<dyn LinearOperator>, worker: &Worker, part: Part, go_on: GoOn<'_>) -> Result<Posed> {
         let (task, method, device) = (&self.task, &self.task.method, operator.device());
         let mut measured = Array::zeros_for(device, "the projections", operator.range())?;
-        let has_weights = method.weights.is_some() || method.algorithm == Algorithm::Mbir;
-        let mut weights =
-            has_weights.then(|| Array::zeros_for(device, "the ray weights", operator.range())).transpose()?;
+        let mut weights = method
+            .has_ray_weights()
+            .then(|| Array::zeros_for(device, "the ray weights", operator.range()))
+            .transpose()?;
         let repaired = self.gather_rays(worker, &part, &mut measured, weights.as_mut(), go_on)?;
 
         let volume = |window: &dyn Fn(Range<usize>) -> Result<Array3<f32>>| -> Result<Array> {

@@ -1,13 +1,6 @@
 //! What the disk has to spare.
 
-use std::path::{Path, PathBuf};
-
-use radonite_io::Output;
-
-/// Where an output's partial folder is, and so a job's other large files.
-pub(crate) fn folder_of(output: &Output) -> PathBuf {
-    output.partial_folder().parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new(".")).to_owned()
-}
+use std::path::Path;
 
 /// The bytes that may still be written in a folder, if the system says.
 #[cfg(unix)]

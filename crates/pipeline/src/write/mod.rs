@@ -3,6 +3,6 @@
 mod disk;
 mod sink;
 
+pub(crate) use disk::disk_used;
 pub use disk::free_disk;
-pub(crate) use disk::{disk_used, folder_of};
 pub(crate) use sink::{Sink, check_finite};

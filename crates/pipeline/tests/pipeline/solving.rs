@@ -48,7 +48,7 @@ fn noisy_cone() -> OnDisk {
     noisy(&cone(30, SIDE, 360.0).build().unwrap(), &cone_text(SIDE), |_| {})
 }
 
-/// In host memory: a tenth of MBIR's arrays, and a GPU's buffers.
+/// In host memory: a fifth of MBIR's arrays, and a GPU's buffers.
 fn small_budget(device: &Device) -> usize {
     4 * (5 * SIDE + 6 * 30) * SIDE * SIDE / 5 + if device.is_gpu() { 128 << 20 } else { 0 }
 }
