@@ -19,6 +19,7 @@ modules! {
     BACKPROJECT_ONE_SLICE "backproject_one_slice",
     BACKPROJECT_SLICES "backproject_slices",
     BACKPROJECT_TENSOR "backproject_tensor",
+    BACKPROJECT_WEDGES "backproject_wedges",
     CORRECT_FRAMES "correct_frames",
     CORRECT_PHASE "correct_phase",
     CORRECT_RINGS "correct_rings",
@@ -37,5 +38,6 @@ modules! {
     PROJECT_SLICES "project_slices",
     PROJECT_TENSOR "project_tensor",
     RAY_WEIGHTS "ray_weights",
+    REBIN "rebin",
     VECTOR "vector",
 }

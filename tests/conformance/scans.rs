@@ -58,6 +58,28 @@ pub fn assert_ball_and_bead(volume: &Array3<f32>, grid: &Grid, context: impl std
     assert!(distance(centroid, BEAD_XYZ) < 0.01, "{context:?}: the bead is at {centroid:?}");
 }
 
+/// Centres, radii and attenuations of balls that lie apart, within a radius of 1 and a height of ±0.6.
+const BALLS: [([f64; 3], f64, f64); 4] = [
+    ([0.0, 0.0, 0.0], 0.3, 1.0),
+    ([0.68, 0.1, 0.2], 0.22, 0.5),
+    ([-0.3, 0.62, -0.3], 0.24, 2.0),
+    ([-0.35, -0.55, 0.33], 0.25, 1.0),
+];
+
+pub fn balls(scale: f64) -> Phantom {
+    Phantom::new(
+        BALLS.map(|(at, radius, value)| Ellipsoid::ball(at.map(|at| scale * at), scale * radius, value).unwrap()),
+    )
+}
+
+/// The largest error in the mean of a ball's middle, as a share of its value.
+pub fn error_in_balls(volume: &Array3<f32>, grid: &Grid, scale: f64) -> f64 {
+    let error = |(at, radius, value): ([f64; 3], f64, f64)| {
+        (mean_near(volume, grid, at.map(|at| scale * at), 0.6 * scale * radius) / value - 1.0).abs()
+    };
+    BALLS.map(error).into_iter().max_by(f64::total_cmp).unwrap()
+}
+
 /// The scan with each view's four vectors changed.
 pub fn moved(scan: &Scan, change: impl Fn(usize, [Vector; 4]) -> [Vector; 4]) -> Scan {
     let vectors = scan.vectors().enumerate().map(|(view, numbers)| {

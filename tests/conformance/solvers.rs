@@ -107,12 +107,11 @@ fn an_offset_detector_is_flat_across_the_edge_of_the_overlap() {
 }
 
 #[test]
-fn a_helix_is_refused_by_fbp_and_solved_by_cgls() {
+fn a_helix_is_solved_by_cgls() {
     let scan = lab_cone(Detector::new(8, 32).pixel_size(0.6), evenly(120, 1440.0)).rise_per_turn(1.0).build().unwrap();
     let (grid, ball) = (scan.default_grid(), Phantom::new([Ellipsoid::ball([0.3, 0.0, 0.4], 1.4, BALL).unwrap()]));
     assert_eq!(grid.shape(), [34, 32, 32]);
     for target in targets::devices() {
-        assert!(target.fbp(&scan, &grid).build().unwrap_err().to_string().contains("CGLS"));
         let (projector, measured) = set_up(target, &scan, &grid, &ball);
         let volume = solve("cgls", &Problem::new(&projector, &measured)).unwrap();
         assert_within(mean_near(&volume, &grid, [0.3, 0.0, 0.4], 1.0), BALL, 0.01, target);

@@ -20,6 +20,6 @@ impl Progress {
 }
 
 /// Tells the caller, and turns a request to stop into an error, since the output is then unfinished.
-pub(crate) fn report(to: &mut impl FnMut(Progress) -> ControlFlow<()>, done: usize, total: usize) -> Result<()> {
+pub(crate) fn report(to: &mut dyn FnMut(Progress) -> ControlFlow<()>, done: usize, total: usize) -> Result<()> {
     to(Progress { done, total }).continue_value().ok_or(Error::Cancelled)
 }

@@ -6,7 +6,7 @@ use radonite_device::{ArrayMut, ArrayRef, Device, Error, Precision, Result, Stag
 use radonite_geometry::{Beam, Grid, Scan};
 
 use crate::problem::{Finished, Pass, Problem};
-use crate::{Region, Sampling, cpu, cuda};
+use crate::{Clearing, Region, Sampling, cpu, cuda};
 
 /// Each batch costs a pass over the volume, which is little beside this many views.
 pub const MOST_VIEWS_PER_BATCH: usize = 256;
@@ -28,7 +28,7 @@ const LONG_BATCH_BYTES: usize = 1 << 30;
 pub struct BackprojectionPlan {
     device: Device,
     problem: Problem,
-    region: Option<Arc<Region>>,
+    region: Option<Arc<Clearing>>,
     backend: Backend,
 }
 
@@ -100,7 +100,7 @@ impl BackprojectionPlan {
         if let (Backend::Cuda(plan), Some(gpu)) = (&mut self.backend, self.device.gpu()) {
             self.device.in_threads(|| plan.restrict(gpu, &self.problem, &region))?;
         }
-        Ok(Self { region: Some(Arc::new(region)), ..self })
+        Ok(Self { region: Some(Clearing::new(&self.device, region)?.into()), ..self })
     }
 
     /// The plan for these of the views, in this order. It shares this one's working memory.
@@ -118,13 +118,7 @@ impl BackprojectionPlan {
     /// Zeroes the voxels outside the region, if there is one.
     pub fn clear_outside(&self, volume: ArrayMut<'_>) -> Result<()> {
         volume.view().expect_shape("volume", self.problem.volume)?;
-        match (&self.region, &self.backend) {
-            (None, _) => Ok(()),
-            (Some(region), Backend::Cuda(plan)) => plan.clear_outside(&self.device, region, volume),
-            (Some(region), Backend::Cpu(_)) => {
-                volume.into_host_view().map(|volume| self.device.in_threads(|| region.clear_outside(volume)))
-            }
-        }
+        self.region.as_ref().map_or(Ok(()), |clearing| clearing.apply(volume))
     }
 
     /// How many views are best handed to [`Self::apply_views`] at a time.
@@ -252,7 +246,9 @@ impl BackprojectionPlan {
                     store: if first == 0 { store } else { Store::Add },
                 };
                 match &self.backend {
-                    Backend::Cpu(plan) => plan.apply(&self.device, &self.problem, self.region.as_deref(), pass),
+                    Backend::Cpu(plan) => {
+                        plan.apply(&self.device, &self.problem, self.region.as_ref().map(|own| &own.region), pass)
+                    }
                     Backend::Cuda(plan) => plan.apply(&self.device, &self.problem, pass, finished),
                 }
             })

@@ -3,6 +3,7 @@
 use radonite_geometry::{Beam, Grid, Scan, Vector};
 
 use crate::MIN_DEPTH;
+pub use crate::wedges::reference::backproject_wedges;
 
 /// The value of one voxel. `pixel` takes `[view, row, column]` and is asked only for pixels that count.
 pub fn backproject_voxel(scan: &Scan, grid: &Grid, index: [usize; 3], pixel: impl Fn([usize; 3]) -> f64) -> f64 {
@@ -33,7 +34,7 @@ pub fn backproject_voxel(scan: &Scan, grid: &Grid, index: [usize; 3], pixel: imp
 }
 
 /// The pixels on either side of a position that are on the detector, with their weights.
-fn taps(position: f64, count: usize) -> impl Iterator<Item = (usize, f64)> {
+pub(crate) fn taps(position: f64, count: usize) -> impl Iterator<Item = (usize, f64)> {
     let sides = [position.floor(), position.floor() + 1.0].into_iter();
     let weighted = sides.map(move |at| (at, 1.0 - (position - at).abs()));
     weighted

@@ -1,6 +1,8 @@
 use std::ops::Range;
 
-use ndarray::{Array3, ArrayViewMut3, Axis, Zip, s};
+use ndarray::{Array3, Zip, s};
+use radonite_device::cuda::{Buffer, Launch, Pointer};
+use radonite_device::{ArrayMut, Device, Error, Result};
 
 /// The voxels that are wanted. Blocks with none of them are not computed, and every other voxel ends as zero.
 #[derive(Debug, Clone)]
@@ -20,13 +22,62 @@ impl Region {
         !slices.is_empty()
             && self.mask.slice(s![if depth == 1 { 0..1 } else { slices }, y, x]).iter().any(|&is_wanted| is_wanted)
     }
+}
 
-    pub(crate) fn clear_outside(&self, volume: ArrayViewMut3<'_, f32>) {
-        let last = self.mask.len_of(Axis(0)) - 1;
-        Zip::indexed(volume).par_for_each(|(z, y, x), value| {
-            if !(self.slices.contains(&z) && self.mask[[z.min(last), y, x]]) {
-                *value = 0.0;
-            }
-        });
+/// `Clearing` of `pack.cu`.
+#[derive(Clone, Copy, cust_core::DeviceCopy)]
+#[repr(C)]
+struct Job {
+    volume: Pointer<f32>,
+    mask: Pointer<bool>,
+    mask_slices: i32,
+    wanted_slices: [i32; 2],
+    nx: i32,
+}
+
+radonite_device::twin!(Job, CLEARING);
+
+/// Zeroes the voxels outside a region.
+pub struct Clearing {
+    device: Device,
+    pub(crate) region: Region,
+    on_gpu: Option<Buffer<bool>>,
+}
+
+impl Clearing {
+    /// Uploads the mask.
+    pub fn new(device: &Device, region: Region) -> Result<Self> {
+        let mask = region.mask.as_slice().ok_or(Error::NotContiguous)?;
+        let on_gpu = device.gpu().map(|gpu| gpu.table("the volume of interest", mask)).transpose()?;
+        Ok(Self { device: device.clone(), region, on_gpu })
+    }
+
+    /// The volume is on the device.
+    pub fn apply(&self, volume: ArrayMut<'_>) -> Result<()> {
+        const THREADS: usize = 256;
+        let (Region { slices, mask }, device) = (&self.region, &self.device);
+        let (mask_slices, ny, nx) = mask.dim();
+        let nz = if mask_slices == 1 { volume.shape()[0] } else { mask_slices };
+        volume.view().expect_shape("volume", [nz, ny, nx])?;
+        let Some((gpu, on_gpu)) = device.gpu().zip(self.on_gpu.as_ref()) else {
+            let volume = volume.into_host_view()?;
+            let clear = |(z, y, x): (usize, usize, usize), value: &mut f32| {
+                if !(slices.contains(&z) && mask[[z.min(mask_slices - 1), y, x]]) {
+                    *value = 0.0;
+                }
+            };
+            device.in_threads(|| Zip::indexed(volume).par_for_each(clear));
+            return Ok(());
+        };
+        let job = Job {
+            volume: volume.view().gpu_pointer(device)?,
+            mask: on_gpu.pointer(),
+            mask_slices: mask_slices as i32,
+            wanted_slices: [slices.start as i32, slices.end as i32],
+            nx: nx as i32,
+        };
+        let kernel = gpu.kernel(radonite_kernels::PACK, "clear_outside")?;
+        // SAFETY: the volume's shape was checked against the mask.
+        unsafe { kernel.launch(Launch::new([nx.div_ceil(THREADS), ny, nz], THREADS), job) }
     }
 }

@@ -26,6 +26,15 @@ pub struct ScanFlags {
     /// The swing of the detector about the upright line through that column and row.
     #[arg(long, value_name = "DEGREES", allow_negative_numbers = true)]
     detector_yaw: Option<f64>,
+    /// The radius of a curved detector, whose pixel size is then a length of arc.
+    #[arg(long, value_name = "LENGTH")]
+    detector_radius: Option<f64>,
+    /// A laminography's angle between its rays and the plane of rotation.
+    #[arg(long, value_name = "DEGREES", allow_negative_numbers = true)]
+    tilt: Option<f64>,
+    /// Fit the volume to a flat sample in a laminography.
+    #[arg(long)]
+    flat_sample: bool,
     /// The size of a detector pixel, or ROW,COLUMN.
     #[arg(long, value_name = "LENGTH")]
     pixel_size: Option<PerAxis<f64>>,

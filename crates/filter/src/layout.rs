@@ -4,8 +4,8 @@ use radonite_device::{Error, Result};
 use radonite_geometry::{Beam, Grid, Orbit, Scan, Setting, Shadows, View, Warning};
 
 use crate::redundancy::Redundancy;
-use crate::weights::{ViewWeights, axis_skew, check_orbit, sheared};
-use crate::{Filter, HalfAcquisition, Padding};
+use crate::weights::{ViewWeights, axis_skew, sheared, tilt_warning, wedges_of};
+use crate::{Filter, HalfAcquisition, Padding, Rebinning};
 
 /// What a caller may say beyond the geometry.
 #[derive(Debug, Clone, Default)]
@@ -18,6 +18,8 @@ pub struct Weighting {
 
 /// All that filtering a scan for a grid takes, on any device.
 pub(crate) struct Layout {
+    /// What makes the projections, from those of a curved detector.
+    pub(crate) flattening: Option<Rebinning>,
     /// `[rows, columns]` of the projections.
     pub(crate) input: [usize; 2],
     /// The rows that the grid's voxels fall on.
@@ -43,8 +45,44 @@ pub(crate) struct Layout {
 
 impl Layout {
     pub(crate) fn new(scan: &Scan, grid: &Grid, filter: &Filter, weighting: &Weighting) -> Result<Self> {
+        if scan.detector_radius().is_none() {
+            return Self::of_flat(scan, grid, filter, weighting);
+        }
+        let flat = scan.flattened();
+        let mut layout = Self::of_flat(&flat, grid, filter, weighting)?;
+        let rows = Shadows::of_voxels(&flat, grid).rows(&(0..grid.shape()[0]));
+        let rows = rows.start.min(layout.rows.start)..rows.end.max(layout.rows.end);
+        layout.keep_rows(rows.clone())?;
+        Ok(Self { flattening: Some(Rebinning::flattening(scan, &flat, &rows)), ..layout })
+    }
+
+    /// For rows that have been rebinned, and need only a weight for each view. Only the scan's shape counts.
+    pub(crate) fn of_rows(shape: &Scan, filter: &Filter, weights: impl Iterator<Item = f64>) -> Result<Self> {
+        let input @ [rows, columns] = shape.detector_shape();
+        let length = transform_length(columns, 0);
+        Ok(Self {
+            flattening: None,
+            input,
+            rows: 0..rows,
+            margin: 0,
+            filtered: shape.clone(),
+            length,
+            padding: filter.padding,
+            response: unnormalised_response(filter, length)?,
+            weights: weights.map(ViewWeights::even).collect(),
+            axis_shifts: vec![0.0; rows],
+            aligns_rows: false,
+            shares: None,
+            warnings: Vec::new(),
+        })
+    }
+
+    fn of_flat(scan: &Scan, grid: &Grid, filter: &Filter, weighting: &Weighting) -> Result<Self> {
         let orbit = Orbit::fit(scan);
-        let tilt = check_orbit(scan, &orbit)?;
+        if wedges_of(scan, &orbit)?.is_some() {
+            return Err(Error::unsupported("this method cannot invert a helix; use FBP"));
+        }
+        let tilt = tilt_warning(scan, &orbit);
         let mut redundancy = Redundancy::new(scan, &orbit, weighting.half_acquisition)?;
         let weights = (0..scan.shape()[0]).map(|view| ViewWeights::new(scan, &orbit, &redundancy, view));
         let weights: Vec<_> = weights.collect::<Result<_>>()?;
@@ -85,19 +123,35 @@ impl Layout {
         let length = transform_length(shape[1] - 2 * room, room);
         let doubts = tilt.into_iter().chain(Warning::source_inside_volume(scan, grid));
         Ok(Self {
+            flattening: None,
             input,
             rows,
             margin,
             filtered: scan.with_views(shape, levelled.views().iter().map(recentred).collect()),
             length,
             padding: filter.padding,
-            response: filter.response(length)?.iter().map(|gain| gain / length as f64).collect(),
+            response: unnormalised_response(filter, length)?,
             weights,
             axis_shifts,
             aligns_rows,
             shares,
             warnings: scan.warnings().iter().cloned().chain(doubts).chain(redundancy.warnings(scan, &orbit)).collect(),
         })
+    }
+
+    /// For projections that hold only these rows. The weights stay those of the whole scan.
+    pub(crate) fn keep_rows(&mut self, rows: Range<usize>) -> Result<()> {
+        if let Some(flattening) = self.flattening.take() {
+            self.flattening = Some(flattening.of_rows(rows));
+            return Ok(());
+        } else if rows.start > self.rows.start || !(self.rows.end..=self.input[0]).contains(&rows.end) {
+            return Err(Error::Invalid(format!("the volume needs rows {:?}, but was given {rows:?}", self.rows)));
+        }
+        self.axis_shifts = self.axis_shifts[rows.clone()].to_vec();
+        self.input[0] = rows.len();
+        self.rows = self.rows.start - rows.start..self.rows.end - rows.start;
+        self.weights.iter_mut().for_each(|weights| weights.first_ray += rows.start as f64 * weights.per_row);
+        Ok(())
     }
 
     /// Where the padding that follows the last column meets that which wraps round to precede the first.
@@ -118,6 +172,10 @@ impl Layout {
     pub(crate) fn narrow_response(&self) -> Vec<f32> {
         self.response.iter().map(|&gain| gain as f32).collect()
     }
+}
+
+fn unnormalised_response(filter: &Filter, length: usize) -> Result<Vec<f64>> {
+    Ok(filter.response(length)?.iter().map(|gain| gain / length as f64).collect())
 }
 
 fn axis_shifts(scan: &Scan, skew: f64, weighting: &Weighting) -> Result<Vec<f64>> {

@@ -5,6 +5,7 @@ mod cuda;
 mod fft;
 mod layout;
 mod plan;
+mod rebin;
 mod redundancy;
 mod response;
 mod weights;
@@ -19,4 +20,6 @@ pub use {
     fft::{complex_fft, real_ffts},
     layout::Weighting,
     plan::{FilterOutline, FilterPlan},
+    rebin::{Rebinning, RebinningPlan},
+    weights::{tilt_warning, wedges_of},
 };

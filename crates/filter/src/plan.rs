@@ -1,18 +1,21 @@
-mod row_window;
-
 use std::ops::Range;
 
-use radonite_device::{ArrayMut, ArrayRef, Device, Result, Stage};
+use radonite_device::{Array, ArrayMut, ArrayRef, Device, Result, Scratch, Stage};
 use radonite_geometry::{Grid, Scan, Warning};
 
 use crate::layout::Layout;
-use crate::{Filter, Weighting, cpu, cuda};
+use crate::{Filter, Rebinning, RebinningPlan, Weighting, cpu, cuda};
+
+/// A curved detector's views are flattened in runs of about this many pixels.
+const FLATTENED_PIXELS: usize = 4 << 20;
 
 /// Weights and filters a scan's projections, so that backprojecting them gives attenuation.
 pub struct FilterPlan {
     device: Device,
     layout: Layout,
     backend: Backend,
+    flattening: Option<RebinningPlan>,
+    flattened: Scratch<Array>,
 }
 
 enum Backend {
@@ -31,24 +34,43 @@ pub struct FilterOutline {
     pub memory: usize,
     /// What it takes of host memory beside that, in tables and in its threads.
     pub host_memory: usize,
+    /// The columns of a curved detector's flattened views, or 0.
+    flattened_columns: usize,
 }
 
 impl FilterOutline {
     /// For the plan that [`FilterPlan::with_weighting`] would build.
     pub fn new(device: &Device, scan: &Scan, grid: &Grid, filter: &Filter, weighting: &Weighting) -> Result<Self> {
+        Ok(Self::of_layout(device, device.in_threads(|| Layout::new(scan, grid, filter, weighting))?))
+    }
+
+    /// For the plan that [`FilterPlan::of_rows`] would build.
+    pub fn of_rows(device: &Device, shape: &Scan, filter: &Filter) -> Result<Self> {
+        Ok(Self::of_layout(device, Layout::of_rows(shape, filter, shape.views().iter().map(|_| 1.0))?))
+    }
+
+    fn of_layout(device: &Device, layout: Layout) -> Self {
         /// A view's weights, and its vectors as they are levelled, aligned and cropped.
         const BYTES_PER_VIEW: usize = 512;
         /// A padded row, its spectrum and the transform's scratch; and the tables of the transform and the response.
         const BYTES_PER_FREQUENCY: [usize; 2] = [16, 64];
-        let layout = device.in_threads(|| Layout::new(scan, grid, filter, weighting))?;
+        let flattened_columns = if layout.flattening.is_some() { layout.input[1] } else { 0 };
+        let rebinning = flattened_columns.min(1) * Rebinning::table_bytes(layout.weights.len(), flattened_columns);
         let shares = layout.shares.as_deref().map_or(0, size_of_val);
         let transforms = layout.length * (device.threads() * BYTES_PER_FREQUENCY[0] + BYTES_PER_FREQUENCY[1]);
-        Ok(Self {
-            memory: device.gpu().map_or(0, |gpu| cuda::memory(gpu, &layout)),
-            host_memory: layout.weights.len() * BYTES_PER_VIEW + shares + transforms,
+        Self {
+            memory: device.gpu().map_or(0, |gpu| cuda::memory(gpu, &layout) + rebinning),
+            host_memory: layout.weights.len() * BYTES_PER_VIEW + shares + transforms + 3 * rebinning,
+            flattened_columns,
             filtered_scan: layout.filtered,
             warnings: layout.warnings,
-        })
+        }
+    }
+
+    /// What it takes of its device's budget besides, for a batch of this many views and rows.
+    pub fn working_memory(&self, views: usize, rows: usize) -> usize {
+        let pixels = rows * self.flattened_columns;
+        size_of::<f32>() * (views * pixels).min(FLATTENED_PIXELS.max(pixels))
     }
 }
 
@@ -66,12 +88,29 @@ impl FilterPlan {
         filter: &Filter,
         weighting: &Weighting,
     ) -> Result<Self> {
-        let layout = device.in_threads(|| Layout::new(scan, grid, filter, weighting))?;
+        Self::of_layout(device, device.in_threads(|| Layout::new(scan, grid, filter, weighting))?)
+    }
+
+    /// For rows that have been rebinned, and need only a weight for each view. Only the scan's shape counts.
+    pub fn of_rows(device: &Device, shape: &Scan, filter: &Filter, weights: impl Iterator<Item = f64>) -> Result<Self> {
+        Self::of_layout(device, Layout::of_rows(shape, filter, weights)?)
+    }
+
+    /// The same plan for projections that hold only these rows.
+    pub fn for_rows(self, rows: Range<usize>) -> Result<Self> {
+        let Self { device, mut layout, backend, flattening, flattened } = self;
+        drop((backend, flattening, flattened));
+        layout.keep_rows(rows)?;
+        Self::of_layout(&device, layout)
+    }
+
+    fn of_layout(device: &Device, layout: Layout) -> Result<Self> {
         let backend = match device.gpu() {
             Some(gpu) => Backend::Cuda(Box::new(cuda::Plan::new(gpu, &layout)?)),
             None => Backend::Cpu(cpu::Plan::new(&layout)),
         };
-        Ok(Self { device: device.clone(), layout, backend })
+        let flattening = layout.flattening.clone().map(|tables| RebinningPlan::new(device, tables)).transpose()?;
+        Ok(Self { device: device.clone(), layout, backend, flattening, flattened: Scratch::default() })
     }
 
     /// The geometry of the filtered projections: rows cropped and perhaps levelled, columns perhaps extended.
@@ -90,7 +129,23 @@ impl FilterPlan {
     }
 
     /// Filters these views. Both arrays hold them alone, on the plan's device.
-    pub fn apply(&self, views: Range<usize>, projections: ArrayRef<'_>, filtered: ArrayMut<'_>) -> Result<()> {
+    pub fn apply(&self, views: Range<usize>, projections: ArrayRef<'_>, mut filtered: ArrayMut<'_>) -> Result<()> {
+        let Some(flattening) = &self.flattening else { return self.apply_to_flat(views, projections, filtered) };
+        let [rows, columns] = self.layout.input;
+        let most = (FLATTENED_PIXELS / (rows * columns)).min(views.len()).max(1);
+        let allocate = || Array::zeros_for(&self.device, "flattened projections", [most, rows, columns]);
+        let mut flattened = self.flattened.take(allocate)?;
+        let most = flattened.shape()[0];
+        for run in (0..views.len()).step_by(most).map(|first| first..views.len().min(first + most)) {
+            let (own, mut flat) =
+                (views.start + run.start..views.start + run.end, flattened.view_mut().part(0..run.len()));
+            flattening.apply(own.start, (views.start, projections), flat.view_mut())?;
+            self.apply_to_flat(own, flat.view(), filtered.view_mut().part(run))?;
+        }
+        Ok(())
+    }
+
+    fn apply_to_flat(&self, views: Range<usize>, projections: ArrayRef<'_>, filtered: ArrayMut<'_>) -> Result<()> {
         let (layout, device) = (&self.layout, &self.device);
         let ([count, rows, columns], [input_rows, input_columns]) = (layout.filtered.shape(), layout.input);
         let count = views.end.min(count).saturating_sub(views.start);

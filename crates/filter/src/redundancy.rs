@@ -57,6 +57,8 @@ impl Redundancy {
         let is_full_turn = turn.arc.is_none();
         let columns = scan.shape()[2] as f64;
         let offset = match half_acquisition {
+            // In a laminography no view makes up for what the opposite one lacks, so blending is a last resort.
+            HalfAcquisition::Auto if orbit.is_laminography(scan) => orbit.overlap(scan).filter(Overlap::is_one_sided),
             HalfAcquisition::Auto => orbit.overlap(scan).filter(|overlap| overlap.is_offset(scan.shape()[2])),
             HalfAcquisition::On => {
                 let short = || Error::Invalid("a half acquisition needs views over a full turn".into());
@@ -75,6 +77,7 @@ impl Redundancy {
             (Some(overlap), ..) => {
                 (Coverage::bridging(&orbit.angles, TAU, WIDEST_GAP_IN_A_TURN), Sharing::Offset(overlap))
             }
+            (None, Beam::Parallel, None) if orbit.is_laminography(scan) => (turn, Sharing::Even(0.5)),
             (None, Beam::Parallel, _) => (Coverage::new(&orbit.angles, PI), Sharing::Even(1.0)),
             (None, Beam::Cone, None) => (turn, Sharing::Even(0.5)),
             (None, Beam::Cone, Some((start, length))) => (turn, Sharing::ShortScan(start, length)),
@@ -147,7 +150,8 @@ impl Redundancy {
         let short = short.map(|(_, covered)| Warning::short_arc(covered, needed));
         let is_one_sided = || orbit.reach(scan).is_some_and(|reach| reach.is_one_sided());
         let open_turn = Coverage::bridging(&orbit.angles, TAU, WIDEST_GAP_IN_A_TURN).arc;
-        let open_turn = open_turn.filter(|&(_, covered)| covered > LONGEST_SHORT_SCAN && is_one_sided());
+        let open_turn = open_turn
+            .filter(|&(_, covered)| covered > LONGEST_SHORT_SCAN && is_one_sided() || orbit.is_laminography(scan));
         let short = open_turn.map(|(_, covered)| Warning::short_arc(covered, TAU)).or(short);
         let gap = self.coverage.bridged_gap.filter(|_| !scan.warnings().contains(&Warning::AnglesAllAlike));
         [short, gap.map(Warning::gap_in_angles), self.too_narrow.map(Warning::narrow_overlap)].into_iter().flatten()

@@ -20,7 +20,15 @@ pub struct ReferenceFilter {
 
 impl ReferenceFilter {
     pub fn new(scan: &Scan, grid: &Grid, filter: &Filter) -> Result<Self> {
-        let layout = Layout::new(scan, grid, filter, &Weighting::default())?;
+        Ok(Self::of_layout(Layout::new(scan, grid, filter, &Weighting::default())?))
+    }
+
+    /// As `FilterPlan::of_rows`.
+    pub fn of_rows(shape: &Scan, filter: &Filter, weights: impl Iterator<Item = f64>) -> Result<Self> {
+        Ok(Self::of_layout(Layout::of_rows(shape, filter, weights)?))
+    }
+
+    fn of_layout(layout: Layout) -> Self {
         let length = layout.length;
         let taps = |&shift: &f64| {
             let tap = |distance: usize| {
@@ -38,7 +46,7 @@ impl ReferenceFilter {
             (0..length).map(tap).collect()
         };
         let shifts = if layout.aligns_rows { &layout.axis_shifts[layout.rows.clone()] } else { &[0.0] };
-        Ok(Self { taps: shifts.par_iter().map(taps).collect(), layout })
+        Self { taps: shifts.par_iter().map(taps).collect(), layout }
     }
 
     pub fn filtered_scan(&self) -> &Scan {
@@ -47,13 +55,24 @@ impl ReferenceFilter {
 
     /// A row of the filtered scan, weighted and padded but not yet filtered.
     pub fn padded_row(&self, projections: ArrayView3<'_, f32>, view: usize, row: usize) -> Vec<f64> {
+        let measured = |index: [usize; 3]| f64::from(projections[index]);
+        let flattening = self.layout.flattening.as_ref();
+        self.padded_row_of(
+            &|index| flattening.map_or_else(|| measured(index), |to_flat| to_flat.sample(index, measured)),
+            view,
+            row,
+        )
+    }
+
+    /// The same of the pixels that a function gives for each `[view, row, column]` of a flat detector.
+    pub fn padded_row_of(&self, pixel: &dyn Fn([usize; 3]) -> f64, view: usize, row: usize) -> Vec<f64> {
         let layout = &self.layout;
         let ([rows, columns], weights, row) = (layout.input, &layout.weights[view], layout.rows.start + row);
         let weighted = |column: usize| {
             let at = (row as f64 + weights.shear * (column as f64 - (columns - 1) as f64 / 2.0))
                 .clamp(0.0, (rows - 1) as f64);
-            let [below, above] =
-                [at.floor(), at.ceil()].map(|row| f64::from(projections[[view, row as usize, column]]));
+            let below = pixel([view, at as usize, column]);
+            let above = if at.fract() > 0.0 { pixel([view, at as usize + 1, column]) } else { below };
             let ray = weights.first_ray + column as f64 * weights.per_column + row as f64 * weights.per_row;
             let share = layout.shares.as_ref().map_or(1.0, |shares| layout.share(shares, [view, row, column]).into());
             (below + (above - below) * at.fract()) * weights.moment.dot(&ray) / ray.norm() * share

@@ -1,12 +1,12 @@
 //! The weight of each pixel before filtering, from the view's own vectors.
 //!
 //! A view adds `∫ m·θ p h ds / depth²` to a voxel, where θ is the ray's direction, h the ramp's kernel, and
-//! m = axis × (the source's step between views). For a circle m·θ is Feldkamp's cosine weight.
+//! m = (the axis as the detector sees it) × (the source's step between views). For a circle m·θ is Feldkamp's cosine weight.
 
-use std::f64::consts::{PI, TAU};
+use std::f64::consts::TAU;
 
 use radonite_device::{Error, Result};
-use radonite_geometry::{Beam, Orbit, Scan, Vector, View, Warning};
+use radonite_geometry::{Beam, Orbit, Scan, Vector, View, Warning, Wedge};
 
 use crate::redundancy::Redundancy;
 
@@ -44,13 +44,14 @@ impl ViewWeights {
             if roll_error > harmless && roll_tangent.abs() > 1e-12 { -view.u.dot(&up) / view.v.dot(&up) } else { 0.0 };
         let levelled = sheared(view, shear);
 
-        // `level` is as long as the cosine of the tilt, which the weight needs too.
-        let scale = redundancy.even_share() * level.norm() / levelled.u.dot(&level.normalize()).abs();
+        let scale = redundancy.even_share() / levelled.u.dot(&level.normalize()).abs();
         let gap = redundancy.coverage.weights[index];
         Ok(match beam {
             Beam::Parallel => {
                 let none = Vector::zeros();
-                Self { first_ray: forward, per_column: none, per_row: none, moment: scale * gap * forward, shear }
+                // Tilted rays swing by the cosine of their tilt, which is the length of `level`.
+                let moment = scale * gap * level.norm() * forward;
+                Self { first_ray: forward, per_column: none, per_row: none, moment, shear }
             }
             Beam::Cone => {
                 let distance = (view.detector - view.source).dot(&forward);
@@ -58,11 +59,17 @@ impl ViewWeights {
                     first_ray: (levelled.pixel(scan.detector_shape(), 0.0, 0.0) - view.source) / distance,
                     per_column: levelled.u / distance,
                     per_row: levelled.v / distance,
-                    moment: scale * gap / distance * orbit.axis.cross(&source_velocity(scan, orbit, redundancy, index)),
+                    moment: scale * gap / distance * up.cross(&source_velocity(scan, orbit, redundancy, index)),
                     shear,
                 }
             }
         })
+    }
+
+    /// The same for every pixel.
+    pub(crate) fn even(weight: f64) -> Self {
+        let (ray, none) = (Vector::x(), Vector::zeros());
+        Self { first_ray: ray, per_column: none, per_row: none, moment: weight * ray, shear: 0.0 }
     }
 
     /// The same weights in the `f32` that kernels use: the four vectors, then the shear.
@@ -107,27 +114,20 @@ fn source_velocity(scan: &Scan, orbit: &Orbit, redundancy: &Redundancy, index: u
     orbit.axis.cross(&outward(index)) + widening * outward(index)
 }
 
-/// Refuses a scan that is no rotation in one plane, and warns of one whose rays are tilted out of it.
-pub(crate) fn check_orbit(scan: &Scan, orbit: &Orbit) -> Result<Option<Warning>> {
-    let (beam, first) = (scan.beam(), &scan.views()[0]);
-    let extremes = |of: &dyn Fn(&View) -> f64| {
-        scan.views().iter().map(of).fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)))
-    };
-    let (lowest, highest) = extremes(&|view| match beam {
-        Beam::Parallel => (view.detector - orbit.center).dot(&up(orbit, forward(beam, view))),
-        Beam::Cone => view.source.dot(&orbit.axis),
-    });
-    let climb_rows = (highest - lowest) / (first.v.norm() * scan.scale_at(first, orbit.center));
-    let (least_tilt, most_tilt) = extremes(&|view| view.ray(beam, view.detector).angle(&orbit.axis) - PI / 2.0);
-    let nods = beam == Beam::Parallel && most_tilt - least_tilt > 5f64.to_radians();
-    if nods || climb_rows > scan.most_wobble_rows() {
-        return Err(Error::unsupported(
-            "FBP cannot invert this scan: its views do not turn in one plane, as in a helical scan; use a solver \
-             such as SIRT or CGLS",
-        ));
+/// A helix's wedges, or `None` for a rotation in one plane. Any other scan is refused.
+pub fn wedges_of(scan: &Scan, orbit: &Orbit) -> Result<Option<Wedge>> {
+    let refusal =
+        |cause| Error::unsupported(format!("FBP cannot invert this scan: {cause}; use a solver such as SIRT or CGLS"));
+    let [least_tilt, most_tilt] = orbit.tilts(scan);
+    if scan.beam() == Beam::Parallel && most_tilt - least_tilt > 5f64.to_radians() {
+        return Err(refusal("its views do not turn in one plane"));
     }
-    // A cone's detector may well sit above or below the source's plane.
-    let harmless_degrees: f64 = if beam == Beam::Cone { 15.0 } else { 1.0 };
-    let tilt = (least_tilt + most_tilt).abs() / 2.0;
-    Ok((tilt > harmless_degrees.to_radians()).then(|| Warning::tilted_rays(tilt)))
+    Wedge::of(scan, orbit).map_err(refusal)
+}
+
+/// The doubt about rays that are tilted out of the plane of rotation.
+pub fn tilt_warning(scan: &Scan, orbit: &Orbit) -> Option<Warning> {
+    let tilt = orbit.tilt(scan);
+    let is_tilted = orbit.is_laminography(scan) || scan.beam() == Beam::Parallel && tilt > 1f64.to_radians();
+    is_tilted.then(|| Warning::tilted_rays(tilt))
 }

@@ -1,6 +1,7 @@
 use std::f64::consts::TAU;
 
 use crate::angle::doubt_unit;
+use crate::curved::checked_radius;
 use crate::detector::middle;
 use crate::error::{self, GeometryError, Result};
 use crate::scan::collect_views;
@@ -38,6 +39,8 @@ pub struct CircularScan {
     #[doc(hidden)]
     pub detector_yaw: Angle,
     #[doc(hidden)]
+    pub detector_radius: Option<f64>,
+    #[doc(hidden)]
     pub center_shifts: Option<Vec<f64>>,
     #[doc(hidden)]
     pub central_row_shifts: Option<Vec<f64>>,
@@ -60,6 +63,7 @@ impl CircularScan {
             detector_roll: Angle::default(),
             detector_tilt: Angle::default(),
             detector_yaw: Angle::default(),
+            detector_radius: None,
             center_shifts: None,
             central_row_shifts: None,
             rise_per_turn: 0.0,
@@ -102,9 +106,21 @@ impl CircularScan {
         Self { detector_yaw: yaw, ..self }
     }
 
+    /// Bends a cone's detector towards the source into a cylinder of this radius, about a line along its columns. The
+    /// pixel at `center` stays where it is, and the pixel size becomes the length of an arc. With the distance from the
+    /// source to the detector, the cylinder is centred on the source.
+    pub fn detector_radius(self, radius: f64) -> Self {
+        Self { detector_radius: Some(radius), ..self }
+    }
+
     /// Corrects an axis that wandered: in each view it lies this many columns past `center`.
     pub fn center_shifts(self, columns: impl IntoIterator<Item = f64>) -> Self {
         Self { center_shifts: Some(collect_views(columns)), ..self }
+    }
+
+    /// The same along the axis: in each view the origin lies this many rows past `central_row`.
+    pub fn central_row_shifts(self, rows: impl IntoIterator<Item = f64>) -> Self {
+        Self { central_row_shifts: Some(collect_views(rows)), ..self }
     }
 
     /// Makes the scan helical: source and detector rise this far along z as the angle grows by a turn. Halfway between
@@ -136,6 +152,7 @@ impl CircularScan {
             ));
         }
 
+        let radius = self.detector_radius.map(|radius| checked_radius(self.beam, radius)).transpose()?;
         let lean = out_of_plane("detector_tilt", self.detector_tilt)?;
         let yaw = out_of_plane("detector_yaw", self.detector_yaw)?;
         let (tilt_sin, tilt_cos) = error::finite("tilt", self.tilt.to_radians())?.sin_cos();
@@ -157,14 +174,13 @@ impl CircularScan {
             let u = posed(column_step * (roll_cos * across + roll_sin * up));
             let v = posed(row_step * (roll_cos * up - roll_sin * across));
             let lift = rise_per_radian * (angle - halfway) * Vector::z();
-            let detector = (columns_to_middle - shift) * u + (rows_to_middle - row_shift) * v
-                - detector_distance * to_source
-                + lift;
             let source = if self.beam == Beam::Cone { source_distance * to_source + lift } else { to_source };
-            views.push(View { source, detector, u, v });
+            let about_origin = View { source, detector: lift - detector_distance * to_source, u, v, radius };
+            views.push(about_origin.moved_by(rows_to_middle - row_shift, columns_to_middle - shift));
         }
         error::view_count("angles", views.len())?;
         let mut scan = Scan::from_views(self.beam, self.detector.shape, views, "center, central_row or pixel_size")?;
+        scan.check_curve()?;
         // A helix may well span hundreds of radians.
         scan.warnings.extend(doubt_unit(&self.angles).filter(|_| self.rise_per_turn == 0.0));
         scan.warnings.extend(Warning::axis_off_detector(&scan));

@@ -1,6 +1,6 @@
 use crate::error::{self, Result};
 
-/// A flat detector: its pixel counts and pixel size.
+/// A detector's pixel counts and pixel size.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
 pub struct Detector {

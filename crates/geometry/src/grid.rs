@@ -2,6 +2,7 @@ use std::ops::Range;
 
 use crate::detector::middle;
 use crate::error::{self, GeometryError, Result};
+use crate::view::{Lattice, Vector};
 
 /// A box of voxels, aligned with the world's axes.
 ///
@@ -75,6 +76,12 @@ impl Grid {
     /// The middle of the grid in the world.
     pub fn center_xyz(&self) -> [f64; 3] {
         self.center_xyz
+    }
+
+    /// The first voxel's centre, and the steps to the next along x, y and z.
+    #[doc(hidden)]
+    pub fn lattice(&self) -> Lattice {
+        (self.position_xyz([0; 3]).into(), [0, 1, 2].map(|axis| Vector::ith(axis, self.voxel_size[2 - axis])))
     }
 
     /// Where the centre of the voxel with this `[z, y, x]` index lies in the world.

@@ -5,20 +5,26 @@
 
 mod angle;
 mod circular;
+mod curved;
+mod default_grids;
 mod detector;
 mod error;
 mod failure;
 mod fingerprint;
 mod grid;
+mod helix;
 mod matrices;
 mod orbit;
 mod phantom;
+mod random;
 mod scan;
 mod shadows;
+mod sight;
 mod spelling;
 mod tigre;
 mod view;
 mod warning;
+mod wedge;
 
 pub use angle::Angle;
 pub use circular::CircularScan;
@@ -27,6 +33,7 @@ pub use error::GeometryError;
 pub use failure::ErrorKind;
 pub use grid::Grid;
 pub use phantom::{Ellipsoid, Phantom};
+pub use random::add_poisson_noise;
 pub use scan::{Beam, Scan};
 pub use tigre::TigreScan;
 pub use warning::Warning;
@@ -35,10 +42,13 @@ pub use warning::Warning;
 pub use {
     failure::Setting,
     fingerprint::Fingerprint,
+    helix::Helix,
     orbit::{Coverage, Orbit, Overlap, WIDEST_GAP_IN_A_TURN},
     shadows::Shadows,
+    sight::Sight,
     spelling::{Numbers, PerAxis, Span, VoxelBox},
     view::{Vector, View, VoxelMap},
+    wedge::{Slant, Wedge},
 };
 
 /// The most voxels along an axis of a grid, and the most rows or columns of a detector.

@@ -38,9 +38,16 @@ impl Scan {
     }
 
     /// Each view's matrix, as [`Scan::from_matrices`] takes it, scaled so that `w` is 1 in the detector's plane.
+    ///
+    /// No matrix describes a curved detector, so all its numbers are NaN.
     pub fn matrices(&self) -> impl ExactSizeIterator<Item = [[f64; 4]; 3]> {
-        let maps = self.voxel_maps(&Grid::unchecked([1; 3], [1.0; 3]));
-        maps.into_iter().map(|map| [map.column, map.row, map.depth])
+        self.views().iter().map(|view| {
+            if view.radius.is_some() {
+                return [[f64::NAN; 4]; 3];
+            }
+            let map = view.voxel_map(self.beam(), self.detector_shape(), &Grid::unchecked([1; 3], [1.0; 3]));
+            [map.column, map.row, map.depth]
+        })
     }
 }
 
@@ -65,8 +72,8 @@ fn invert(beam: Beam, matrix: &[[f64; 4]; 3], [rows, columns]: [usize; 2]) -> Op
     let [u, v, ray] = [0, 1, 2].map(|column| inverse.column(column).into_owned());
     let (origin, to_middle) = (-inverse * offset, middle(columns) * u + middle(rows) * v);
     Some(match beam {
-        Beam::Parallel => View { source: -ray, detector: origin + to_middle, u, v },
-        Beam::Cone => View { source: origin, detector: origin + ray + to_middle, u, v },
+        Beam::Parallel => View::new([-ray, origin + to_middle, u, v]),
+        Beam::Cone => View::new([origin, origin + ray + to_middle, u, v]),
     })
 }
 
@@ -89,5 +96,5 @@ fn with_detector_through(view: &View, point: Vector) -> View {
     let normal = view.u.cross(&view.v);
     let scale = (point - view.source).dot(&normal) / (view.detector - view.source).dot(&normal);
     let detector = view.source + scale * (view.detector - view.source);
-    View { source: view.source, detector, u: scale * view.u, v: scale * view.v }
+    View::new([view.source, detector, scale * view.u, scale * view.v])
 }

@@ -1,8 +1,13 @@
+use std::ops::Range;
+
 use nalgebra::{Matrix3, Rotation3};
 use ndarray::{Array3, Zip};
+use rayon::prelude::*;
 
 use crate::error::{self, GeometryError, Result};
-use crate::{Angle, Beam, Grid, Scan, Vector};
+use crate::orbit::extremes;
+use crate::random::Random;
+use crate::{Angle, Beam, Grid, Scan, Sight, Vector, View};
 
 /// A solid ellipsoid of constant attenuation.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -36,6 +41,27 @@ impl Ellipsoid {
             to_unit_ball *= Rotation3::new(-axis * error::finite("euler_zyz", angle.to_radians())?);
         }
         Ok(Self { to_unit_ball, ..self })
+    }
+
+    /// Rows and columns outside of which a view does not see it.
+    fn shadow(&self, scan: &Scan, view: &View) -> [Range<usize>; 2] {
+        let everywhere = scan.detector_shape().map(|count| 0..count);
+        let Some(from_unit_ball) = self.to_unit_ball.try_inverse() else { return everywhere };
+        let steps = [0, 1, 2].map(|axis| from_unit_ball.column(axis).into_owned());
+        let sight = Sight::new(view, scan.beam(), scan.detector_shape(), (self.center, steps));
+        let corners: [_; 8] =
+            std::array::from_fn(|corner| sight.locate([1, 2, 4].map(|bit| if corner & bit == 0 { -1.0 } else { 1.0 })));
+        // On a curved detector, the corners of its box bound only the columns, and only if they lie ahead.
+        let is_ahead = |[column, _, depth]: &[f64; 3]| {
+            *depth > 0.0 && (column - sight.middle_column).abs() * view.u.norm() < view.radius.unwrap_or(f64::MAX)
+        };
+        if !corners.iter().all(is_ahead) {
+            return everywhere;
+        }
+        let [columns, rows] = [0, 1]
+            .map(|axis| extremes(corners.map(|corner| corner[axis])))
+            .map(|[low, high]| low as usize..(high + 2.0) as usize);
+        [if view.radius.is_some() { 0..usize::MAX } else { rows }, columns]
     }
 
     /// The length within the ellipsoid of `point + t · direction` for `t` from `start` on; `direction` has length 1.
@@ -96,20 +122,56 @@ impl Phantom {
         Ok(Self { ellipsoids: parts.collect::<Result<_>>()? })
     }
 
+    /// A ball of attenuation 1 about the origin, with up to 5000 round voids of many sizes that do not touch.
+    ///
+    /// The same seed gives the same foam.
+    pub fn foam(radius: f64, voids: usize, seed: u64) -> Result<Self> {
+        const MOST_VOIDS: usize = 5000;
+        const TRIES: usize = 8;
+        const LARGEST_VOID: f64 = 0.2;
+        const WALL: f64 = 0.005;
+        if voids > MOST_VOIDS {
+            return Err(GeometryError::new("voids", format!("must be at most {MOST_VOIDS}, but is {voids}")));
+        }
+        let (mut random, mut placed) = (Random::new(seed, 0), Vec::<(Vector, f64)>::new());
+        while placed.len() < voids {
+            let with_room = |_| {
+                let center = Vector::from_fn(|_, _| 2.0 * random.uniform() - 1.0);
+                let to_others = placed.iter().map(|(other, size)| (center - other).norm() - size);
+                (center, to_others.fold(1.0 - center.norm(), f64::min) - WALL)
+            };
+            let roomiest = (0..TRIES).map(with_room).max_by(|a, b| a.1.total_cmp(&b.1));
+            placed.extend(
+                roomiest.filter(|&(_, room)| room > WALL).map(|(center, room)| (center, room.min(LARGEST_VOID))),
+            );
+        }
+        let void = |(center, size): (Vector, f64)| Ellipsoid::ball((radius * center).into(), radius * size, -1.0);
+        let parts = [Ellipsoid::ball([0.0; 3], radius, 1.0)].into_iter().chain(placed.into_iter().map(void));
+        Ok(Self { ellipsoids: parts.collect::<Result<_>>()? })
+    }
+
     /// The exact line integral along the ray through each pixel's centre, `[view, row, column]`.
     ///
     /// A cone's rays start at the source and do not end at the detector, which may therefore be a virtual one.
     pub fn project(&self, scan: &Scan) -> Result<Array3<f32>> {
         let mut projections = zeros("scan", scan.shape())?;
-        Zip::indexed(&mut projections).par_for_each(|(view, row, column), integral| {
-            let view = &scan.views()[view];
-            let pixel = view.pixel(scan.detector_shape(), row as f64, column as f64);
-            let direction = view.ray(scan.beam(), pixel).normalize();
-            let (point, start) = match scan.beam() {
-                Beam::Parallel => (pixel, f64::NEG_INFINITY),
-                Beam::Cone => (view.source, 0.0),
-            };
-            *integral = self.sum(|part| part.chord(point, direction, start));
+        projections.outer_iter_mut().into_par_iter().zip(scan.views()).for_each(|(mut image, view)| {
+            let shadows: Vec<_> = self.ellipsoids.iter().map(|part| (part, part.shadow(scan, view))).collect();
+            image.outer_iter_mut().into_par_iter().enumerate().for_each(|(row, mut line)| {
+                let in_row: Vec<_> = shadows.iter().filter(|(_, [rows, _])| rows.contains(&row)).collect();
+                for (column, integral) in line.iter_mut().enumerate() {
+                    let pixel = view.pixel(scan.detector_shape(), row as f64, column as f64);
+                    let direction = view.ray(scan.beam(), pixel).normalize();
+                    let (point, start) = match scan.beam() {
+                        Beam::Parallel => (pixel, f64::NEG_INFINITY),
+                        Beam::Cone => (view.source, 0.0),
+                    };
+                    let met = in_row.iter().filter(|(_, [_, columns])| columns.contains(&column));
+                    *integral = met
+                        .fold(0.0, |sum, (part, _)| sum + part.attenuation * part.chord(point, direction, start))
+                        as f32;
+                }
+            });
         });
         Ok(projections)
     }
@@ -119,13 +181,11 @@ impl Phantom {
         let mut volume = zeros("grid", grid.shape())?;
         Zip::indexed(&mut volume).par_for_each(|index, value| {
             let point = Vector::from(grid.position_xyz(index.into()));
-            *value = self.sum(|part| f64::from((part.to_unit_ball * (point - part.center)).norm_squared() <= 1.0));
+            let holders =
+                self.ellipsoids.iter().filter(|part| (part.to_unit_ball * (point - part.center)).norm_squared() <= 1.0);
+            *value = holders.fold(0.0, |sum, part| sum + part.attenuation) as f32;
         });
         Ok(volume)
-    }
-
-    fn sum(&self, share: impl Fn(&Ellipsoid) -> f64) -> f32 {
-        self.ellipsoids.iter().map(|part| part.attenuation * share(part)).sum::<f64>() as f32
     }
 }
 

@@ -3,10 +3,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::error::{self, GeometryError, Result};
-use crate::orbit::median;
-use crate::{
-    Angle, CircularScan, Detector, Grid, MAX_SIDE, MAX_VIEWS, Orbit, TigreScan, Vector, View, VoxelMap, Warning,
-};
+use crate::{Angle, CircularScan, Detector, Grid, MAX_VIEWS, TigreScan, Vector, View, VoxelMap, Warning};
 
 /// How the rays of a view lie.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -41,14 +38,11 @@ impl fmt::Display for Beam {
 /// ```
 #[derive(Debug, Clone, PartialEq)]
 pub struct Scan {
-    beam: Beam,
-    detector_shape: [usize; 2],
-    views: Arc<[View]>,
+    pub(crate) beam: Beam,
+    pub(crate) detector_shape: [usize; 2],
+    pub(crate) views: Arc<[View]>,
     pub(crate) warnings: Vec<Warning>,
 }
-
-/// An axis this far from the middle of the detector, as a share of its width, widens the default grid.
-const WIDENING_OFFSET: f64 = 0.1;
 
 impl Scan {
     /// Starts a parallel-beam scan about the z axis.
@@ -73,10 +67,9 @@ impl Scan {
         detector_shape: [usize; 2],
         vectors: impl IntoIterator<Item = [f64; 12]>,
     ) -> Result<Self> {
-        let views = vectors.into_iter().map(|numbers| {
-            let [source, detector, u, v] = [0, 3, 6, 9].map(|at| Vector::from_column_slice(&numbers[at..at + 3]));
-            View { source, detector, u, v }
-        });
+        let views = vectors
+            .into_iter()
+            .map(|numbers| View::new([0, 3, 6, 9].map(|at| Vector::from_column_slice(&numbers[at..at + 3]))));
         Self::from_views(beam, detector_shape, collect_views(views), "vectors")
     }
 
@@ -107,7 +100,8 @@ impl Scan {
         [self.views.len(), self.detector_shape[0], self.detector_shape[1]]
     }
 
-    /// The twelve numbers of each view, as [`Scan::from_vectors`] takes them.
+    /// The twelve numbers of each view, as [`Scan::from_vectors`] takes them. They leave out a
+    /// [radius](Self::detector_radius).
     pub fn vectors(&self) -> impl ExactSizeIterator<Item = [f64; 12]> {
         self.views
             .iter()
@@ -126,33 +120,6 @@ impl Scan {
     /// Doubts about how the scan was described, such as angles that seem to be in the other unit.
     pub fn warnings(&self) -> &[Warning] {
         &self.warnings
-    }
-
-    /// `[rows, columns, columns]` voxels about the origin, each the size of a pixel seen at the origin.
-    ///
-    /// A full turn with the axis more than a tenth of the detector's width off its middle gets a wider grid,
-    /// which reaches as far as the detector's far edge. A helix gets a slice more for each row that it climbs.
-    pub fn default_grid(&self) -> Grid {
-        let [rows, columns] = self.detector_shape;
-        let size_at_origin = |step: fn(&View) -> Vector| {
-            median(self.views.iter().map(|view| step(view).norm() * self.scale_at(view, Vector::zeros())))
-        };
-        let (height, width) = (size_at_origin(|view| view.v), size_at_origin(|view| view.u));
-        let offset = Orbit::fit(self).overlap(self).map_or(0.0, |overlap| overlap.offset_columns.abs());
-        let extra = if offset > WIDENING_OFFSET * columns as f64 { (2.0 * offset).round() as usize } else { 0 };
-        let side = columns.saturating_add(extra).min(MAX_SIDE);
-        Grid::unchecked(
-            [rows.saturating_add(self.helix_climb(height)).min(MAX_SIDE), side, side],
-            [height, width, width],
-        )
-    }
-
-    /// The whole slices by which the detector moves along z, if that is more than any wobble.
-    fn helix_climb(&self, slice: f64) -> usize {
-        let heights = self.views.iter().map(|view| view.detector.z / slice);
-        let climb = heights.clone().fold(f64::MIN, f64::max) - heights.fold(f64::MAX, f64::min);
-        let is_upright = self.views.iter().all(|view| view.v.iamax() == 2);
-        if is_upright && climb > self.most_wobble_rows() { climb.round() as usize } else { 0 }
     }
 
     /// An orbit that strays further along its axis than this, in rows seen at the axis, is no circle.
@@ -195,11 +162,12 @@ impl Scan {
     #[doc(hidden)]
     pub fn scaled(&self, factor: f64) -> Self {
         let of_source = if self.beam == Beam::Cone { factor } else { 1.0 };
-        let scaled = |&View { source, detector, u, v }| View {
+        let scaled = |&View { source, detector, u, v, radius }| View {
             source: of_source * source,
             detector: factor * detector,
             u: factor * u,
             v: factor * v,
+            radius: radius.map(|radius| factor * radius),
         };
         Self { views: self.views.iter().map(scaled).collect(), ..self.clone() }
     }
@@ -209,7 +177,7 @@ impl Scan {
     pub fn window(&self, views: Range<usize>, rows: &Range<usize>) -> Self {
         let shape @ [_, columns] = self.detector_shape;
         let [row, column] = [rows.start + rows.end - 1, columns - 1].map(|twice| twice as f64 / 2.0);
-        let views = self.views[views].iter().map(|view| View { detector: view.pixel(shape, row, column), ..*view });
+        let views = self.views[views].iter().map(|view| view.centred_on(shape, row, column));
         self.with_views([rows.len(), columns], views.collect())
     }
 

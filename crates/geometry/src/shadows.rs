@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use crate::{Beam, Grid, Orbit, Scan, View, VoxelMap};
+use crate::detector::middle;
+use crate::{Beam, Grid, Orbit, Scan, View, VoxelMap, Wedge};
 
 /// A position this close to a row is on it.
 const ON_ROW: f64 = 1e-7;
@@ -14,6 +15,8 @@ const ON_ROW: f64 = 1e-7;
 pub struct Shadows {
     slices: Vec<Shadow>,
     detector_rows: usize,
+    /// Whether they are those of a helical FBP.
+    is_helical: bool,
 }
 
 /// Where a box of voxels falls.
@@ -53,6 +56,9 @@ impl Shadow {
                 }
                 (low, high) = (low.min(below), high.max(above));
             }
+            if let Some(bend) = cast.bends.get(view) {
+                (low, high) = (low.min(bend.at_ends(low)) - 1.0, high.max(bend.at_ends(high)) + 1.0);
+            }
             (shadow.low, shadow.high) = (shadow.low.min(low), shadow.high.max(high));
             if !rows_between(low, high, cast.detector_rows).is_empty() {
                 shadow.views = joined(shadow.views, view..view + 1);
@@ -62,22 +68,46 @@ impl Shadow {
     }
 }
 
+/// A ray meets a curved detector sooner than the flat one that touches it, and so nearer to the source's row.
+struct Bend {
+    source_row: f64,
+    least_depth: f64,
+}
+
+impl Bend {
+    fn new(scan: &Scan, view: &View) -> Self {
+        let [(_, first), (_, last)] = scan.ends_on_tangent(view);
+        let source_row = middle(scan.shape()[1]) + (view.source - view.detector).dot(&view.v) / view.v.norm_squared();
+        Self { source_row, least_depth: first.min(last) }
+    }
+
+    /// The furthest that a row of the flat detector moves.
+    fn at_ends(&self, row: f64) -> f64 {
+        self.source_row + self.least_depth * (row - self.source_row)
+    }
+}
+
 /// A scan's light on a grid.
 struct Cast<'a> {
     grid: &'a Grid,
+    /// Of the flattened scan.
     maps: Vec<VoxelMap>,
+    /// None if its detector is flat.
+    bends: Vec<Bend>,
     detector_rows: usize,
     rows_needed: RowsNeeded<'a>,
 }
 
 impl<'a> Cast<'a> {
     fn new(scan: &Scan, grid: &'a Grid, rows_needed: RowsNeeded<'a>) -> Self {
-        Self { grid, maps: scan.voxel_maps(grid), detector_rows: scan.shape()[1], rows_needed }
+        let bends =
+            scan.views().iter().filter(|view| view.radius.is_some()).map(|view| Bend::new(scan, view)).collect();
+        Self { grid, maps: scan.flattened().voxel_maps(grid), bends, detector_rows: scan.shape()[1], rows_needed }
     }
 
     fn shadows(&self, reach: f64) -> Shadows {
         let slices = (0..self.grid.shape()[0]).into_par_iter().map(|slice| Shadow::new(self, slice..slice + 1, reach));
-        Shadows { slices: slices.collect(), detector_rows: self.detector_rows }
+        Shadows { slices: slices.collect(), detector_rows: self.detector_rows, is_helical: false }
     }
 }
 
@@ -104,7 +134,11 @@ impl Shadows {
 
     /// For filtered backprojection, which may filter along level lines that cross a rolled detector's rows.
     pub fn of_voxels(scan: &Scan, grid: &Grid) -> Self {
-        let (axis, middle) = (Orbit::fit(scan).axis, (scan.shape()[2] - 1) as f64 / 2.0);
+        let orbit = Orbit::fit(scan);
+        if let Ok(Some(wedge)) = Wedge::of(scan, &orbit) {
+            return Self::of_wedges(scan, &wedge, grid);
+        }
+        let (axis, middle) = (orbit.axis, middle(scan.flattened().shape()[2]));
         let shear = |view: &View| {
             let forward = if scan.beam() == Beam::Cone { view.normal(Beam::Cone) } else { view.source.normalize() };
             let up = axis - axis.dot(&forward) * forward;
@@ -119,6 +153,19 @@ impl Shadows {
             [row.min(line - reach), row.max(line + reach)]
         };
         Cast::new(scan, grid, &rows_needed).shadows(0.0)
+    }
+
+    /// Each slice of a helix passes all the rows, in a run of the views.
+    fn of_wedges(scan: &Scan, wedge: &Wedge, grid: &Grid) -> Self {
+        let (detector_rows, all) = (scan.shape()[1], &wedge.views);
+        let shadow = |slice: usize| {
+            let seeing = wedge.seeing(grid, &(slice..slice + 1));
+            // One more on each side, since a slab's own grid rounds its heights otherwise.
+            let spare = seeing.start.max(all.start + 1) - 1..all.end.min(seeing.end + 1);
+            let views = if seeing.is_empty() { 0..0 } else { wedge.all_sources(&spare) };
+            Shadow { low: f64::MIN, high: f64::MAX, views }
+        };
+        Self { slices: (0..grid.shape()[0]).map(shadow).collect(), detector_rows, is_helical: true }
     }
 
     /// For a projector, whose rays fill their pixels and feel the voxels within `reach` of them.
@@ -153,6 +200,9 @@ impl Shadows {
 
     /// The rows that see these slices. None if they lie outside the beam.
     pub fn rows(&self, slices: &Range<usize>) -> Range<usize> {
+        if self.is_helical {
+            return if self.views(slices).is_empty() { 0..0 } else { 0..self.detector_rows };
+        }
         // Along a voxel column the row moves one way only, so a slab's first and last slices bound it.
         let (first, last) = (&self.slices[slices.start], &self.slices[slices.end - 1]);
         rows_between(first.low.min(last.low), first.high.max(last.high), self.detector_rows)
@@ -161,6 +211,11 @@ impl Shadows {
     /// From the first view that sees these slices to the last. On a helix that leaves out most.
     pub fn views(&self, slices: &Range<usize>) -> Range<usize> {
         self.slices[slices.clone()].iter().map(|shadow| shadow.views.clone()).fold(0..0, joined)
+    }
+
+    /// The views that FBP reads for these slices, among this many: all, unless the scan is a helix.
+    pub fn views_for_fbp(&self, slices: &Range<usize>, count: usize) -> Range<usize> {
+        Some(self.views(slices)).filter(|views| self.is_helical && !views.is_empty()).unwrap_or(0..count)
     }
 
     /// How many rows these slices would spread over on an endless detector.
@@ -177,6 +232,9 @@ impl Shadows {
 
     /// The most rows that any slab of up to this many slices needs.
     pub fn most_rows(&self, thickness: usize) -> usize {
+        if self.is_helical {
+            return self.detector_rows;
+        }
         let thickness = thickness.min(self.slices.len());
         let rows = (0..=self.slices.len() - thickness).map(|first| self.rows(&(first..first + thickness)).len());
         rows.max().unwrap_or(0).max(1)

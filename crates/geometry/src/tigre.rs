@@ -94,6 +94,7 @@ impl TigreScan {
         let translation = shift * Vector::new(-alpha.sin(), alpha.cos(), 0.0) - Vector::from(origin);
         let [row_step, column_step] = self.detector.pixel_size;
         Ok(View {
+            radius: None,
             source: gantry * Vector::new(to_axis, 0.0, 0.0) + translation,
             detector: gantry * Vector::new(to_axis - to_detector, off_u, off_v) + translation,
             u: panel * Vector::new(0.0, column_step, 0.0),

@@ -4,6 +4,9 @@ use crate::{Beam, Grid};
 /// A point or direction in the world.
 pub type Vector = nalgebra::Vector3<f64>;
 
+/// A first point, and the steps from it along three axes.
+pub type Lattice = (Vector, [Vector; 3]);
+
 /// One pose of source and detector.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct View {
@@ -11,16 +14,42 @@ pub struct View {
     pub source: Vector,
     /// The middle of the detector.
     pub detector: Vector,
-    /// The step to the next column.
+    /// The step to the next column, in the middle of the detector.
     pub u: Vector,
     /// The step to the next row.
     pub v: Vector,
+    /// Of a detector that is a cylinder, bent towards the source about a line along `v`.
+    pub radius: Option<f64>,
 }
 
 impl View {
+    /// With a flat detector.
+    pub fn new([source, detector, u, v]: [Vector; 4]) -> Self {
+        Self { source, detector, u, v, radius: None }
+    }
+
     /// The position of a (fractional) pixel on a detector of `[rows, columns]`.
-    pub fn pixel(&self, [rows, columns]: [usize; 2], row: f64, column: f64) -> Vector {
-        self.detector + (column - middle(columns)) * self.u + (row - middle(rows)) * self.v
+    pub fn pixel(&self, shape: [usize; 2], row: f64, column: f64) -> Vector {
+        self.centred_on(shape, row, column).detector
+    }
+
+    /// The same surface, with its middle at this pixel.
+    pub fn centred_on(&self, [rows, columns]: [usize; 2], row: f64, column: f64) -> Self {
+        self.moved_by(row - middle(rows), column - middle(columns))
+    }
+
+    /// The same surface, with its middle this many rows and columns further on.
+    pub fn moved_by(&self, rows: f64, columns: f64) -> Self {
+        let Some(radius) = self.radius else {
+            return Self { detector: self.detector + columns * self.u + rows * self.v, ..*self };
+        };
+        let (width, along, away) = (self.u.norm(), self.u.normalize(), self.normal(Beam::Cone));
+        let turn = columns * width / radius;
+        let (sin, cos) = turn.sin_cos();
+        // 1 − cos would lose its digits on a large radius.
+        let sag = 2.0 * (turn / 2.0).sin().powi(2);
+        let detector = self.detector + radius * (sin * along - sag * away) + rows * self.v;
+        Self { detector, u: width * (cos * along - sin * away), ..*self }
     }
 
     /// The direction, of any length, in which the ray that reaches `pixel` travels.
@@ -37,15 +66,19 @@ impl View {
         normal * normal.dot(&self.ray(beam, self.detector)).signum()
     }
 
-    /// Where this view sees the voxels of `grid`.
-    pub fn voxel_map(&self, beam: Beam, [rows, columns]: [usize; 2], grid: &Grid) -> VoxelMap {
+    /// Where this view sees the voxels of `grid`. Its detector must be flat.
+    pub fn voxel_map(&self, beam: Beam, shape: [usize; 2], grid: &Grid) -> VoxelMap {
+        self.map(beam, shape, grid.lattice())
+    }
+
+    /// The same for the points `first + x · steps[0] + y · steps[1] + z · steps[2]`.
+    pub(crate) fn map(&self, beam: Beam, [rows, columns]: [usize; 2], (first, steps): Lattice) -> VoxelMap {
+        debug_assert!(self.radius.is_none(), "no matrix describes a curved detector");
         // The dual basis of (u, v, ray) splits any offset into columns, rows and depth.
         let ray = self.ray(beam, self.detector);
         let volume = self.u.cross(&self.v).dot(&ray);
-        let first_voxel = Vector::from(grid.position_xyz([0; 3]));
-        let [dz, dy, dx] = grid.voxel_size();
         let form = |dual: Vector, origin: Vector| {
-            [dual.x * dx, dual.y * dy, dual.z * dz, dual.dot(&(first_voxel - origin))].map(|term| term / volume)
+            [steps[0], steps[1], steps[2], first - origin].map(|step| dual.dot(&step) / volume)
         };
         let (origin, depth) = match beam {
             Beam::Parallel => (self.detector, [0.0, 0.0, 0.0, 1.0]),
@@ -98,6 +131,6 @@ impl VoxelMap {
 }
 
 #[inline]
-fn evaluate(form: [f64; 4], [x, y, z]: [f64; 3]) -> f64 {
+pub(crate) fn evaluate(form: [f64; 4], [x, y, z]: [f64; 3]) -> f64 {
     form[0] * x + form[1] * y + form[2] * z + form[3]
 }

@@ -33,6 +33,9 @@ pub enum Warning {
     /// A half acquisition measures too few columns twice to blend them.
     #[non_exhaustive]
     NarrowOverlap { columns: f64 },
+    /// A helix rises so steeply, in heights of its detector a turn, that it misses lines beyond this share of the radius.
+    #[non_exhaustive]
+    GapsInHelix { pitch: f64, complete_share: f64 },
 }
 
 impl fmt::Display for Warning {
@@ -61,8 +64,8 @@ impl fmt::Display for Warning {
             }
             Self::TiltedRays { tilt_degrees } => write!(
                 f,
-                "the rays are tilted {tilt_degrees:.1}° out of the plane of rotation, so the volume is blurred along \
-                 the axis and its values are low; a solver such as SIRT or CGLS does better"
+                "the rays are tilted {tilt_degrees:.1}° out of the plane of rotation, as in laminography, so a cone of \
+                 frequencies is not measured: features are stretched along the axis, and wide ones read low"
             ),
             Self::AnglesAllAlike => f.write_str(
                 "all views have the same angle, so the volume is one view smeared out; give the angles in a scan file",
@@ -76,6 +79,12 @@ impl fmt::Display for Warning {
                 f,
                 "the detector reaches only {columns:.1} columns past the axis, too few to blend the two halves of the \
                  turn, so expect a spot at the axis; a solver such as CGLS has none"
+            ),
+            Self::GapsInHelix { pitch, complete_share } => write!(
+                f,
+                "the helix has a pitch of {pitch:.2}, which leaves gaps: beyond {:.0}% of the field of view's radius \
+                 some lines are never measured, so expect streaks and low values there",
+                100.0 * complete_share
             ),
         }
     }
@@ -95,14 +104,15 @@ impl Warning {
             Self::AnglesAllAlike => "angles-all-alike",
             Self::SourceInsideVolume { .. } => "source-inside-volume",
             Self::NarrowOverlap { .. } => "narrow-overlap",
+            Self::GapsInHelix { .. } => "gaps-in-helix",
         }
     }
 
     /// For a scan about the z axis.
     pub fn axis_off_detector(scan: &Scan) -> Option<Self> {
-        let ([_, rows, columns], origin) = (scan.shape(), Grid::new([1; 3], [1.0; 3]).ok()?);
-        let mut maps = scan.views().iter().map(|view| view.voxel_map(scan.beam(), [rows, columns], &origin));
-        let is_seen = maps.any(|map| (-0.5..=columns as f64 - 0.5).contains(&map.project([0.0; 3])[0]));
+        let columns = scan.shape()[2];
+        let mut places = scan.views().iter().map(|view| scan.locate(view, Vector::zeros())[0]);
+        let is_seen = places.any(|column| (-0.5..=columns as f64 - 0.5).contains(&column));
         (!is_seen).then_some(Self::AxisOffDetector { columns })
     }
 

@@ -99,7 +99,10 @@ impl VolumeChoice {
     }
 
     pub(crate) fn grid(&self, scan: &Scan) -> Result<Grid, GeometryError> {
-        let default = scan.default_grid();
+        self.covering(&scan.default_grid())
+    }
+
+    pub(crate) fn covering(&self, default: &Grid) -> Result<Grid, GeometryError> {
         let voxel_size = Grid::new([1; 3], self.voxel_size.unwrap_or(default.voxel_size()))?.voxel_size();
         let voxels_to_cover = |axis: usize| match default.shape()[axis] {
             // A single row measures a plane, which thinner voxels cannot split.

@@ -55,6 +55,7 @@ pub fn refuse_doubts(warnings: &[Warning]) -> Result<()> {
                 | Warning::SolvedInPart { .. }
                 | Warning::SettingDropped { .. }
                 | Warning::RangeNotStored
+                | Warning::Scan(radonite_geometry::Warning::TiltedRays { .. })
         )
     };
     let doubts: Vec<String> = warnings.iter().filter(is_doubt).map(Warning::to_string).collect();

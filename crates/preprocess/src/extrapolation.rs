@@ -34,7 +34,7 @@ impl ExtrapolationStep {
                 "{setting} must be above 1 and at most {WIDEST_SAMPLE} times the field of view, but is {sample_width}"
             );
         }
-        let axis = axis_column(scan)?;
+        let axis = axis_column(scan);
         let reaches = [axis, (columns - 1) as f64 - axis];
         if !reaches.iter().all(|&reach| reach >= 0.0) {
             refuse!("{setting} needs the axis on the detector, but it is at column {axis:.1} of {columns}");
@@ -54,8 +54,13 @@ impl ExtrapolationStep {
             refuse!("{setting} would make rows of {width} columns, past the limit of {MAX_SIDE}; bin them");
         }
         let [middle_row, middle_column] = [(rows - 1) as f64 / 2.0, (width - 1) as f64 / 2.0 - before as f64];
-        let recentred = |view: &View| View { detector: view.pixel(detector, middle_row, middle_column), ..*view };
+        let recentred = |view: &View| view.centred_on(detector, middle_row, middle_column);
         let widened = scan.with_views([rows, width], scan.views().iter().map(recentred).collect());
+        if let Some(radius) = scan.detector_radius().filter(|&radius| widened.with_detector_radius(radius).is_err()) {
+            refuse!(
+                "{setting} would widen the detector of radius {radius} to a fan of over 140°; give a smaller factor"
+            );
+        }
         Ok(Self { device: device.clone(), widened, columns, outlines, measured: Growing::default() })
     }
 

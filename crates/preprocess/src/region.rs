@@ -1,7 +1,7 @@
 use std::ops::Range;
 
 use radonite_device::Result;
-use radonite_geometry::{Grid, Scan, View};
+use radonite_geometry::{Scan, Vector, View};
 
 use crate::Corrections;
 use crate::error::refuse;
@@ -48,20 +48,17 @@ impl Region {
             return scan.clone();
         }
         let middle = |range: &Range<usize>| (range.start + range.end - 1) as f64 / 2.0;
-        let views = scan.views().iter().map(|view| View {
-            source: view.source,
-            detector: view.pixel(self.detector, middle(&self.rows), middle(&self.columns)),
-            u: view.u * self.bin[1] as f64,
-            v: view.v * self.bin[0] as f64,
+        let views = scan.views().iter().map(|view| {
+            let view = view.centred_on(self.detector, middle(&self.rows), middle(&self.columns));
+            View { u: view.u * self.bin[1] as f64, v: view.v * self.bin[0] as f64, ..view }
         });
         scan.with_views(self.binned_shape(), views.collect())
     }
 }
 
 /// The column on which the origin falls, on average over the views.
-pub(crate) fn axis_column(scan: &Scan) -> Result<f64> {
-    let maps = scan.voxel_maps(&Grid::new([1; 3], [1.0; 3])?);
-    Ok(maps.iter().map(|map| map.project([0.0; 3])[0]).sum::<f64>() / maps.len() as f64)
+pub(crate) fn axis_column(scan: &Scan) -> f64 {
+    scan.views().iter().map(|view| scan.locate(view, Vector::zeros())[0]).sum::<f64>() / scan.views().len() as f64
 }
 
 /// `range` with `halo` more on either side, as far as `limits` allow.

@@ -4,6 +4,7 @@
 
 mod cpu;
 mod cuda;
+mod facets;
 mod gather;
 mod joseph;
 mod model;

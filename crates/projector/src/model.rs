@@ -4,6 +4,7 @@ use radonite_device::{Error, Result};
 use radonite_fourier::PairOutline;
 use radonite_geometry::{Grid, Scan, Setting, Shadows};
 
+use crate::facets::Facets;
 use crate::planes;
 use crate::rays::Problem;
 
@@ -43,8 +44,10 @@ impl ProjectorModel {
         let (views, is_thick) =
             (views / subsets.max(1), [rows, columns, nz, ny, nx].iter().all(|&side| side >= PLANES_SIDE));
         if self != Self::Auto {
-            self
-        } else if detector_supersampling > 1 {
+            return self;
+        }
+        let scan = &Facets::scan(Facets::of(scan), scan);
+        if detector_supersampling > 1 {
             Self::Joseph
         } else if views >= FOURIER_VIEWS && nx.min(ny) >= FOURIER_SIDE && PairOutline::new(scan, grid).is_ok() {
             Self::Fourier
@@ -64,7 +67,10 @@ impl ProjectorModel {
     pub fn much_quicker(scan: &Scan, grid: &Grid, subsets: usize, needs_exact_adjoint: bool) -> Option<Self> {
         let model = Self::Auto.chosen(scan, grid, 1, subsets);
         let gains = match model {
-            Self::Planes => needs_exact_adjoint || !Problem::new(scan, grid, 1, 1.0).is_upright_cone(),
+            Self::Planes => {
+                needs_exact_adjoint
+                    || scan.detector_radius().is_none() && !Problem::new(scan, grid, 1, 1.0).is_upright_cone()
+            }
             Self::Fourier => scan.shape()[0] / subsets >= 2 * FOURIER_VIEWS,
             Self::Joseph | Self::Auto => false,
         };
@@ -84,11 +90,19 @@ pub(crate) enum Choice {
     Joseph,
     Planes(planes::Outline),
     Fourier(PairOutline),
+    /// A curved detector, and the choice for its facets.
+    Faceted(Facets, Box<Choice>),
 }
 
 impl Choice {
     pub(crate) fn new(model: ProjectorModel, scan: &Scan, grid: &Grid, detector_supersampling: usize) -> Result<Self> {
-        match model.chosen(scan, grid, detector_supersampling, 1) {
+        let (model, facets) = (model.chosen(scan, grid, detector_supersampling, 1), Facets::of(scan));
+        let choice = Self::of_flat(model, &Facets::scan(facets, scan), grid, detector_supersampling)?;
+        Ok(facets.into_iter().fold(choice, |choice, facets| Self::Faceted(facets, choice.into())))
+    }
+
+    fn of_flat(model: ProjectorModel, scan: &Scan, grid: &Grid, detector_supersampling: usize) -> Result<Self> {
+        match model {
             ProjectorModel::Joseph | ProjectorModel::Auto => Ok(Self::Joseph),
             model if detector_supersampling > 1 => Err(Error::Invalid(format!(
                 "the {model} projector averages over each pixel already, so it has no use for {}",
@@ -104,11 +118,18 @@ impl Choice {
             Self::Joseph => ProjectorModel::Joseph,
             Self::Planes(_) => ProjectorModel::Planes,
             Self::Fourier(_) => ProjectorModel::Fourier,
+            Self::Faceted(_, of_facets) => of_facets.model(),
         }
     }
 
     /// For these views, and the slices from this one on.
     pub(crate) fn part(&self, views: &[usize], first_slice: usize) -> Self {
-        if let Self::Planes(outline) = self { Self::Planes(outline.part(views, first_slice)) } else { self.clone() }
+        match self {
+            Self::Planes(outline) => Self::Planes(outline.part(views, first_slice)),
+            Self::Faceted(facets, choice) => {
+                Self::Faceted(*facets, choice.part(&facets.views(views), first_slice).into())
+            }
+            Self::Joseph | Self::Fourier(_) => self.clone(),
+        }
     }
 }

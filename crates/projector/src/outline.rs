@@ -41,7 +41,7 @@ impl ProjectorOutline {
             scan: scan.clone(),
             grid: *grid,
             detector_supersampling: supersampling,
-            shares_weights: slices_share_weights(&scan.voxel_maps(grid), grid.shape()),
+            shares_weights: scan.beam() == Beam::Parallel && slices_share_weights(&scan.voxel_maps(grid), grid.shape()),
             choice: Choice::new(model, scan, grid, supersampling)?,
         })
     }
@@ -71,20 +71,23 @@ impl ProjectorOutline {
 
     /// The same for a part with only this many views.
     pub fn part_on_device(&self, volume: [usize; 3], [views, rows]: [usize; 2], batch: usize) -> usize {
-        let passes = self.passes(views);
-        let working = match &self.choice {
-            Choice::Joseph => self.of_joseph(volume, [passes, rows], batch),
+        let (passes, ([facets, width], choice)) = (self.passes(views), self.flat());
+        let batch = batch.saturating_mul(facets);
+        let on_facets =
+            if let Choice::Faceted(..) = self.choice { size_of::<f32>() * views * facets * rows * width } else { 0 };
+        let working = match choice {
+            Choice::Joseph | Choice::Faceted(..) => self.of_joseph(volume, [passes, rows], batch),
             Choice::Planes(outline) => outline.working_bytes(&self.device, [volume[0], rows], batch),
             Choice::Fourier(outline) => outline.memory(&self.device, passes, volume[0].min(batch)),
         };
-        working + if self.device.is_gpu() { self.table_bytes(views) + SUMS_BYTES } else { 0 }
+        on_facets + working + if self.device.is_gpu() { self.table_bytes(views) + SUMS_BYTES } else { 0 }
     }
 
     /// What it takes of host memory beside that, in tables and in its threads.
     pub fn on_host(&self) -> usize {
         let threads = if self.device.is_gpu() { 0 } else { self.device.threads() };
-        let in_threads = match &self.choice {
-            Choice::Joseph => 0,
+        let in_threads = match self.flat().1 {
+            Choice::Joseph | Choice::Faceted(..) => 0,
             Choice::Planes(outline) => threads * outline.strip_bytes(),
             Choice::Fourier(outline) => outline.host_memory(threads),
         };
@@ -92,15 +95,24 @@ impl ProjectorOutline {
         self.table_bytes(views) + in_threads + BackprojectionPlan::host_memory(&self.device, self.passes(views))
     }
 
-    /// Each view counts once for each ray of a pixel.
+    /// The count and the width of the flat detectors in a view, and their model.
+    fn flat(&self) -> ([usize; 2], &Choice) {
+        match &self.choice {
+            Choice::Faceted(facets, choice) => ([facets.count, facets.width], choice),
+            choice => ([1, self.scan.shape()[2]], choice),
+        }
+    }
+
+    /// Each view counts once for each facet and each ray of a pixel.
     fn passes(&self, views: usize) -> usize {
-        views * self.detector_supersampling.pow(2)
+        views * self.flat().0[0] * self.detector_supersampling.pow(2)
     }
 
     /// What a part with this many views keeps between calls without its working memory, on the host and on a GPU.
     pub fn table_bytes(&self, views: usize) -> usize {
+        let ([facets, _], choice) = self.flat();
         self.passes(views) * TABLE_BYTES_PER_PASS
-            + if let Choice::Planes(outline) = &self.choice { outline.table_bytes(views) } else { 0 }
+            + if let Choice::Planes(outline) = choice { outline.table_bytes(views * facets) } else { 0 }
     }
 
     fn of_joseph(
@@ -110,8 +122,7 @@ impl ProjectorOutline {
         batch: usize,
     ) -> usize {
         let (device, sides, batch) = (&self.device, [width, height, slices], batch.min(passes));
-        let (detector @ [_, columns], may_share_rows) =
-            ([rows, self.scan.shape()[2]], self.scan.beam() == Beam::Parallel);
+        let (detector @ [_, columns], may_share_rows) = ([rows, self.flat().0[1]], self.scan.beam() == Beam::Parallel);
         let weighed = size_of::<f32>() * batch * rows * columns;
         let voxel_driven = weighed
             + BackprojectionPlan::memory(device, [passes, rows, columns], volume, batch, None, self.shares_weights);

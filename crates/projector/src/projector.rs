@@ -8,6 +8,7 @@ use radonite_device::{ArrayMut, ArrayRef, Device, Error, Precision, Result, Stag
 use radonite_fourier::FourierPair;
 use radonite_geometry::{Grid, MAX_VIEWS, Scan};
 
+use crate::facets::{Faceting, Facets};
 use crate::joseph::Joseph;
 use crate::model::{Choice, ProjectorModel};
 use crate::planes::Planes;
@@ -20,7 +21,7 @@ pub const MAX_SUPERSAMPLING: usize = 8;
 /// The matrix A that takes a volume of attenuation to line integrals. A plan; clones share it.
 ///
 /// Its [`ProjectorModel`] is Joseph's unless the builder is given another. Outside the volume all is zero, and a cone's
-/// rays start at the source.
+/// rays start at the source. A curved detector is taken as narrow flat facets, within 0.01 pixels.
 ///
 /// Methods that end in `_into` take arrays in host memory or on the plan's device. Each direction allocates its
 /// working memory when it first runs.
@@ -53,6 +54,8 @@ enum Model {
     Joseph(Arc<Joseph>),
     Planes(Planes),
     Fourier(Box<FourierPair>),
+    /// The projector of a curved detector's facets.
+    Faceted(Faceting, Projector),
 }
 
 /// Settings for a [`Projector`]. Made by [`Projector::builder`].
@@ -155,6 +158,18 @@ impl Projector {
             (_, Some((Model::Joseph(parent), views))) => {
                 Model::Joseph(Joseph::new(&settings, Some((parent.clone(), views.clone())))?.into())
             }
+            (Choice::Faceted(facets, of_facets), parent) => {
+                let batch = batch.map(|views| views.saturating_mul(facets.count));
+                let flat = Settings { scan: Facets::scan(Some(*facets), scan).into_owned(), batch, ..settings.clone() };
+                let (scratch, parent) = match parent {
+                    Some((Model::Faceted(faceting, flat), views)) => {
+                        (faceting.scratch.clone(), Some((flat.clone(), facets.views(views))))
+                    }
+                    _ => Default::default(),
+                };
+                let faceting = Faceting { device: device.clone(), facets: *facets, scratch };
+                Model::Faceted(faceting, Self::of_choice(flat, (**of_facets).clone(), parent)?)
+            }
             (Choice::Joseph, _) => Model::Joseph(Joseph::new(&settings, None)?.into()),
             (Choice::Planes(outline), Some((Model::Planes(parent), _))) => {
                 Model::Planes(Planes::new(&settings, outline, Some(parent))?)
@@ -207,12 +222,13 @@ impl Projector {
         self.check_shapes(volume, projections.view())?;
         let device = self.device();
         device.with_input(volume, |volume| {
-            device.with_output(projections, store, |projections| {
-                device.timed(Stage::Project, || match &self.0.model {
-                    Model::Joseph(model) => model.project(volume, projections, store),
-                    Model::Planes(model) => model.project(device, volume, projections, store),
-                    Model::Fourier(model) => model.project(volume, projections, store),
-                })
+            device.with_output(projections, store, |to| match &self.0.model {
+                Model::Joseph(model) => device.timed(Stage::Project, || model.project(volume, to, store)),
+                Model::Planes(model) => device.timed(Stage::Project, || model.project(device, volume, to, store)),
+                Model::Fourier(model) => device.timed(Stage::Project, || model.project(volume, to, store)),
+                Model::Faceted(faceting, flat) => {
+                    faceting.store(to, store, |to| flat.project_into(volume, to, Store::Set))
+                }
             })
         })
     }
@@ -235,6 +251,7 @@ impl Projector {
             Model::Joseph(model) => model.transpose(projections, volume, store),
             Model::Planes(model) => on_device(&mut |from| model.transpose(device, from, volume.view_mut(), store)),
             Model::Fourier(model) => on_device(&mut |from| model.transpose(from, volume.view_mut(), store)),
+            Model::Faceted(faceting, flat) => faceting.read(projections, |from| flat.adjoint_into(from, volume, store)),
         })
     }
 
@@ -251,6 +268,9 @@ impl Projector {
     /// [`Self::backproject`] into the caller's array.
     pub fn backproject_into(&self, projections: ArrayRef<'_>, volume: ArrayMut<'_>, store: Store) -> Result<()> {
         self.check_shapes(volume.view(), projections)?;
+        if let Model::Faceted(faceting, flat) = &self.0.model {
+            return faceting.read(projections, |from| flat.backproject_into(from, volume, store));
+        }
         self.device().with_output(volume, store, |volume| self.approximate()?.apply(projections, volume, store))
     }
 
@@ -259,6 +279,9 @@ impl Projector {
     /// Only Joseph's model knows it.
     pub fn squared_row_norms_into(&self, sums: ArrayMut<'_>) -> Result<()> {
         sums.view().expect_shape("sums of squared weights", self.scan().shape())?;
+        if let Model::Faceted(faceting, flat) = &self.0.model {
+            return faceting.store(sums, Store::Set, |sums| flat.squared_row_norms_into(sums));
+        }
         let Model::Joseph(model) = &self.0.model else {
             return Err(Error::unsupported(format!(
                 "the {} projector does not know the norms of its rows; use joseph",
@@ -275,6 +298,7 @@ impl Projector {
             Model::Joseph(model) => model.kernel_names(),
             Model::Planes(model) => Ok(model.kernel_names()),
             Model::Fourier(_) => Ok(["fourier"; 2]),
+            Model::Faceted(_, flat) => flat.kernel_names(),
         }
     }
 
@@ -285,6 +309,10 @@ impl Projector {
             Model::Joseph(model) => model.release_memory(),
             Model::Planes(model) => model.release_memory(),
             Model::Fourier(model) => model.release_memory(),
+            Model::Faceted(faceting, flat) => {
+                faceting.scratch.release();
+                flat.release_memory();
+            }
         }
         self.0.approximate.get().into_iter().for_each(VoxelDriven::release_memory);
     }

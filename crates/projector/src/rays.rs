@@ -143,7 +143,7 @@ pub(crate) fn offsets(supersampling: usize, is_flat: bool) -> impl Iterator<Item
 /// The view with its detector moved to each subray of a pixel.
 pub(crate) fn subviews(view: &View, [rows, _]: [usize; 2], supersampling: usize) -> impl Iterator<Item = View> {
     offsets(supersampling, rows == 1).flat_map(move |row| {
-        let moved = move |column: f64| View { detector: view.detector + row * view.v + column * view.u, ..*view };
+        let moved = move |column: f64| view.moved_by(row, column);
         offsets(supersampling, false).map(moved)
     })
 }

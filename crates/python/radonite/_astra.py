@@ -9,7 +9,7 @@ from radonite._native import Grid, Scan
 
 _Geometry = Mapping[str, Any]
 _FLAT = ("parallel", "parallel_vec", "fanflat", "fanflat_vec")
-_SOLID = ("parallel3d", "parallel3d_vec", "cone", "cone_vec")
+_SOLID = ("parallel3d", "parallel3d_vec", "cone", "cone_vec", "cyl_cone_vec")
 
 
 def from_astra(proj_geom: _Geometry, vol_geom: _Geometry) -> tuple[Scan, Grid]:
@@ -31,13 +31,19 @@ def from_astra(proj_geom: _Geometry, vol_geom: _Geometry) -> tuple[Scan, Grid]:
 
 
 def _solid(beam: Literal["parallel", "cone"], scan: _Geometry, volume: _Geometry) -> tuple[Scan, Grid]:
-    if scan["type"].endswith("_vec"):
+    radius = None
+    if scan["type"] == "cyl_cone_vec":
+        vectors, radii = np.hsplit(_listed(scan, 13), [12])
+        radius = float(radii.mean())
+        if not np.allclose(radii, radius, rtol=1e-6, atol=0):
+            raise ValueError(f"a detector has one radius, but those of the views are {radii.min()} to {radii.max()}")
+    elif scan["type"].endswith("_vec"):
         vectors = _listed(scan, 12)
     else:
         vectors = _circle(beam, scan, scan["DetectorSpacingX"], scan["DetectorSpacingY"])
     shape, sizes, middles = zip(*(_axis(volume, name) for name in "ZYX"), strict=True)
     detector = scan["DetectorRowCount"], scan["DetectorColCount"]
-    return Scan.from_vectors(beam, detector, vectors), Grid(shape, sizes, middles[::-1])
+    return Scan.from_vectors(beam, detector, vectors, radius), Grid(shape, sizes, middles[::-1])
 
 
 def _flat(beam: Literal["parallel", "cone"], scan: _Geometry, image: _Geometry) -> tuple[Scan, Grid]:

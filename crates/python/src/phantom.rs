@@ -3,7 +3,9 @@ use pyo3::prelude::*;
 use radonite::ndarray::Array3;
 use radonite::{Array, Device, GeometryError};
 
-use crate::error::Result;
+use radonite::{Angle, Ellipsoid};
+
+use crate::error::{Result, invalid};
 use crate::grid::Grid;
 use crate::interrupt::abandonable;
 use crate::scan::Scan;
@@ -14,6 +16,27 @@ pub struct Phantom(radonite::Phantom);
 
 #[pymethods]
 impl Phantom {
+    /// From one row for each ellipsoid: its attenuation, its centre (x, y, z) and its half-axes (x, y, z), and perhaps
+    /// three ZYZ Euler angles in degrees. Where ellipsoids overlap, their attenuations add.
+    #[new]
+    fn new(ellipsoids: Vec<Vec<f64>>) -> Result<Self> {
+        let ellipsoid = |row: &Vec<f64>| -> Result<_> {
+            let (Some((&[attenuation, x, y, z, a, b, c], turns)), 7 | 10) = (row.split_first_chunk(), row.len()) else {
+                return Err(invalid(format!("an ellipsoid takes 7 or 10 numbers, but one has {}", row.len())));
+            };
+            let turns = [0, 1, 2].map(|at| Angle::degrees(turns.get(at).copied().unwrap_or(0.0)));
+            Ok(Ellipsoid::new([x, y, z], [a, b, c], attenuation)?.turned(turns)?)
+        };
+        Ok(Self(radonite::Phantom::new(ellipsoids.iter().map(ellipsoid).collect::<Result<Vec<_>>>()?)))
+    }
+
+    /// A ball of attenuation 1 about the origin, with up to 5000 round voids. The same seed gives the same foam.
+    #[staticmethod]
+    #[pyo3(signature = (radius, voids = 500, seed = 0))]
+    fn foam(py: Python<'_>, radius: f64, voids: usize, seed: u64) -> Result<Self> {
+        Ok(Self(py.detach(|| radonite::Phantom::foam(radius, voids, seed))?))
+    }
+
     /// The 3D Shepp-Logan head within a ball of `radius` about the origin: skull 1, brain 0.2.
     #[staticmethod]
     fn shepp_logan(radius: f64) -> Result<Self> {

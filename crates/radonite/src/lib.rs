@@ -41,7 +41,7 @@ pub use radonite_filter::{Filter, HalfAcquisition, Padding, Window};
 pub use radonite_fourier::{Gridding, GriddingKernel};
 pub use radonite_geometry::{
     Angle, Beam, CircularScan, Detector, Ellipsoid, ErrorKind, GeometryError, Grid, MAX_SIDE, MAX_VIEWS, Phantom, Scan,
-    TigreScan, Warning,
+    TigreScan, Warning, add_poisson_noise,
 };
 #[doc(inline)]
 pub use radonite_preprocess as preprocess;

@@ -1,24 +1,30 @@
 mod batch;
+mod circle;
+mod helical;
 mod interest;
 mod outline;
-mod row_window;
 mod stream;
 
 use std::fmt;
 use std::ops::{ControlFlow, Range};
 
 use ndarray::{Array3, ArrayView3};
-use radonite_backprojector::{BackprojectionPlan, Sampling, slices_share_weights};
-use radonite_device::{Array, ArrayMut, ArrayRef, Device, Error, Precision, Result, Scratch, Store, host_array};
-use radonite_filter::{Filter, FilterPlan, HalfAcquisition, Weighting};
+use radonite_backprojector::Region;
+use radonite_device::{ArrayMut, ArrayRef, Device, Precision, Result, host_array};
+use radonite_filter::{Filter, HalfAcquisition, Weighting};
 use radonite_geometry::{Grid, MAX_SIDE, Scan, Warning};
 
+use self::circle::Circle;
+use self::helical::Helical;
+pub(crate) use self::helical::Wedges;
 pub use self::interest::VolumeOfInterest;
 pub use self::outline::FbpOutline;
 pub use self::stream::FbpStream;
-use crate::progress::{Progress, report};
+use crate::progress::Progress;
 
-/// Filtered backprojection, which on a cone beam is FDK. A plan: build it once, and run it on any number of scans.
+/// Filtered backprojection, which on a cone beam is FDK, and on a helix is weighted as Stierstorfer's.
+///
+/// A plan: build it once, and run it on any number of scans.
 ///
 /// It takes line integrals, and returns attenuation per unit of the geometry's length.
 ///
@@ -36,12 +42,15 @@ pub struct Fbp {
     device: Device,
     projection_shape: [usize; 3],
     volume_shape: [usize; 3],
-    filter: FilterPlan,
-    backprojection: BackprojectionPlan,
-    filtered: Scratch<Array>,
-    /// A batch as it is filtered, and as it is packed.
-    filtered_members: Scratch<[Array; 2]>,
+    route: Route,
 }
+
+enum Route {
+    Circle(Box<Circle>),
+    Helix(Box<Helical>),
+}
+
+type Watch<'a> = &'a mut dyn FnMut(Progress) -> ControlFlow<()>;
 
 /// How a voxel reads between the columns of a parallel beam.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -115,43 +124,25 @@ impl FbpBuilder {
 
     /// Chooses weights and kernels from the geometry, and allocates the working memory.
     pub fn build(&self) -> Result<Fbp> {
-        let (device, grid) = (&self.device, &self.grid);
-        let filter = FilterPlan::with_weighting(device, &self.scan, grid, &self.filter, &self.weighting)?;
-        let sampling = self.sampling(filter.filtered_scan())?;
-        let mut backprojection = BackprojectionPlan::with_sampling(
-            device,
-            (filter.filtered_scan(), grid),
-            self.precision,
-            &sampling,
-            self.batch,
-        )?;
-        if let Some(interest) = &self.interest {
-            backprojection = backprojection.within(device.in_threads(|| interest.region(&self.scan, grid))?)?;
-        }
+        let route = match self.wedges()? {
+            Some(wedges) => Route::Helix(Helical::new(self, wedges)?.into()),
+            None => Route::Circle(Circle::new(self)?.into()),
+        };
         let plan = Fbp {
             device: self.device.clone(),
             projection_shape: self.scan.shape(),
             volume_shape: self.grid.shape(),
-            backprojection,
-            filter,
-            filtered: Scratch::default(),
-            filtered_members: Scratch::default(),
+            route,
         };
-        plan.filtered.take(|| plan.allocate())?;
-        tracing::debug!(kernel = plan.kernel_name(), batch = plan.backprojection.batch(), "planned {plan:?}");
+        tracing::debug!(kernel = plan.kernel_name(), "planned {plan:?}");
         Ok(plan)
     }
 
-    fn sampling(&self, filtered: &Scan) -> Result<Sampling> {
-        let steps = match self.interpolation {
-            Interpolation::Linear => return Ok(Sampling::Linear),
-            Interpolation::Nearest => 1,
-            Interpolation::OversampledNearest => 4,
-        };
-        if slices_share_weights(&filtered.voxel_maps(&self.grid), self.grid.shape()) {
-            return Ok(Sampling::Snapped(steps));
-        }
-        Err(Error::unsupported("nearest interpolation needs a parallel beam whose rays lie in the slices; use linear"))
+    fn region(&self) -> Result<Option<Region>> {
+        self.interest
+            .as_ref()
+            .map(|interest| self.device.in_threads(|| interest.region(&self.scan, &self.grid)))
+            .transpose()
     }
 }
 
@@ -179,7 +170,10 @@ impl Fbp {
 
     /// What may spoil the result, such as a short arc. It includes the scan's own warnings.
     pub fn warnings(&self) -> &[Warning] {
-        self.filter.warnings()
+        match &self.route {
+            Route::Circle(circle) => circle.filter.warnings(),
+            Route::Helix(helix) => &helix.warnings,
+        }
     }
 
     /// Reconstructs `[view, row, column]` projections in host memory to a new `[z, y, x]` volume there.
@@ -195,71 +189,49 @@ impl Fbp {
     }
 
     /// [`Self::run_into`], calling `watch` after each batch of views. If that breaks, the result is
-    /// [`Error::Cancelled`].
+    /// [`Error::Cancelled`](radonite_device::Error::Cancelled).
     pub fn run_watched(
         &self,
         projections: ArrayRef<'_>,
-        mut volume: ArrayMut<'_>,
+        volume: ArrayMut<'_>,
         mut watch: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<()> {
         projections.expect_shape("projections", self.projection_shape)?;
         volume.view().expect_shape("volume", self.volume_shape)?;
-        let mut filtered = self.filtered.take(|| self.allocate())?;
-        let must_travel = self.device.is_gpu() && volume.view().host_slice().is_ok();
-        let mut resident = must_travel
-            .then(|| Array::zeros_for(&self.device, "the result on the GPU", self.volume_shape))
-            .transpose()?;
-        let all_views = self.projection_shape[0];
-        self.device.for_each_batch(projections, self.backprojection.batch_for(projections), |views, projections| {
-            match &mut resident {
-                Some(resident) if views.end == all_views => {
-                    let (filtered, store) = self.filter_batch(views.clone(), projections, filtered.view_mut())?;
-                    let volumes = (resident.view_mut(), volume.view_mut());
-                    self.backprojection.finish_into(views.clone(), filtered.view(), volumes, store)?;
-                }
-                Some(resident) => {
-                    self.add_batch(views.clone(), projections, filtered.view_mut(), resident.view_mut())?
-                }
-                None => self.add_batch(views.clone(), projections, filtered.view_mut(), volume.view_mut())?,
-            }
-            report(&mut watch, views.end, all_views)
-        })?;
-        if must_travel { Ok(()) } else { self.backprojection.clear_outside(volume) }
+        match &self.route {
+            Route::Circle(circle) => circle.run(projections, volume, &mut watch),
+            Route::Helix(helix) => helix.run(projections, volume, &mut watch),
+        }
     }
+}
 
-    #[doc(hidden)]
+/// What a pipeline needs to reconstruct one slab from batches of the rows that it falls on.
+#[doc(hidden)]
+impl Fbp {
     pub fn kernel_name(&self) -> &str {
-        self.backprojection.kernel_name()
+        match &self.route {
+            Route::Circle(circle) => circle.backprojection.kernel_name(),
+            Route::Helix(helix) => helix.kernel_name(),
+        }
     }
 
-    /// Filters the views into `scratch` and adds them to `volume`; view 0 overwrites instead.
-    fn add_batch(
-        &self,
-        views: Range<usize>,
-        projections: ArrayRef<'_>,
-        scratch: ArrayMut<'_>,
-        volume: ArrayMut<'_>,
-    ) -> Result<()> {
-        let (filtered, store) = self.filter_batch(views.clone(), projections, scratch)?;
-        self.backprojection.apply_views(views, filtered.view(), volume, store)
+    /// The same plan for projections that hold only these rows. A helix needs all.
+    pub fn for_rows(mut self, rows: Range<usize>) -> Result<Self> {
+        self.projection_shape[1] = rows.len();
+        if let Route::Circle(circle) = self.route {
+            self.route = Route::Circle(Box::new(Circle { filter: circle.filter.for_rows(rows)?, ..*circle }));
+        }
+        Ok(self)
     }
 
-    /// The part of `scratch` that then holds the views, and how they go into the volume.
-    fn filter_batch<'a>(
-        &self,
-        views: Range<usize>,
-        projections: ArrayRef<'_>,
-        scratch: ArrayMut<'a>,
-    ) -> Result<(ArrayMut<'a>, Store)> {
-        let (mut filtered, store) =
-            (scratch.part(0..views.len()), if views.start == 0 { Store::Set } else { Store::Add });
-        self.filter.apply(views, projections, filtered.view_mut())?;
-        Ok((filtered, store))
-    }
-
-    fn allocate(&self) -> Result<Array> {
-        let [_, rows, columns] = self.filter.filtered_scan().shape();
-        Array::zeros_for(&self.device, "filtered projections", [self.backprojection.longest_batch(), rows, columns])
+    /// Takes the views in rising runs, of which the first overwrites the volume. Both arrays are on the plan's device.
+    ///
+    /// The runs must cover the views that `Shadows::views_for_fbp` names.
+    pub fn add_run(&self, first_view: usize, projections: ArrayRef<'_>, volume: ArrayMut<'_>) -> Result<()> {
+        match &self.route {
+            Route::Circle(circle) => circle.add_run(first_view, projections, volume),
+            Route::Helix(helix) => helix.add_run(first_view, projections, volume),
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use ndarray::{Array2, Array3, ArrayView2, Axis};
 use radonite_device::{Array, Error, Result, Store};
 
-use super::Fbp;
+use super::{Circle, Fbp, Route};
 
 /// Filtered backprojection of views as they arrive, in any order and from any thread. Made by [`Fbp::stream`].
 ///
@@ -30,12 +30,17 @@ impl Fbp {
         if capacity == 0 {
             return Err(Error::Invalid("a stream's queue must hold at least one view".into()));
         }
+        let Route::Circle(plan) = self.route else {
+            return Err(Error::unsupported(
+                "a helix cannot be streamed, since each view is filtered with its neighbours",
+            ));
+        };
         let (queue, messages) = sync_channel(capacity.min(views));
         let mut worker = Worker {
             image: Array::zeros_for(&self.device, "a view", [1, rows, columns])?,
             volume: Array::zeros_for(&self.device, "the volume", self.volume_shape)?,
             waiting: Vec::new(),
-            plan: self,
+            plan,
         };
         let failure = Arc::new(Mutex::new(None));
         let reported = failure.clone();
@@ -97,7 +102,7 @@ impl FbpStream {
 }
 
 struct Worker {
-    plan: Fbp,
+    plan: Box<Circle>,
     image: Array,
     volume: Array,
     /// The views that are filtered but not yet backprojected.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use radonite_device::{Array, Device, Error, Result, Store, Transfer};
 use radonite_filter::Window;
-use radonite_geometry::{Grid, MAX_SIDE, Scan, Shadows};
+use radonite_geometry::{Grid, MAX_SIDE, Orbit, Scan, Shadows};
 
 use crate::{Fbp, FbpBuilder, VolumeOfInterest};
 
@@ -24,9 +24,11 @@ pub(super) fn start_from_fbp(
     volume: &mut Array,
 ) -> Result<()> {
     let in_beam = worker.in_threads(|| Shadows::of_rays(scan, grid, 1.0)).slices_in_beam();
-    // The end rows are repeated, or voxels that only some views see would start far too low.
+    // The end rows are repeated, or voxels that only some views see would start far too low. A helix has other
+    // views for those.
     let [_, own_rows, columns] = scan.shape();
-    let added = if own_rows > 1 { own_rows.min((MAX_SIDE - own_rows) / 2) } else { 0 };
+    let is_helical = Orbit::fit(scan).climbs(scan);
+    let added = if own_rows > 1 && !is_helical { own_rows.min((MAX_SIDE - own_rows) / 2) } else { 0 };
     let scan =
         &scan.with_views([own_rows + 2 * added, columns], scan.views().to_vec()).select(views.iter().copied())?;
     let Ok(outline) = builder(worker, scan, grid).outline() else { return Ok(()) };

@@ -5,45 +5,45 @@
 use ndarray::{ArrayView3, ArrayViewMut2, Axis, s};
 use rayon::prelude::*;
 
-pub(super) use super::strip::GAP;
+pub(crate) use super::strip::GAP;
 use super::tile::Along;
 
 /// Zero lines on each side of an image.
-pub(super) const BORDER: usize = 2;
+pub(crate) const BORDER: usize = 2;
 
 #[derive(Debug, Clone, Copy)]
-pub(super) struct LinesLayout {
-    pub(super) detector: [usize; 2],
-    pub(super) lines: usize,
-    pub(super) places: usize,
+pub(crate) struct LinesLayout {
+    pub(crate) detector: [usize; 2],
+    pub(crate) lines: usize,
+    pub(crate) places: usize,
 }
 
 impl LinesLayout {
-    pub(super) fn new(detector @ [rows, columns]: [usize; 2], along: Along) -> Self {
+    pub(crate) fn new(detector @ [rows, columns]: [usize; 2], along: Along) -> Self {
         let (lines, places) = if along == Along::X { (rows, columns) } else { (columns, rows) };
         Self { detector, lines, places }
     }
 
     #[inline(always)]
-    pub(super) fn pitch(&self) -> usize {
+    pub(crate) fn pitch(&self) -> usize {
         GAP + self.places
     }
 
     /// The floats of one view. A line more gives the last one its following gap.
     #[inline(always)]
-    pub(super) fn length(&self) -> usize {
+    pub(crate) fn length(&self) -> usize {
         (self.lines + 2 * BORDER + 1) * self.pitch()
     }
 }
 
-pub(super) struct Lines<'a> {
-    pub(super) layout: LinesLayout,
-    pub(super) packed: &'a [f32],
+pub(crate) struct Lines<'a> {
+    pub(crate) layout: LinesLayout,
+    pub(crate) packed: &'a [f32],
 }
 
 impl<'a> Lines<'a> {
     /// Writes only the pixels: the rest of `packed` must be zero already.
-    pub(super) fn pack(images: ArrayView3<'_, f32>, along: Along, packed: &'a mut [f32]) -> Self {
+    pub(crate) fn pack(images: ArrayView3<'_, f32>, along: Along, packed: &'a mut [f32]) -> Self {
         const BLOCK: usize = 16;
         let (views, rows, columns) = images.dim();
         let layout = LinesLayout::new([rows, columns], along);

@@ -2,7 +2,7 @@
 
 mod ahead;
 mod any_pose;
-mod lines;
+pub(crate) mod lines;
 pub(crate) mod members;
 mod slices;
 pub mod strip;
@@ -13,8 +13,8 @@ use radonite_device::simd::SimdLevel;
 use radonite_device::{Device, HostBuffer, Result, Scratch};
 
 use self::lines::{Lines, LinesLayout};
-pub(crate) use self::tile::BYTES_PER_THREAD;
-use self::tile::{Along, SIDE, Target, VECTORS, for_each_tile, largest_tile};
+pub(crate) use self::tile::{Along, BYTES_PER_THREAD};
+use self::tile::{SIDE, Target, VECTORS, for_each_tile, largest_tile};
 use crate::footprint::{Footprint, Pose, slices_share_weights};
 use crate::problem::{Pass, Problem};
 use crate::{Region, Sampling};

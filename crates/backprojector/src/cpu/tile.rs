@@ -14,7 +14,7 @@ pub(super) const SIDE: usize = 32;
 
 /// The axis of the volume that a run, and so a vector's lanes, lie along.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Along {
+pub(crate) enum Along {
     /// A tile's axes are `[z, y, x]`, and runs fall along the detector's rows.
     X,
     /// A tile's axes are `[y, x, z]`, and runs fall along the detector's columns.

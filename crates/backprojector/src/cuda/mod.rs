@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use cust_core::DeviceCopy;
 use radonite_device::cuda::{Buffer, Gpu, HalfScale, Kernel, Launch, Pointer};
-use radonite_device::{ArrayMut, ArrayRef, Device, Error, Precision, Result, Scratch, Store};
+use radonite_device::{ArrayRef, Device, Error, Precision, Result, Scratch, Store};
 use rayon::prelude::*;
 
 use self::choice::{Choice, PackedLayout, THREADS};
@@ -58,31 +58,14 @@ struct Packing {
 
 radonite_device::twin!(Packing, PACKING);
 
-/// `Clearing` of `pack.cu`.
-#[derive(Clone, Copy, DeviceCopy)]
-#[repr(C)]
-struct Clearing {
-    volume: Pointer<f32>,
-    mask: Pointer<bool>,
-    mask_slices: i32,
-    wanted_slices: [i32; 2],
-    nx: i32,
-}
-
-radonite_device::twin!(Clearing, CLEARING);
-
 pub(crate) struct Plan {
     choice: Choice,
     backproject: Kernel,
     pack: Option<Kernel>,
     maps: Buffer<Map>,
-    wanted: Option<Arc<Wanted>>,
+    /// For each block, if there is a region.
+    wanted: Option<Arc<Buffer<bool>>>,
     scratch: Scratch<Packed>,
-}
-
-struct Wanted {
-    blocks: Buffer<bool>,
-    voxels: Buffer<bool>,
 }
 
 struct Packed {
@@ -139,8 +122,7 @@ impl Plan {
         };
         let blocks: Vec<bool> =
             (0..across * down * deep).into_par_iter().map(|index| region.touches(first(index), block)).collect();
-        let voxels = gpu.table("the volume of interest", region.mask.as_slice().ok_or(Error::NotContiguous)?)?;
-        self.wanted = Some(Arc::new(Wanted { blocks: gpu.table("the blocks of interest", &blocks)?, voxels }));
+        self.wanted = Some(gpu.table("the blocks of interest", &blocks)?.into());
         Ok(())
     }
 
@@ -210,7 +192,7 @@ impl Plan {
             images: images.gpu_pointer(device)?,
             maps: self.maps.pointer().offset(first_view),
             largest_bits: Pointer::NULL,
-            wanted_blocks: self.wanted.as_ref().map_or(Pointer::NULL, |wanted| wanted.blocks.pointer()),
+            wanted_blocks: self.wanted.as_ref().map_or(Pointer::NULL, |wanted| wanted.pointer()),
             volume: volume.gpu_pointer(device)?,
             detector: problem.detector.map(|count| count as i32),
             volume_xyz: [2, 1, 0].map(|axis| problem.volume[axis] as i32),
@@ -242,22 +224,6 @@ impl Plan {
         let shape = Launch::new([packing.columns.div_ceil(THREADS), packing.layers, job.views as usize], THREADS);
         // SAFETY: the caller's promise.
         unsafe { kernel.launch(shape, Packing { images, maps, largest_bits, packed: job.images, detector }) }
-    }
-
-    pub(crate) fn clear_outside(&self, device: &Device, region: &Region, volume: ArrayMut<'_>) -> Result<()> {
-        let (Some(gpu), Some(wanted), [nz, ny, nx]) = (device.gpu(), &self.wanted, volume.shape()) else {
-            return Ok(());
-        };
-        let job = Clearing {
-            volume: volume.view().gpu_pointer(device)?,
-            mask: wanted.voxels.pointer(),
-            mask_slices: region.mask.dim().0 as i32,
-            wanted_slices: [region.slices.start as i32, region.slices.end as i32],
-            nx: nx as i32,
-        };
-        let kernel = gpu.kernel(radonite_kernels::PACK, "clear_outside")?;
-        // SAFETY: the volume's shape was checked against the problem, whose grid the mask covers.
-        unsafe { kernel.launch(Launch::new([nx.div_ceil(THREADS), ny, nz], THREADS), job) }
     }
 
     pub(crate) fn release_memory(&self) {

@@ -37,6 +37,8 @@ pub struct Workload {
     scan: fn() -> Result<Scan>,
     /// Voxels along x and y, as a multiple of the detector's columns, and their width.
     voxels: (f64, f64),
+    /// Before that multiple, if not as many as the rows.
+    slices: Option<usize>,
 }
 
 pub const WORKLOADS: &[Workload] = {
@@ -52,6 +54,7 @@ pub const WORKLOADS: &[Workload] = {
             members: 1,
             is_extra: false,
             voxels: (1.0, 1.0),
+            slices: None,
         }
     }
     const fn extra(row: Workload) -> Workload {
@@ -105,6 +108,7 @@ pub const WORKLOADS: &[Workload] = {
         planes(row("R-adjoint-planes", Adjoint, Gpu, || laboratory(1024, 1023))),
         planes(row("X-forward-planes", Forward, Gpu, helix)),
         planes(row("X-adjoint-planes", Adjoint, Gpu, helix)),
+        Workload { slices: Some(1024), ..row("X-fbp", LINEAR, Gpu, || long_helix(1024)) },
         planes(row("L-forward-planes", Forward, Gpu, laminography)),
         planes(row("L-adjoint-planes", Adjoint, Gpu, laminography)),
         extra(row("L-adjoint", Adjoint, Gpu, laminography)),
@@ -129,6 +133,7 @@ pub const WORKLOADS: &[Workload] = {
         extra(row("H-wide-fourier", Fourier, Cpu, || parallel(2048, 64))),
         row("H-forward", Forward, Cpu, || parallel(1024, 64)),
         row("K-fbp", LINEAR, Cpu, || cone(256, 0.0)),
+        Workload { slices: Some(256), ..row("KX-fbp", LINEAR, Cpu, || long_helix(256)) },
         row("K-forward", Forward, Cpu, || cone(256, 0.0)),
         row("KR-forward", Forward, Cpu, || cone(256, 0.4)),
         row("KR-adjoint", Adjoint, Cpu, || cone(256, 0.4)),
@@ -145,7 +150,13 @@ impl Workload {
         let scan = (self.scan)()?;
         let [_, rows, columns] = scan.shape();
         let (share, size) = self.voxels;
-        Ok((scan, Grid::new([rows, columns, columns].map(|count| (share * count as f64) as usize), [size; 3])?))
+        Ok((
+            scan,
+            Grid::new(
+                [self.slices.unwrap_or(rows), columns, columns].map(|count| (share * count as f64) as usize),
+                [size; 3],
+            )?,
+        ))
     }
 }
 
@@ -191,6 +202,12 @@ fn laboratory(side: usize, views: usize) -> Result<Scan> {
 
 fn helix() -> Result<Scan> {
     Ok(circle([1024; 2], full_turn(1024)).rise_per_turn(300.0).build()?)
+}
+
+/// Four turns, with a pitch of 0.78.
+fn long_helix(side: usize) -> Result<Scan> {
+    let angles = Angle::evenly(4 * side, Angle::degrees(4.0 * 360.0));
+    Ok(circle([side / 4, side], angles).rise_per_turn(200.0 * side as f64 / 1024.0).build()?)
 }
 
 fn laminography() -> Result<Scan> {

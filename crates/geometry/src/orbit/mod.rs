@@ -14,6 +14,9 @@ use crate::{Beam, Scan, Vector, View};
 /// A half acquisition may lack this many radians of its turn, which the views on either side then stand for.
 pub const WIDEST_GAP_IN_A_TURN: f64 = TAU / 8.0;
 
+/// A helix's axis that is found within this many radians of z is taken to be z, for which the kernels are quickest.
+const NEARLY_UPRIGHT: f64 = 1e-3;
+
 /// The axis that the views turn about, and how far each has turned.
 #[derive(Debug, Clone)]
 pub struct Orbit {
@@ -54,15 +57,23 @@ impl Overlap {
 }
 
 impl Orbit {
-    /// Fits a circle to the sources, or a cone to the directions of a parallel beam.
+    /// Fits a circle or a helix to the sources, or a cone to the directions of a parallel beam.
     pub fn fit(scan: &Scan) -> Self {
         let views = scan.views();
-        let tips: Vec<Vector> = match scan.beam() {
-            Beam::Parallel => views.iter().map(|view| view.source.normalize()).collect(),
-            Beam::Cone => views.iter().map(|view| view.source).collect(),
-        };
         // Too few distinct views fix no plane; the detector's columns then stand for the axis.
-        let axis = plane_normal(&tips).unwrap_or_else(|| views[0].v.normalize());
+        let axis = plane_normal(&tips(scan)).unwrap_or_else(|| views[0].v.normalize());
+        let in_plane = Self::about(scan, axis);
+        if scan.beam() == Beam::Parallel || !in_plane.climbs(scan) {
+            return in_plane;
+        }
+        // The sources of a helix lie in no plane, but its detector still turns about the axis.
+        let normals: Vec<Vector> = views.iter().map(|view| view.normal(Beam::Cone)).collect();
+        let Some(axis) = plane_normal(&normals) else { return in_plane };
+        Self::about(scan, if axis.xy().norm() < NEARLY_UPRIGHT { Vector::z() } else { axis })
+    }
+
+    fn about(scan: &Scan, axis: Vector) -> Self {
+        let (views, tips) = (scan.views(), tips(scan));
         let first = axis.cross(&Vector::ith(axis.iamin(), 1.0)).normalize();
         let second = axis.cross(&first);
         let (circled, hub) = match scan.beam() {
@@ -75,6 +86,51 @@ impl Orbit {
         let height = |view: &View| axis.dot(if scan.beam() == Beam::Cone { &view.source } else { &view.detector });
         let angles = tips.iter().map(|tip| (tip - hub).dot(&second).atan2((tip - hub).dot(&first))).collect();
         Self { axis, center: circled + median(views.iter().map(height)) * axis, angles }
+    }
+
+    /// How far along the axis a view's source lies, or the ray to the middle of a parallel beam's detector.
+    pub fn height(&self, beam: Beam, view: &View) -> f64 {
+        match beam {
+            Beam::Cone => (view.source - self.center).dot(&self.axis),
+            Beam::Parallel => {
+                let ray = view.source.normalize();
+                (view.detector - self.center).dot(&(self.axis - self.axis.dot(&ray) * ray).normalize())
+            }
+        }
+    }
+
+    /// A distance along the axis in rows, as they are seen there.
+    pub fn in_rows(&self, scan: &Scan, distance: f64) -> f64 {
+        let first = &scan.views()[0];
+        distance / (first.v.norm() * scan.scale_at(first, self.center))
+    }
+
+    /// The rows between the highest view and the lowest.
+    pub fn climb_rows(&self, scan: &Scan) -> f64 {
+        let [lowest, highest] = extremes(scan.views().iter().map(|view| self.height(scan.beam(), view)));
+        self.in_rows(scan, highest - lowest)
+    }
+
+    /// Whether that is too many for a circle.
+    pub fn climbs(&self, scan: &Scan) -> bool {
+        self.climb_rows(scan) > scan.most_wobble_rows()
+    }
+
+    /// The least and the greatest angle, in radians, between the plane of rotation and a ray to the detector's middle.
+    pub fn tilts(&self, scan: &Scan) -> [f64; 2] {
+        extremes(scan.views().iter().map(|view| view.ray(scan.beam(), view.detector).angle(&self.axis) - TAU / 4.0))
+    }
+
+    /// Their middle, without its sign.
+    pub fn tilt(&self, scan: &Scan) -> f64 {
+        let [least, most] = self.tilts(scan);
+        least.midpoint(most).abs()
+    }
+
+    /// Whether opposite views are tilted too far from each other to measure the same lines.
+    pub fn is_laminography(&self, scan: &Scan) -> bool {
+        // A cone's detector may well sit above or below the source's plane.
+        self.tilt(scan).to_degrees() > if scan.beam() == Beam::Cone { 15.0 } else { 5.0 }
     }
 
     /// The part of `vector` that is perpendicular to the axis.
@@ -112,11 +168,14 @@ impl Orbit {
     /// How the detector sits across the axis, whatever the views cover.
     pub fn reach(&self, scan: &Scan) -> Option<Overlap> {
         let last = (scan.detector_shape()[1] - 1) as f64;
-        let ends = |view| [0.0, last].map(|column| self.lateral_of_column(scan, view, column));
+        let ends = |view: &View| [0.0, last].map(|column| self.lateral_of_column(scan, view, column));
         let lows = scan.views().iter().map(ends).map(|[a, b]| a.min(b));
         let highs = scan.views().iter().map(ends).map(|[a, b]| a.max(b));
         let (low, high) = (median(lows.clone()), median(highs.clone()));
-        let axis_column = |view| {
+        let axis_column = |view: &View| {
+            if view.radius.is_some() {
+                return scan.locate(view, self.center + self.height(Beam::Cone, view) * self.axis)[0];
+            }
             let [a, b] = ends(view).map(|end| if scan.beam() == Beam::Cone { end.tan() } else { end });
             last * a / (a - b)
         };
@@ -127,6 +186,16 @@ impl Orbit {
             offset_columns,
         })
     }
+}
+
+/// The sources, or the directions to those of a parallel beam.
+fn tips(scan: &Scan) -> Vec<Vector> {
+    let tip = |view: &View| if scan.beam() == Beam::Cone { view.source } else { view.source.normalize() };
+    scan.views().iter().map(tip).collect()
+}
+
+pub(crate) fn extremes(values: impl IntoIterator<Item = f64>) -> [f64; 2] {
+    values.into_iter().fold([f64::MAX, f64::MIN], |[low, high], value| [low.min(value), high.max(value)])
 }
 
 pub(crate) fn median(values: impl Iterator<Item = f64>) -> f64 {

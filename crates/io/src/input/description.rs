@@ -23,7 +23,10 @@ impl fmt::Display for Input {
             Trajectory::Circular(circle) => {
                 facts.extend(circle_facts(circle, self.center_origin(), &name(self.contents.length_unit)))
             }
-            Trajectory::Listed { key, file, .. } => facts.push((key, file.display().to_string())),
+            Trajectory::Listed { scan, key, file } => {
+                facts.push((key, file.display().to_string()));
+                facts.extend(scan.detector_radius().map(|radius| ("detector radius", short(radius))));
+            }
         }
         facts.extend(self.unused_pixel_note().map(|note| ("real pixel", note)));
         facts.extend(self.energy_kev().map(|energy| ("energy", format!("{} keV", short(energy)))));
@@ -78,9 +81,11 @@ fn circle_facts(circle: &CircularScan, center: CenterOrigin, unit: &str) -> Vec<
         ("angles", format!("{}° to {}°", degrees(circle.angles.first()), degrees(circle.angles.last()))),
         ("pixel size", format!("{}{unit}", sizes(&circle.detector.pixel_size))),
     ];
-    for (name, distance) in
-        [("source to axis", circle.source_to_axis), ("source to detector", circle.source_to_detector)]
-    {
+    for (name, distance) in [
+        ("source to axis", circle.source_to_axis),
+        ("source to detector", circle.source_to_detector),
+        ("detector radius", circle.detector_radius),
+    ] {
         facts.extend(distance.map(|distance| (name, format!("{}{unit}", short(distance)))));
     }
     let column = match center {

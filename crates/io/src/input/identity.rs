@@ -30,7 +30,8 @@ impl Input {
         const STEPS_PER_PIXEL: f64 = (1 << 20) as f64;
         let (scan, grid) = (self.scan()?, self.grid()?);
         let pixel = f64::from(scan.views()[0].u.norm() as f32);
-        let lengths = scan.vectors().flatten().chain(grid.voxel_size()).chain(grid.center_xyz());
+        let lengths =
+            scan.vectors().flatten().chain(grid.voxel_size()).chain(grid.center_xyz()).chain(scan.detector_radius());
         Ok(Fingerprint::of(lengths.map(|length| (length / pixel * STEPS_PER_PIXEL).round()))
             .with("pixel", pixel)
             .with("beam", scan.beam())

@@ -18,6 +18,9 @@ pub struct Overrides {
     pub detector_roll: Option<f64>,
     pub detector_tilt: Option<f64>,
     pub detector_yaw: Option<f64>,
+    pub detector_radius: Option<f64>,
+    /// As [`CircularScan::tilt`].
+    pub tilt: Option<f64>,
     pub pixel_size: Option<PerAxis<f64>>,
     pub source_to_axis: Option<f64>,
     pub source_to_detector: Option<f64>,
@@ -26,6 +29,8 @@ pub struct Overrides {
     pub output_unit: Option<LengthUnit>,
     /// Makes the scan turn the other way.
     pub reverse_rotation: bool,
+    /// Makes the default volume [`Scan::flat_sample_grid`](radonite_geometry::Scan::flat_sample_grid).
+    pub flat_sample: bool,
     /// The only views to use, and views not to use, as the file counts them.
     pub views: Option<Numbers>,
     pub drop_views: Option<Numbers>,
@@ -130,12 +135,15 @@ impl Input {
             detector_roll,
             detector_tilt,
             detector_yaw,
+            detector_radius,
+            tilt,
             pixel_size,
             source_to_axis,
             source_to_detector,
             length_unit,
             output_unit,
             reverse_rotation,
+            flat_sample,
             ref views,
             ref drop_views,
         } = *overrides;
@@ -153,6 +161,24 @@ impl Input {
         detector_roll.map(|degrees| self.set_detector_roll(Angle::degrees(degrees))).transpose()?;
         detector_tilt.map(|degrees| self.set_detector_tilt(Angle::degrees(degrees))).transpose()?;
         detector_yaw.map(|degrees| self.set_detector_yaw(Angle::degrees(degrees))).transpose()?;
+        if detector_radius.is_some() {
+            self.change("detector_radius", |circle| circle.detector_radius = detector_radius)?;
+            self.overrides.detector_radius = detector_radius;
+        }
+        if let Some(degrees) = tilt {
+            self.change("tilt", |circle| circle.tilt = Angle::degrees(degrees))?;
+            self.overrides.tilt = tilt;
+        }
+        if flat_sample && !self.overrides.flat_sample {
+            if self.contents.volume.shape.is_some() {
+                refuse!(&self.path, "states the volume's shape, so {} has no use", Setting("flat_sample"));
+            }
+            let scan = self.contents.trajectory.scan().map_err(Error::impossible(&self.path))?;
+            let grid =
+                self.contents.volume.covering(&scan.flat_sample_grid()).map_err(Error::impossible(&self.path))?;
+            self.contents.volume.shape = Some(grid.shape());
+            self.overrides.flat_sample = true;
+        }
         if let Some(to) = length_unit {
             let has_distances = self.beam() != Beam::Cone || source_to_axis.and(source_to_detector).is_some();
             let keeps_lengths = pixel_size.is_none() || !has_distances;

@@ -29,7 +29,9 @@ pub(super) fn trajectory(path: &Path, geometry: &Geometry, data_shape: Option<[u
             let file = beside(path, name);
             let vectors = read_twelves(&file, "vectors", &[12])?;
             check_count(&file, vectors.len(), "vectors", views)?;
-            let scan = Scan::from_vectors(beam, shape(None)?, vectors).map_err(Error::impossible(&file))?;
+            let flat = Scan::from_vectors(beam, shape(None)?, vectors).map_err(Error::impossible(&file))?;
+            let curved = geometry.detector_radius.map(|radius| flat.with_detector_radius(radius));
+            let scan = curved.unwrap_or(Ok(flat)).map_err(Error::impossible(path))?;
             Ok(Trajectory::Listed { scan, key: "vectors", file })
         }
         (None, Some(name), _) => {
@@ -104,6 +106,7 @@ fn circle(path: &Path, geometry: &Geometry, plain: CircularScan) -> Result<Circu
     circle.source_to_axis = geometry.source_to_axis;
     circle.source_to_detector = geometry.source_to_detector;
     circle.center = if let Some(CenterChoice::Column(column)) = geometry.center { Some(column) } else { None };
+    circle.detector_radius = geometry.detector_radius;
     circle.central_row = geometry.central_row;
     circle.center_shifts = geometry.center_shifts.clone();
     circle.central_row_shifts = geometry.central_row_shifts.clone();
@@ -141,6 +144,7 @@ fn check_stands_alone(path: &Path, geometry: &Geometry, list: &str) -> Result<()
         ("detector_roll", geometry.detector_roll.is_some()),
         ("detector_tilt", geometry.detector_tilt.is_some()),
         ("detector_yaw", geometry.detector_yaw.is_some()),
+        ("detector_radius", geometry.detector_radius.is_some() && list == "matrices"),
         ("rise_per_turn", geometry.rise_per_turn.is_some()),
         ("tilt", geometry.tilt.is_some()),
         ("center_shifts", geometry.center_shifts.is_some()),

@@ -80,6 +80,7 @@ pub(super) struct Geometry {
     pub(super) detector_roll: Option<f64>,
     pub(super) detector_tilt: Option<f64>,
     pub(super) detector_yaw: Option<f64>,
+    pub(super) detector_radius: Option<f64>,
     pub(super) rise_per_turn: Option<f64>,
     pub(super) tilt: Option<f64>,
     pub(super) center_shifts: Option<Vec<f64>>,

@@ -165,7 +165,10 @@ impl Text {
         }
         match &contents.trajectory {
             Trajectory::Circular(circle) => self.circle(circle, contents.warnings.contains(&Warning::NoCenter)),
-            Trajectory::Listed { key, file, .. } => self.words(key, self.name(file)?),
+            Trajectory::Listed { scan, key, file } => {
+                self.words(key, self.name(file)?);
+                self.numbers("detector_radius", scan.detector_radius());
+            }
         }
         Ok(())
     }
@@ -174,6 +177,7 @@ impl Text {
         self.numbers("pixel_size", Some(circle.detector.pixel_size));
         self.numbers("source_to_axis", circle.source_to_axis);
         self.numbers("source_to_detector", circle.source_to_detector);
+        self.numbers("detector_radius", circle.detector_radius);
         match circle.center {
             Some(column) => self.numbers("center", Some(column)),
             None if wants_axis => self.words("center", "auto"),

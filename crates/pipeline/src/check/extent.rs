@@ -1,6 +1,6 @@
 //! A sample that is wider than the detector, or than the part of the volume that is wanted.
 
-use radonite_geometry::{Grid, Numbers, Orbit, Scan, Setting};
+use radonite_geometry::{Grid, Numbers, Orbit, Overlap, Scan, Setting, Vector};
 use radonite_io::{CenterOrigin, Input};
 
 use super::Survey;
@@ -14,7 +14,10 @@ impl Survey {
     fn cut_at(&self, input: &Input, scan: &Scan) -> [f32; 2] {
         let (mut cut, columns) = (self.kept.edges().cut_at(), scan.shape()[2]);
         // What lies past the near edge of a half acquisition is measured half a turn later.
-        if let Some(overlap) = Orbit::fit(scan).overlap(scan).filter(|overlap| overlap.is_offset(columns)) {
+        let orbit = Orbit::fit(scan);
+        let is_blended =
+            |overlap: &Overlap| overlap.is_one_sided() || overlap.is_offset(columns) && !orbit.climbs(scan);
+        if let Some(overlap) = orbit.overlap(scan).filter(is_blended) {
             cut[usize::from(overlap.offset_columns > 0.0)] = 0.0;
         }
         let may_be_half_acquisition = input.center_origin() == CenterOrigin::Unknown && cut.contains(&0.0);
@@ -49,7 +52,8 @@ impl Survey {
         if sides == [false; 2] {
             return Ok(None);
         }
-        let axis = input.scan()?.voxel_maps(&Grid::new([1; 3], [1.0; 3])?)[0].project([0.0; 3])[0];
+        let whole = input.scan()?;
+        let axis = whole.locate(&whole.views()[0], Vector::zeros())[0];
         let reach = (axis - self.columns.start as f64).max((self.columns.end - 1) as f64 - axis) + 0.5;
         let radius = self.kept.cylinder_radius(&self.kept.edges(), axis, sides);
         let width = (100.0 * (radius / reach).clamp(PLAUSIBLE[0], PLAUSIBLE[1])).round() / 100.0;
@@ -63,10 +67,10 @@ impl Survey {
     /// Whether the sample shows beside the shadow of the voxels of `grid` whose outline is these `[x, y]`.
     pub(crate) fn shows_beside(&self, input: &Input, grid: &Grid, outline: &[[f64; 2]]) -> Result<bool> {
         const HARMLESS_SHARE: f32 = 0.01;
-        let (maps, slices) = (input.scan()?.voxel_maps(grid), grid.shape()[0] as f64);
+        let (sights, slices) = (input.scan()?.sights(grid), grid.shape()[0] as f64);
         let shadow = |view: usize| {
             let corners =
-                outline.iter().flat_map(|&[x, y]| [-0.5, slices - 0.5].map(|z| maps[view].project([x, y, z])));
+                outline.iter().flat_map(|&[x, y]| [-0.5, slices - 0.5].map(|z| sights[view].locate([x, y, z])));
             let widen = |[first, last]: [f64; 2], [column, _, depth]: [f64; 3]| {
                 if depth > 0.0 { [first.min(column), last.max(column)] } else { [f64::MIN, f64::MAX] }
             };

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ndarray::{Array2, Array3, Axis, s};
 use radonite_device::{Device, Error};
-use radonite_geometry::{Grid, Numbers};
+use radonite_geometry::{Numbers, Vector};
 use radonite_io::{Input, LeftOut};
 use radonite_preprocess::Corrections;
 use radonite_preprocess::survey::{Lighting, Profiles, odd_views};
@@ -72,8 +72,8 @@ impl Survey {
     fn read_on(cpu: Device, input: &Input, job: Surveying<'_>) -> Result<Self> {
         let (frames, [all_views, all_rows, all_columns]) = (input.frames()?, input.shape());
         let [kept_rows, columns] = job.corrections.kept([all_rows, all_columns]);
-        let origin =
-            input.scan()?.select([all_views / 2])?.voxel_maps(&Grid::new([1; 3], [1.0; 3])?)[0].project([0.0; 3]);
+        let scan = input.scan()?;
+        let origin = scan.locate(&scan.views()[all_views / 2], Vector::zeros());
         let central = (origin[1].round() as usize).clamp(kept_rows.start, kept_rows.end - 1);
         let rows = sampling::rows(&kept_rows, central, all_views);
         // What a record has left out already is not sifted again.

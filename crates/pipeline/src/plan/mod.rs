@@ -16,7 +16,7 @@ use radonite_projector::ProjectorModel;
 
 pub(crate) use self::task::{Part, Task, check_task};
 pub(crate) use self::work::{Means, Mode, Work};
-pub(crate) use self::workers::Worker;
+pub(crate) use self::workers::{PINNED_BYTES, Worker};
 use crate::error::{Error, Result};
 use crate::warning::{Warning, refuse_doubts};
 use crate::write::{disk_used, free_disk};

@@ -11,7 +11,7 @@ use crate::read::Source;
 use crate::threads::bytes_per_thread;
 
 /// The pinned buffers of both directions of the bus.
-const PINNED_BYTES: usize = 128 << 20;
+pub(crate) const PINNED_BYTES: usize = 128 << 20;
 
 /// A device with its corrections, and the memory that is left for its work.
 pub(crate) struct Worker {

@@ -72,8 +72,8 @@ impl Request<'_> {
         if !is_short || Shadows::one_to_one(scan, grid).is_some() {
             return Ok(false);
         }
-        let map = self.input.scan()?.select([self.input.shape()[0] / 2])?.voxel_maps(grid)[0];
-        let [one, other] = [first, end].map(|z| map.project([width / 2.0, height / 2.0, z - 0.5])[1]);
+        let sight = self.input.scan()?.select([self.input.shape()[0] / 2])?.sights(grid)[0];
+        let [one, other] = [first, end].map(|z| sight.locate([width / 2.0, height / 2.0, z - 0.5])[1]);
         Ok(survey.shows_past([one.min(other), one.max(other)]))
     }
 }

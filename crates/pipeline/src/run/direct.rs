@@ -61,6 +61,16 @@ impl Work<'_> {
         Ok(())
     }
 
+    /// A slab of a helix needs only some, unless a correction needs all.
+    fn views_read(&self, slices: &Range<usize>) -> Range<usize> {
+        let count = self.task.scan.shape()[0];
+        if self.workers[0].corrections.needs_all_views() {
+            0..count
+        } else {
+            self.task.shadows.views_for_fbp(slices, count)
+        }
+    }
+
     fn read(
         &self,
         device: &Device,
@@ -73,7 +83,7 @@ impl Work<'_> {
         let mut empty = empty.into_iter().peekable();
         while let Some(slices) = empty.peek().and_then(|_| run.queue.take(split.slices)) {
             let rows = self.task.shadows.rows(&slices);
-            for (views, mut frames) in runs(0..self.task.scan.shape()[0], split.views).zip(&mut empty) {
+            for (views, mut frames) in runs(self.views_read(&slices), split.views).zip(&mut empty) {
                 if !rows.is_empty() {
                     let rows = self.workers[0].corrections.input_rows(rows.clone())?;
                     self.source.read(device, views.clone(), rows, frames.values()?)?;
@@ -107,7 +117,8 @@ impl Work<'_> {
             let corrected =
                 corrected.insert(kept.map_or_else(|| Array::zeros_for(device, "corrected projections", shape), Ok)?);
             let Ok(mut slab) = empty_slabs.recv() else { break };
-            for _ in runs(0..all_views, split.views) {
+            let read = self.views_read(&slices);
+            for _ in runs(read.clone(), split.views) {
                 let Some(Batch { views, mut frames, .. }) = batches.next() else { return Ok(()) };
                 let part = 0..views.len();
                 if !rows.is_empty() {
@@ -117,7 +128,7 @@ impl Work<'_> {
                 }
                 let _ = empty_frames.send(frames);
                 // The last slab's plan goes only now, since freeing it waits for its kernels.
-                if views.start == 0 {
+                if views.start == read.start {
                     drop(plan.take());
                     plan = SlabPlan::new(
                         &self.task.method,
@@ -131,10 +142,11 @@ impl Work<'_> {
                     Some(plan) => {
                         plan.add_run(views.start, corrected.view().part(part), slab.view_mut().part(0..slices.len()))?
                     }
-                    None if views.start == 0 => slab.fill(0.0)?,
+                    None if views.start == read.start => slab.fill(0.0)?,
                     None => {}
                 }
-                run.advance(views.len() * slices.len())?;
+                let [before, after] = [views.start, views.end].map(|view| all_views * (view - read.start) / read.len());
+                run.advance((after - before) * slices.len())?;
             }
             let _ = computed.send((slices, slab));
         }

@@ -8,7 +8,7 @@ use radonite_device::Error;
 use super::posed::Posed;
 use crate::compute::Method;
 use crate::error::Result;
-use crate::plan::{Means, Mode, Part, Task, Work};
+use crate::plan::{Means, Mode, PINNED_BYTES, Part, Task, Work};
 use crate::queue::runs;
 use crate::ranks::Ranks;
 use crate::read::Source;
@@ -23,7 +23,9 @@ impl Work<'_> {
         let is_whole =
             !matches!(self.mode, Mode::SolvedSlabs(_)) && task.part(&task.slices).slices.len() == task.grid.shape()[0];
         let is_extrapolated = self.workers[0].corrections.measured_columns().len() < task.scan.shape()[2];
-        let memory = means.memory.saturating_sub(self.overhead);
+        // The smaller job counts the device's pinned buffers itself.
+        let pinned = if means.devices[0].is_gpu() { PINNED_BYTES } else { 0 };
+        let memory = means.memory.saturating_sub(self.overhead.saturating_sub(pinned));
         let alone = Means { devices: &means.devices[..1], memory, ranks: Ranks::default(), ..means };
         let own = match algorithm {
             Algorithm::Tv | Algorithm::Mbir if self.ranks.rank() > 0 => Findings::default(),

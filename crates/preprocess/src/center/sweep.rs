@@ -38,7 +38,7 @@ impl Sweep {
         let [given, _] = origin_pixel(scan)?;
         let mut slices: Vec<Array2<f32>> = Vec::new();
         for center in &centers {
-            let moved = |view: &View| View { detector: view.detector + (given - center) * view.u, ..*view };
+            let moved = |view: &View| view.moved_by(0.0, given - center);
             let slice = reconstruct(&scan.with_views(scan.detector_shape(), scan.views().iter().map(moved).collect()))?;
             if slice.is_empty() || slices.first().is_some_and(|first| first.dim() != slice.dim()) {
                 let shape = slice.shape();

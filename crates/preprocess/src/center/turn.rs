@@ -7,7 +7,7 @@ use std::f64::consts::{PI, TAU};
 use std::ops::Range;
 
 use radonite_device::Result;
-use radonite_geometry::{Beam, Coverage, Grid, Orbit, Scan, Vector, WIDEST_GAP_IN_A_TURN};
+use radonite_geometry::{Beam, Coverage, Orbit, Scan, Vector, WIDEST_GAP_IN_A_TURN};
 
 use crate::error::refuse;
 
@@ -46,13 +46,15 @@ pub(super) struct Turn {
     pub(super) may_fit_roll: bool,
     /// From the source to the detector; infinite for a parallel beam.
     distance_columns: f64,
+    /// Of a curved detector.
+    radius_columns: Option<f64>,
 }
 
 /// The `[column, row]` at which every view sees the origin.
 pub(super) fn origin_pixel(scan: &Scan) -> Result<[f64; 2]> {
-    let maps = scan.voxel_maps(&Grid::new([1; 3], [1.0; 3])?);
-    let [column, row, _] = maps[0].project([0.0; 3]);
-    let distances = maps.iter().map(|map| map.project([0.0; 3])).map(|at| (at[0] - column).hypot(at[1] - row));
+    let places = scan.views().iter().map(|view| scan.locate(view, Vector::zeros()));
+    let [column, row, _] = scan.locate(&scan.views()[0], Vector::zeros());
+    let distances = places.map(|at| (at[0] - column).hypot(at[1] - row));
     if let Some((view, distance)) = distances.enumerate().find(|(_, distance)| distance.is_nan() || *distance > 0.05) {
         refuse!(
             "only a circular scan has one centre, but view {view} sees the origin {distance:.2} pixels from view 0"
@@ -108,6 +110,7 @@ impl Turn {
             given_roll: up.dot(&view.u.normalize()).asin(),
             may_fit_roll: rows >= FEWEST_ROWS_FOR_ROLL && !is_short_cone,
             distance_columns: distance / view.u.norm(),
+            radius_columns: view.radius.map(|radius| radius / view.u.norm()),
         };
         turn.choose_views()?;
         Ok(turn)
@@ -127,7 +130,9 @@ impl Turn {
     }
 
     pub(super) fn fan_angle(&self, columns_from_axis: f64) -> f64 {
-        (columns_from_axis / self.distance_columns).atan()
+        let Some(radius) = self.radius_columns else { return (columns_from_axis / self.distance_columns).atan() };
+        let (sin, cos) = (columns_from_axis / radius).sin_cos();
+        (radius * sin).atan2(self.distance_columns - radius * (1.0 - cos))
     }
 
     fn widest_fan_angle(&self) -> f64 {

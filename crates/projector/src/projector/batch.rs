@@ -31,6 +31,9 @@ impl Projector {
                     device.timed(Stage::Project, || model.project_members(volumes, projections))
                 })
             }),
+            Model::Faceted(faceting, flat) => {
+                faceting.store(projections, store, |to| flat.project_batch_into(volumes, to, Store::Set))
+            }
             _ => (0..members).try_for_each(|member| {
                 self.project_into(
                     volumes.member(member, members),
@@ -52,6 +55,9 @@ impl Projector {
                         device.timed(Stage::Backproject, || model.transpose_members(projections, volumes))
                     })
                 })
+            }
+            Model::Faceted(faceting, flat) => {
+                faceting.read(projections, |from| flat.adjoint_batch_into(from, volumes, store))
             }
             _ => (0..members).try_for_each(|member| {
                 self.adjoint_into(

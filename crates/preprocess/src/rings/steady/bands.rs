@@ -63,7 +63,7 @@ impl Bands {
 
         let bin = (widest / BINS_PER_BAND).max(1);
         let (bins, widest) = (scan.shape()[2] / bin, widest / bin);
-        let axis = ((axis_column(scan)? + 0.5) / bin as f64 - 0.5) as f32;
+        let axis = ((axis_column(scan) + 0.5) / bin as f64 - 0.5) as f32;
         let radius = axis.min((bins - 1) as f32 - axis) as usize;
         let deviations = std::iter::successors(Some(NARROWEST), |deviation| Some(deviation * 2f32.powf(0.25)));
         let bump = |deviation: f32| {
