@@ -128,7 +128,7 @@ fn what_a_helix_cannot_have_is_refused() {
     let (scan, grid) = (plain.build().unwrap(), grid([8, 32, 32], 1.0));
     let refusal = |scan: &Scan| Fbp::new(&device, scan, &grid).unwrap_err().to_string();
     assert!(refusal(&plain.center(4.0).build().unwrap()).contains("half acquisition"));
-    assert!(refusal(&scan.select((0..120).map(|view| view * 7 % 120)).unwrap()).contains("in order"));
+    assert!(refusal(&scan.select((0..120).map(|view| view ^ 1)).unwrap()).contains("in order"));
     let uneven = moved(&scan, |view, [source, detector, u, v]| {
         let lift = 0.002 * (view as f64 - 60.0).powi(2) * Vector::z();
         [source + lift, detector + lift, u, v]

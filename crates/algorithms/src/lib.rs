@@ -1,5 +1,7 @@
 //! Reconstruction algorithms, written once for every device.
 
+#[doc(hidden)]
+pub mod calibration;
 mod fbp;
 mod fourier;
 mod mbir;

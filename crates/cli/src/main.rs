@@ -1,6 +1,7 @@
 //! The `radonite` command.
 
 mod bench;
+mod calibrate;
 mod center;
 mod console;
 mod correction_flags;
@@ -31,6 +32,8 @@ enum Command {
     Info(info::Info),
     /// Find the axis of rotation and the roll of the detector.
     Center(center::Center),
+    /// Find the geometry that the projections show, and write it as a scan file.
+    Calibrate(calibrate::Calibrate),
     /// Turn a scan into a volume of attenuation per unit length.
     Reconstruct(Box<reconstruct::Reconstruct>),
     /// Turn a volume into the line integrals that a scan would measure.
@@ -48,6 +51,7 @@ fn main() -> ExitCode {
         Command::Demo(command) => command.run(),
         Command::Info(command) => command.run(),
         Command::Center(command) => command.run(options),
+        Command::Calibrate(command) => command.run(),
         Command::Reconstruct(command) => command.run(options),
         Command::Project(command) => command.run(options),
         Command::Bench(command) => command.run(),

@@ -135,6 +135,13 @@ impl CircularScan {
         Self { tilt, ..self }
     }
 
+    /// The same scan turning the other way, and rising as it did.
+    #[doc(hidden)]
+    pub fn reversed(mut self) -> Self {
+        self.angles.iter_mut().for_each(|angle| *angle = angle.reversed());
+        Self { rise_per_turn: 0.0 - self.rise_per_turn, ..self }
+    }
+
     /// Checks the settings and makes the scan.
     pub fn build(&self) -> Result<Scan> {
         self.detector.check()?;

@@ -172,6 +172,17 @@ impl Scan {
         Self { views: self.views.iter().map(scaled).collect(), ..self.clone() }
     }
 
+    /// The scan whose pixels lie in the middles of blocks of `[rows, columns]`, from a first pixel on.
+    #[doc(hidden)]
+    pub fn binned(&self, first: [usize; 2], bin: [usize; 2], shape: [usize; 2]) -> Self {
+        let [row, column] = [0, 1].map(|axis| first[axis] as f64 + (shape[axis] * bin[axis] - 1) as f64 / 2.0);
+        let views = self.views.iter().map(|view| {
+            let view = view.centred_on(self.detector_shape, row, column);
+            View { u: view.u * bin[1] as f64, v: view.v * bin[0] as f64, ..view }
+        });
+        self.with_views(shape, views.collect())
+    }
+
     /// The scan that these views and rows measure.
     #[doc(hidden)]
     pub fn window(&self, views: Range<usize>, rows: &Range<usize>) -> Self {

@@ -32,7 +32,7 @@ pub use radonite_algorithms::Algorithm;
 pub use ranks::Ranks;
 pub use read::LineIntegrals;
 pub use recipe::Recipe;
-pub use resolve::{check_scan, place_axis, read_line_integrals, sweep_centers};
+pub use resolve::{Calibration, CalibrationBuilder, check_scan, place_axis, read_line_integrals, sweep_centers};
 pub use run::{Convergence, Summary};
 pub use warning::Warning;
 

@@ -1,7 +1,7 @@
 use std::ops::Range;
 
 use radonite_device::Result;
-use radonite_geometry::{Scan, Vector, View};
+use radonite_geometry::{Scan, Vector};
 
 use crate::Corrections;
 use crate::error::refuse;
@@ -47,12 +47,7 @@ impl Region {
         if self.binned_shape() == self.detector {
             return scan.clone();
         }
-        let middle = |range: &Range<usize>| (range.start + range.end - 1) as f64 / 2.0;
-        let views = scan.views().iter().map(|view| {
-            let view = view.centred_on(self.detector, middle(&self.rows), middle(&self.columns));
-            View { u: view.u * self.bin[1] as f64, v: view.v * self.bin[0] as f64, ..view }
-        });
-        scan.with_views(self.binned_shape(), views.collect())
+        scan.binned([self.rows.start, self.columns.start], self.bin, self.binned_shape())
     }
 }
 

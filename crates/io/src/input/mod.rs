@@ -20,7 +20,7 @@ use crate::error::{Error, Result, refuse};
 use crate::formats::{ending, hdf5, mrc};
 use crate::instruments::{self, nikon, pyhst, skyscan, tilt_series, waygate, zeiss};
 use crate::measurement::{Measurement, Values};
-use crate::pattern::split_dataset;
+use crate::pattern::{folder_of, split_dataset};
 use crate::setup::{Contents, Trajectory};
 use crate::{IfExists, LengthUnit, Warning, scan_file};
 
@@ -224,8 +224,16 @@ impl Input {
 
     /// Writes what was understood, overrides included, as a scan file that opens to the same scan and data.
     pub fn write_scan_file(&self, path: impl AsRef<Path>, if_exists: IfExists) -> Result<()> {
-        let path = path.as_ref();
-        if self.overrides.output_unit.is_some() {
+        self.check_scan_file(path.as_ref(), if_exists)?;
+        scan_file::write(&self.contents, path.as_ref(), if_exists == IfExists::Overwrite)
+    }
+
+    /// Refuses now what would keep that from being written.
+    #[doc(hidden)]
+    pub fn check_scan_file(&self, path: &Path, if_exists: IfExists) -> Result<()> {
+        if ending(path) != "toml" {
+            refuse!(path, "a scan file's name must end in .toml");
+        } else if self.overrides.output_unit.is_some() {
             let setting = radonite_geometry::Setting("output_unit");
             refuse!(path, "a scan file keeps the input's own lengths; give {setting} when reconstructing from it");
         }
@@ -235,8 +243,10 @@ impl Input {
             |file: &Path| file.canonicalize().is_ok_and(|file| path.canonicalize().is_ok_and(|path| path == file));
         if self.files()?.into_iter().any(|file| Some(file) != rewritten && is_target(file)) {
             refuse!(Exists: path, "is an input, so it is never replaced; give the output another name");
+        } else if if_exists == IfExists::Refuse && path.exists() {
+            return Err(Error::Exists { path: path.into() });
         }
-        scan_file::write(&self.contents, path, if_exists == IfExists::Overwrite)
+        tempfile::tempfile_in(folder_of(path)).map(drop).map_err(Error::writing(path))
     }
 
     /// The chosen views of a trajectory, in the output's unit.

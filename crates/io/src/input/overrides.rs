@@ -149,10 +149,7 @@ impl Input {
         } = *overrides;
         self.choose_views(views.as_ref(), drop_views.as_ref())?;
         if reverse_rotation && !self.overrides.reverse_rotation {
-            self.change("reverse_rotation", |circle| {
-                circle.angles.iter_mut().for_each(|angle| *angle = angle.reversed());
-                circle.rise_per_turn = -circle.rise_per_turn;
-            })?;
+            self.change("reverse_rotation", |circle| *circle = circle.clone().reversed())?;
             self.overrides.reverse_rotation = true;
         }
         self.set_source_distances(source_to_axis, source_to_detector)?;
@@ -211,6 +208,24 @@ impl Input {
     /// Whether the axis must be found: because that was asked for, or because an instrument's file leaves it open.
     pub fn wants_axis(&self) -> bool {
         self.overrides.center == Some(CenterChoice::Auto) || self.center_origin() == CenterOrigin::Unknown
+    }
+
+    /// The geometry of all the file's views, unless vectors or matrices give it.
+    pub fn circular_scan(&self) -> Option<&CircularScan> {
+        self.circle()
+    }
+
+    /// Takes a geometry that was found from the data in place of that.
+    pub fn set_calibrated(&mut self, calibrated: CircularScan) -> Result<()> {
+        self.change("center", |circle| *circle = calibrated)?;
+        self.confirm_center();
+        self.contents.listed_shifts = None;
+        let is_settled =
+            |warning: &Warning| matches!(warning, Warning::CentralRowAmbiguous { .. } | Warning::ShiftsUnchecked);
+        self.contents.warnings.retain(|warning| !is_settled(warning));
+        // A record then says that the geometry is not the file's.
+        self.overrides.center = self.center().map(CenterChoice::Column);
+        Ok(())
     }
 
     /// Puts the axis where a search found it. The overrides then say that it is to be found, as for another scan.

@@ -9,8 +9,7 @@ use radonite_geometry::{Angle, CircularScan, Numbers};
 
 use crate::Warning;
 use crate::angle_list::even_steps;
-use crate::error::{Error, Result, refuse};
-use crate::formats::ending;
+use crate::error::{Error, Result};
 use crate::measurement::{Measurement, Reference, Values};
 use crate::output::publish_file;
 use crate::part::Part;
@@ -19,9 +18,6 @@ use crate::setup::{Contents, Trajectory};
 use crate::stack::Stack;
 
 pub(crate) fn write(contents: &Contents, path: &Path, overwrite: bool) -> Result<()> {
-    if ending(path) != "toml" {
-        refuse!(path, "a scan file's name must end in .toml");
-    }
     let folder = folder_of(path).canonicalize().map_err(Error::writing(path))?;
     let mut text = Text { folder, lines: vec!["version = 1".into()] };
     if let Some(measurement) = &contents.measurement {

@@ -3,7 +3,7 @@
 use ndarray::Array2;
 use radonite_geometry::{Beam, Orbit, Scan, Setting};
 use radonite_io::Input;
-use radonite_preprocess::survey::{factor_on_shifts, move_row};
+use radonite_preprocess::survey::{factor_on_shifts, jitter, move_row};
 use radonite_preprocess::{center_of_sinogram, mismatch_each_way};
 
 use super::Survey;
@@ -65,6 +65,26 @@ impl Survey {
         let margin = if Orbit::fit(&scan).overlap(&scan).is_some() { 0.01 } else { 0.05 };
         let is_reversed = reversed < 0.7 && reversed < 0.85 * given - margin;
         Ok(is_reversed.then(|| Warning::data("turns-the-other-way", message)))
+    }
+
+    pub(crate) fn jitter_warning(&self, input: &Input) -> Result<Option<Warning>> {
+        const HARMLESS_COLUMNS: f64 = 0.4;
+        let Some(angles) = input.circular_scan().map(|scan| &scan.angles) else { return Ok(None) };
+        let (sinogram, numbers) = (self.steady_sinogram(input)?.1, &self.sinogram.numbers);
+        // Views that are not taken in even steps jump too.
+        let angle = |line: usize| angles[numbers[line]].to_radians();
+        let step = |line: usize| (angle(line + 1) - angle(line)) / (numbers[line + 1] - numbers[line]) as f64;
+        let unsteady = (1..numbers.len().saturating_sub(1))
+            .filter(|&line| (step(line) - step(line - 1)).abs() > 0.05 * step(line).abs());
+        let found = (10 * unsteady.count() < numbers.len()).then(|| jitter(sinogram.view(), numbers)).flatten();
+        Ok(found.filter(|&columns| columns > HARMLESS_COLUMNS).map(|columns| {
+            let message = format!(
+                "the views jump from side to side by about {columns:.1} columns, which blurs the volume; `radonite \
+                 calibrate` with {} finds each one's shift",
+                Setting("per_view")
+            );
+            Warning::data("views-jitter", message)
+        }))
     }
 
     /// Settles whether the frames show the shifts that their file lists.

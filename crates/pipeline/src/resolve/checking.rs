@@ -51,6 +51,7 @@ impl Request<'_> {
         }
         self.settle_axis(Some(&survey), on)?;
         self.warnings.extend(survey.direction_warning(&self.input)?);
+        self.warnings.extend(survey.jitter_warning(&self.input)?);
         let mut air_levels = self.normalize.as_ref().map(|by| survey.normalize(&self.input, by)).transpose()?;
         if let (Some(Normalization::Air), Some(levels)) = (&self.normalize, &air_levels) {
             self.warnings.extend(survey.air_warning(levels));

@@ -1,6 +1,7 @@
 //! From what was asked for to what is done: the values that come from the data, the record, and the key of resuming.
 
 mod axis;
+mod calibration;
 mod checking;
 mod date;
 mod found_axis;
@@ -13,6 +14,7 @@ mod surroundings;
 mod sweep;
 
 pub(crate) use axis::bytes_to_find_axis;
+pub use calibration::{Calibration, CalibrationBuilder};
 pub(crate) use checking::{Checked, Checking};
 pub use found_axis::FoundAxis;
 pub(crate) use geometry::Geometry;

@@ -2,12 +2,14 @@
 
 mod air;
 mod edges;
+mod jitter;
 mod lighting;
 mod misfits;
 mod profiles;
 mod shifts;
 
 pub use edges::{Edges, FAINTEST};
+pub use jitter::jitter;
 pub use lighting::Lighting;
 pub use misfits::{odd_references, odd_views};
 pub use profiles::Profiles;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use radonite_device::{Error, Result};
-use radonite_geometry::Beam;
+use radonite_geometry::{Beam, Vector};
 
 use crate::path::dominant_axis;
 use crate::rays::{Problem, Rays};
@@ -55,8 +55,17 @@ impl Course {
 
     fn new(problem: &Problem, rays: &Rays) -> Result<Self, &'static str> {
         let corners = rays.direction.outer_corners(problem.detector);
+        // At the side of a wide fan, the source may be level with the slabs that the rays cross most squarely.
+        let to_volume = Vector::from(problem.sides.map(|side| side as f64 / 2.0)) - rays.origin.first;
+        Self::along(problem, rays, dominant_axis(&(corners[0] + corners[3]))).or_else(|cause| match problem.beam {
+            Beam::Cone => Self::along(problem, rays, dominant_axis(&to_volume)).map_err(|_| cause),
+            Beam::Parallel => Err(cause),
+        })
+    }
+
+    fn along(problem: &Problem, rays: &Rays, axis: usize) -> Result<Self, &'static str> {
+        let corners = rays.direction.outer_corners(problem.detector);
         let central = corners[0] + corners[3];
-        let axis = dominant_axis(&central);
         if corners.iter().any(|ray| ray.amax() > STEEPEST_RAY * ray[axis] * central[axis].signum()) {
             return Err("its cone is so wide that some rays run along the slabs");
         }
@@ -79,7 +88,7 @@ impl Course {
 
         // A step on the detector, as it falls on a plane.
         let [_, across, up] = runs.axes();
-        let fall = |step: radonite_geometry::Vector| step - central * (step[axis] / central[axis]);
+        let fall = |step: Vector| step - central * (step[axis] / central[axis]);
         let column = fall(rays.origin.per_column + rays.direction.per_column);
         let row = fall(rays.origin.per_row + rays.direction.per_row);
         let is_on_its_side = (row[across] * column[up]).abs() > (column[across] * row[up]).abs();
