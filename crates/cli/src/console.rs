@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::{ErrorKind, Write, stderr, stdout};
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{ProgressBar, ProgressFinish};
 use radonite::pipeline::{Warning, refuse_doubts};
 use radonite_geometry::Setting;
 
@@ -46,16 +46,7 @@ pub fn with_flags(message: impl Display) -> String {
     Setting::respell(&message.to_string(), flag)
 }
 
-/// Drawn only on a terminal, and cleared when dropped.
-pub fn progress_bar(action: &'static str) -> ProgressBar {
-    let style = ProgressStyle::with_template("{msg:>14} {bar:40} {percent}%, {eta} left");
-    ProgressBar::new(1)
-        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
-        .with_message(action)
-        .with_finish(ProgressFinish::AndClear)
-}
-
-/// The same for work of unknown length.
+/// For work of unknown length. It is drawn only on a terminal, and cleared when dropped.
 pub fn spinner(action: &'static str) -> ProgressBar {
     let spinner = ProgressBar::new_spinner().with_message(action).with_finish(ProgressFinish::AndClear);
     spinner.enable_steady_tick(Duration::from_millis(200));

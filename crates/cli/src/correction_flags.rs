@@ -1,8 +1,11 @@
 use radonite::pipeline::Normalization;
-use radonite::preprocess::SampleWidth;
+use radonite::preprocess::{Hardening, SampleWidth};
 use radonite_geometry::{PerAxis, Span};
+use serde::{Serialize, Serializer};
 
-#[derive(clap::Args, serde::Serialize)]
+use crate::values;
+
+#[derive(clap::Args, Serialize)]
 #[command(next_help_heading = "Corrections")]
 pub struct CorrectionFlags {
     /// Keep only these rows of the detector.
@@ -41,13 +44,23 @@ pub struct CorrectionFlags {
     /// From the sample to the detector [default: the input's]
     #[arg(long, value_name = "METRES")]
     propagation_distance: Option<f64>,
-    /// Replace each line integral p by A·p + B·p² + …
-    #[arg(long, value_name = "A,B,…", value_delimiter = ',', allow_hyphen_values = true)]
-    beam_hardening: Option<Vec<f32>>,
+    /// Replace each line integral p by A·p + B·p² + …; auto fits them to a sample of one main material.
+    #[arg(long, value_name = "A,B,…|auto", value_delimiter = ',', allow_hyphen_values = true, value_parser = values::hardening)]
+    #[serde(serialize_with = "joined")]
+    beam_hardening: Option<Vec<Hardening>>,
     /// Take those terms from the input.
     #[arg(long)]
     vendor_hardening: bool,
     /// Continue the rows of a sample that is this many times as wide as the field of view.
     #[arg(long, value_name = "FACTOR|auto")]
     extrapolate: Option<SampleWidth>,
+}
+
+/// The flag's parts as one setting. Beside a term, `auto` is no number, and so is refused.
+fn joined<S: Serializer>(parts: &Option<Vec<Hardening>>, to: S) -> Result<S::Ok, S::Error> {
+    let term = |part: &Hardening| if let Hardening::Terms(terms) = part { terms[0] } else { f32::NAN };
+    let whole = |parts: &Vec<Hardening>| {
+        if parts == &[Hardening::Auto] { Hardening::Auto } else { Hardening::Terms(parts.iter().map(term).collect()) }
+    };
+    parts.as_ref().map(whole).serialize(to)
 }

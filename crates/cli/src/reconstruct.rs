@@ -1,36 +1,36 @@
-use std::ops::ControlFlow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use clap::builder::{ArgPredicate, Resettable};
 use radonite::io::Output;
-use radonite::pipeline::{Algorithm, Job, Plan, Ranks, Recipe, Summary};
+use radonite::pipeline::{Algorithm, Batch, GreyRange, Job, Plan, Ranks, Recipe, Summary};
 use radonite_geometry::Span;
 
-use crate::correction_flags::CorrectionFlags;
-use crate::device::DeviceFlags;
-use crate::method_flags::MethodFlags;
-use crate::scan_flags::ScanFlags;
-use crate::{Result, console, interrupt, values};
+use crate::progress::{Progress, goes_on, share};
+use crate::recipe_flags::{RecipeFlags, yields_to_recipe};
+use crate::{Result, batch, console, interrupt, values};
 
 #[derive(clap::Args)]
 #[command(mut_args(yields_to_recipe))]
 pub struct Reconstruct {
-    /// A scan file (.toml), or an instrument's own: Data Exchange, NeXus, .xtekct, SkyScan .log, .txrm, .pca, .mrc or .par.
-    #[arg(required_unless_present = "recipe")]
-    input: Option<PathBuf>,
-    /// The volume: .tif, slices/z_####.tif, .h5, .zarr, .vol or .npy; or its middle slice, as .png.
-    #[arg(short, long)]
-    output: PathBuf,
-    /// Take the settings from a recipe (.toml), or from an earlier output. INPUT and other flags replace its own.
+    /// Scan files (.toml), or instruments' own: Data Exchange, NeXus, .xtekct, SkyScan .log, .txrm, .pca, .mrc or .par.
+    #[arg(required_unless_present_any = ["recipe", "save_recipe"])]
+    input: Vec<PathBuf>,
+    /// The volume: .tif, slices/z_####.tif, .h5, .zarr, .nrrd, .raw, .vol or .npy; or its middle slice, as .png. In it,
+    /// {name} and {folder} stand for each input's.
+    #[arg(short, long, required_unless_present = "save_recipe")]
+    output: Option<PathBuf>,
+    /// Write these settings as a recipe (.toml).
     #[arg(long, value_name = "FILE")]
-    recipe: Option<PathBuf>,
-    /// Return these settings of the recipe to their defaults.
-    #[arg(long, value_name = "NAME,…", value_delimiter = ',', requires = "recipe")]
-    unset: Vec<String>,
+    save_recipe: Option<PathBuf>,
     /// Also write the middle slice to this PNG.
     #[arg(long, value_name = "PNG", value_parser = values::png_path)]
     preview: Option<PathBuf>,
+    /// Also write three middle slices, with a scale bar and a histogram, to this PNG.
+    #[arg(long, value_name = "PNG", value_parser = values::png_path)]
+    overview: Option<PathBuf>,
+    /// Give all the inputs one --range auto.
+    #[arg(long)]
+    same_range: bool,
     #[command(flatten)]
     form: OutputFlags,
     /// The host memory to stay within, such as 2GiB [default: four fifths of what is free]
@@ -39,7 +39,7 @@ pub struct Reconstruct {
     /// Replace outputs that exist.
     #[arg(long)]
     overwrite: bool,
-    /// Go on from the slabs or the checkpoint that an interrupted run of the same job left.
+    /// Go on from the slabs or the checkpoint that an interrupted run of the same job left, and pass over finished scans.
     #[arg(long)]
     resume: bool,
     /// Make every doubt about the data or the geometry an error.
@@ -49,13 +49,7 @@ pub struct Reconstruct {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    method: MethodFlags,
-    #[command(flatten)]
-    scan: ScanFlags,
-    #[command(flatten)]
-    corrections: CorrectionFlags,
-    #[command(flatten)]
-    device: DeviceFlags,
+    flags: RecipeFlags,
 }
 
 #[derive(clap::Args, serde::Serialize)]
@@ -64,27 +58,38 @@ struct OutputFlags {
     #[arg(long, value_name = "8|16")]
     bits: Option<u32>,
     /// The attenuations that become the least and the greatest integer.
-    #[arg(long, value_name = "LOW:HIGH", allow_hyphen_values = true, value_parser = values::numbers::<2>)]
-    range: Option<[f64; 2]>,
+    #[arg(long, value_name = "LOW:HIGH|auto", allow_hyphen_values = true, value_parser = values::grey_range)]
+    range: Option<GreyRange>,
     /// Only these slices, from FIRST up to but not including END. Either may be left out.
     #[arg(long, value_name = "FIRST:END")]
     slices: Option<Span>,
-}
-
-fn yields_to_recipe(flag: clap::Arg) -> clap::Arg {
-    match flag.get_id().as_str() {
-        "algorithm" | "precision" => flag.default_value_if("recipe", ArgPredicate::IsPresent, Resettable::Reset),
-        _ => flag,
-    }
+    /// Number the files of a stack by their place in the whole volume, not from 0.
+    #[arg(long)]
+    number_in_volume: bool,
+    /// Make a .zarr a pyramid of compressed cubes.
+    #[arg(long)]
+    pyramid: bool,
 }
 
 impl Reconstruct {
     pub fn run(&self, options: Vec<(String, String)>) -> Result {
+        let Some(output) = &self.output else { return self.save(&self.recipe()?) };
+        let is_batch = self.input.len() > 1 || self.same_range || Batch::is_pattern(output);
         Ranks::join(|ranks| {
             // A batch system's tasks may each have a job of their own.
-            let output = Output::of_job(&self.output, values::if_exists(self.overwrite));
-            let ranks = ranks.if_all_have(output.and_then(|output| output.full_name()).ok())?;
-            self.run_as(ranks, options).inspect_err(|error| {
+            let name = Output::of_job(output, values::if_exists(self.overwrite)).and_then(|output| output.full_name());
+            let ranks = if is_batch { ranks.if_all_have((&self.input, output)) } else { ranks.if_all_have(name.ok()) }?;
+            if is_batch {
+                let recipe = self.recipe()?;
+                let of_recipe = recipe.file("input").filter(|_| self.input.is_empty()).map(PathBuf::from);
+                let inputs: Vec<_> = self.input.iter().cloned().chain(of_recipe).collect();
+                if inputs.is_empty() {
+                    return Err("the recipe names no scan; give INPUT".into());
+                }
+                return batch::run(&self.batch(output, ranks, options)?, &inputs, self.json);
+            }
+            let job = self.batch(output, ranks, options).and_then(|batch| Ok(batch.job()?));
+            job.and_then(|job| self.run_one(job, output, ranks)).inspect_err(|error| {
                 if ranks.count() > 1 {
                     console::note(console::with_flags(format_args!("error in rank {}: {error}", ranks.rank())));
                     ranks.abort();
@@ -94,45 +99,45 @@ impl Reconstruct {
     }
 
     fn recipe(&self) -> Result<Recipe> {
-        let mut recipe = self.recipe.as_ref().map(Recipe::read).transpose()?.unwrap_or_default();
-        for name in &self.unset {
-            recipe = recipe.unset(name)?;
-        }
-        recipe = recipe.set_all(&self.scan)?.set_all(&self.corrections)?.set_all(&self.method)?.set_all(&self.form)?;
-        if let Some(precision) = self.device.precision {
-            recipe = recipe.set("precision", precision)?;
-        }
-        for (name, path) in [("input", self.input.as_deref())].into_iter().chain(self.method.files()) {
-            if let Some(path) = path {
-                recipe = recipe.set_file(name, path)?;
-            }
-        }
-        Ok(recipe)
+        let input = if let [input] = &self.input[..] { Some(&**input) } else { None };
+        Ok(self.flags.recipe(input)?.set_all(&self.form)?)
     }
 
-    fn job(&self, ranks: Ranks, options: Vec<(String, String)>) -> Result<Job<'static>> {
-        let open = |path: &PathBuf| -> Result<_> {
-            Ok(Output::of_job(path, values::if_exists(self.overwrite))?.options(options.clone()))
-        };
-        let (recipe, output) = (self.recipe()?, open(&self.output)?);
-        let preview = self.preview.as_ref().filter(|&preview| *preview != self.output).map(open).transpose()?;
-        let job = Job::from_recipe(&self.device.open_all(ranks)?, &recipe, output)?
-            .resume(self.resume)
-            .strict(self.strict)
-            .ranks(ranks);
-        let job = preview.into_iter().fold(job, Job::also_write);
-        Ok(self.memory.into_iter().fold(job, Job::memory_budget))
+    fn save(&self, recipe: &Recipe) -> Result {
+        Ok(self
+            .save_recipe
+            .iter()
+            .try_for_each(|path| recipe.write(path, values::if_exists(self.overwrite || self.resume)))?)
     }
 
-    fn run_as(&self, ranks: Ranks, options: Vec<(String, String)>) -> Result {
+    fn batch(&self, output: &Path, ranks: Ranks, options: Vec<(String, String)>) -> Result<Batch> {
+        let recipe = self.recipe()?;
+        if ranks.rank() == 0 {
+            self.save(&recipe)?;
+        }
+        let batch = Batch::new(&self.flags.device.open_all(ranks)?, &recipe, output, values::if_exists(self.overwrite));
+        let batch =
+            batch.options(options).resume(self.resume).strict(self.strict).same_range(self.same_range).ranks(ranks);
+        let batch = self.overview.iter().fold(self.preview.iter().fold(batch, Batch::preview), Batch::overview);
+        Ok(self.memory.into_iter().fold(batch, Batch::memory_budget))
+    }
+
+    fn run_one(&self, job: Job<'_>, output: &Path, ranks: Ranks) -> Result {
         let (start, speaks) = (Instant::now(), ranks.rank() == 0);
-        let job = self.job(ranks, options)?.resolve()?;
+        let job = job.resolve()?;
         let is_choosing = speaks && job.algorithm() == Algorithm::Mbir;
         let spinner = is_choosing.then(|| console::spinner("trying strengths on a few slices"));
         let plan = job.plan();
         drop(spinner);
         if speaks {
             job.axis().inspect(|axis| console::note(format_args!("center: {axis}")));
+            if let Some(terms) = job.fitted_hardening() {
+                console::note(format_args!(
+                    "beam hardening: {}",
+                    terms.iter().map(f32::to_string).collect::<Vec<_>>().join(",")
+                ));
+            }
+            job.chosen_range().inspect(|[low, high]| console::note(format_args!("range: {low}:{high}")));
             // The input's warnings may explain a refusal.
             let before_refusal = |_| if self.strict { Vec::new() } else { job.warnings() };
             console::warn(plan.as_ref().map_or_else(before_refusal, |plan| plan.warnings().to_vec()));
@@ -168,10 +173,13 @@ impl Reconstruct {
         let seconds = start.elapsed().as_secs_f64();
         if self.json {
             return console::result(serde_json::json!({
-                "output": self.output.to_string_lossy(),
+                "output": output.to_string_lossy(),
                 "shape": shape,
                 "center": job.input().center(),
                 "repaired": summary.repaired,
+                "range": job.chosen_range(),
+                "clipped": summary.clipped,
+                "beam_hardening": job.fitted_hardening(),
                 "seconds": seconds,
                 "solver": summary.convergence.map(|end| serde_json::json!({
                     "iterations": end.steps,
@@ -183,20 +191,15 @@ impl Reconstruct {
             }));
         }
         let shape = console::shape(shape);
-        console::result(format_args!("{}: {shape} voxels in {seconds:.1} s", self.output.display()))
+        console::result(format_args!("{}: {shape} voxels in {seconds:.1} s", output.display()))
     }
 }
 
-fn run_with_progress(plan: Plan, shows_bar: bool) -> Result<Summary> {
+fn run_with_progress(plan: Plan, shows_progress: bool) -> Result<Summary> {
     interrupt::catch();
-    let bar = shows_bar.then(|| console::progress_bar("reconstructing"));
+    let progress = shows_progress.then(|| Progress::new("reconstructing"));
     Ok(plan.run_watched(|status| {
-        if let Some(bar) = &bar {
-            bar.update(|state| {
-                state.set_len(status.total as u64);
-                state.set_pos(status.done as u64);
-            });
-        }
-        if interrupt::is_asked_to_stop() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        progress.iter().for_each(|progress| progress.show(share(status)));
+        goes_on()
     })?)
 }

@@ -3,12 +3,12 @@
 use clap::ArgMatches;
 
 /// These change how a job runs but not what it makes, so they are left out.
-const UNRECORDED: [&str; 10] =
-    ["output", "preview", "overwrite", "resume", "memory", "device", "threads", "gpu_memory", "strict", "json"];
+const UNRECORDED: &str =
+    "output preview overview save_recipe overwrite resume memory device threads gpu_memory strict json";
 
 /// Each flag that was given or has a default, as it was typed, in the order of the names. Files lose their folders.
 pub fn options(command: &clap::Command, matches: &ArgMatches) -> Vec<(String, String)> {
-    let recorded = command.get_arguments().filter(|flag| !UNRECORDED.contains(&flag.get_id().as_str()));
+    let recorded = command.get_arguments().filter(|flag| UNRECORDED.split(' ').all(|name| flag.get_id() != name));
     let pairs = recorded.filter_map(|flag| {
         let (id, given) = (flag.get_id().as_str(), matches.try_get_raw(flag.get_id().as_str()).ok()??);
         let names = given.map(|text| std::path::Path::new(text).file_name().unwrap_or(text).to_string_lossy());

@@ -5,6 +5,8 @@ use std::str::FromStr;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use radonite::io::IfExists;
+use radonite::pipeline::GreyRange;
+use radonite::preprocess::Hardening;
 
 use crate::Result;
 
@@ -33,6 +35,15 @@ pub fn count(text: &str) -> Result<usize> {
 pub fn numbers<const N: usize>(text: &str) -> Result<[f64; N]> {
     let numbers = text.split(':').map(str::parse).collect::<std::result::Result<Vec<f64>, _>>()?;
     Ok(numbers.try_into().map_err(|_| format!("write {N} numbers with colons between them"))?)
+}
+
+pub fn grey_range(text: &str) -> Result<GreyRange> {
+    if text == "auto" { Ok(GreyRange::Auto) } else { Ok(GreyRange::Between(numbers(text)?)) }
+}
+
+/// `auto`, or one term.
+pub fn hardening(text: &str) -> Result<Hardening> {
+    if text == "auto" { Ok(Hardening::Auto) } else { Ok(Hardening::Terms(vec![text.parse()?])) }
 }
 
 pub fn png_path(text: &str) -> Result<PathBuf> {

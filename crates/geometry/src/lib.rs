@@ -13,6 +13,8 @@ mod failure;
 mod fingerprint;
 mod grid;
 mod helix;
+#[doc(hidden)]
+pub mod lettering;
 mod matrices;
 mod orbit;
 mod phantom;
@@ -46,7 +48,7 @@ pub use {
     orbit::{Coverage, Orbit, Overlap, WIDEST_GAP_IN_A_TURN},
     shadows::Shadows,
     sight::Sight,
-    spelling::{Numbers, PerAxis, Span, VoxelBox},
+    spelling::{Numbers, PerAxis, Span, VoxelBox, VoxelRegion},
     view::{Vector, View, VoxelMap},
     wedge::{Slant, Wedge},
 };

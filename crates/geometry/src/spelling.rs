@@ -177,6 +177,27 @@ impl FromStr for VoxelBox {
     }
 }
 
+/// `Y0:Y1,X0:X1`, a part of each slice. Any end may be left out.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct VoxelRegion(pub [Span; 2]);
+
+serde_as_text!(VoxelRegion);
+
+impl fmt::Display for VoxelRegion {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{},{}", self.0[0], self.0[1])
+    }
+}
+
+impl FromStr for VoxelRegion {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let spans: Vec<Span> = text.split(',').map(str::parse).collect::<Result<_, _>>()?;
+        spans.try_into().map(Self).map_err(|_| "write two ranges as Y0:Y1,X0:X1")
+    }
+}
+
 /// One number for the rows and the columns, or `[row, column]`.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(untagged, expecting = "expected a number, or two: for the rows and for the columns")]

@@ -75,11 +75,13 @@ impl Error {
         Self::Invalid { path: path.into(), problem: problem.to_string(), kind }
     }
 
-    pub(crate) fn reading(path: &Path) -> impl Fn(io::Error) -> Self {
+    #[doc(hidden)]
+    pub fn reading(path: &Path) -> impl Fn(io::Error) -> Self {
         |cause| Self::Read { path: path.into(), cause }
     }
 
-    pub(crate) fn writing(path: &Path) -> impl Fn(io::Error) -> Self {
+    #[doc(hidden)]
+    pub fn writing(path: &Path) -> impl Fn(io::Error) -> Self {
         |cause| Self::Write { path: path.into(), cause }
     }
 

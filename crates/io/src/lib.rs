@@ -36,7 +36,7 @@ pub use {
     frames::Frames,
     input::{LeftOut, Overrides, ReferenceFrames},
     measurement::FlatGroup,
-    output::{EarlierRun, JobKey, JobOutputs, OpenOutputs, PartialOutput, Provenance},
+    output::{EarlierRun, JobKey, JobOutputs, OpenOutputs, PartialOutput, Provenance, write_text},
     scan_file::read_toml,
     setup::CenterChoice,
     stored_record::read_record,

@@ -1,7 +1,7 @@
 //! Finds the record in an output of any format.
 
 use std::fs::File;
-use std::io::BufReader;
+use std::io::{BufRead, BufReader};
 use std::path::Path;
 
 use serde_json::Value;
@@ -9,6 +9,7 @@ use serde_json::Value;
 use crate::error::{Error, Result, refuse};
 use crate::formats::hdf5::Hdf5File;
 use crate::formats::{ending, tiff};
+use crate::output::headers::{RECORD_IN_INFO, RECORD_IN_NRRD, RECORD_IN_VGI};
 use crate::{pattern, text};
 
 /// The record of an output that Radonite wrote. A stack is named by its folder, its pattern or any of its files.
@@ -27,10 +28,13 @@ pub fn read_record(path: &Path) -> Result<Value> {
         "tif" | "tiff" => in_tiff(path)?,
         "h5" | "hdf5" => in_hdf5(path)?,
         "vol" => return read_record(&path.with_added_extension("info")),
-        "info" => text::read(path)?.lines().find_map(|line| line.strip_prefix("! radonite ")).map(Into::into),
+        "info" => text::read(path)?.lines().find_map(|line| line.strip_prefix(RECORD_IN_INFO)).map(Into::into),
+        "raw" => return read_record(&path.with_extension("vgi")),
+        "vgi" => text::read(path)?.lines().find_map(|line| line.strip_prefix(RECORD_IN_VGI)).map(Into::into),
+        "nrrd" => in_nrrd(path)?,
         "png" => in_png(path)?,
         "npy" => refuse!(path, "is a .npy file, which has no place for a record"),
-        _ => refuse!(path, "is neither a recipe (.toml) nor an output (.h5, .tif, .zarr, .vol or .png)"),
+        _ => refuse!(path, "is neither a recipe (.toml) nor an output (.h5, .tif, .zarr, .nrrd, .raw, .vol or .png)"),
     };
     let record = text.and_then(|text| serde_json::from_str::<Value>(&text).ok());
     let is_ours = |record: &Value| record["software"].as_str().is_some_and(|name| name.starts_with("Radonite "));
@@ -45,6 +49,13 @@ pub(crate) fn in_tiff(path: &Path) -> Result<Option<String>> {
     let record =
         |text: String| text.lines().find_map(|line| line.strip_prefix("radonite=")).unwrap_or(&text).to_owned();
     Ok(tiff::description(path)?.map(record))
+}
+
+/// An empty line ends its header.
+fn in_nrrd(path: &Path) -> Result<Option<String>> {
+    let lines = BufReader::new(File::open(path).map_err(Error::reading(path))?).lines().map_while(|line| line.ok());
+    let mut header = lines.take_while(|line| !line.is_empty());
+    Ok(header.find_map(|line| Some(line.strip_prefix(RECORD_IN_NRRD)?.replace("\\\\", "\\"))))
 }
 
 fn in_png(path: &Path) -> Result<Option<String>> {

@@ -26,7 +26,7 @@ mod warning;
 
 pub use compute::{Method, SplitProjector, SplitProjectorBuilder};
 pub use error::{Error, Result};
-pub use job::Job;
+pub use job::{Batch, Event, Job, Outcome, Trials};
 pub use plan::Plan;
 pub use radonite_algorithms::Algorithm;
 pub use ranks::Ranks;
@@ -39,7 +39,7 @@ pub use warning::Warning;
 #[doc(hidden)]
 pub use {
     check::Normalization,
-    recipe::Settings,
+    recipe::{GreyRange, Settings},
     resolve::{FoundAxis, Inspection},
     warning::refuse_doubts,
     write::free_disk,

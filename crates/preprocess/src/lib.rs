@@ -30,6 +30,8 @@ pub use rings::Rings;
 
 #[doc(hidden)]
 pub use {
-    center::{bytes_to_find_center, center_of_sinogram, find_center_by_blocks, mismatch_each_way},
-    settings::{CorrectionSettings, Physics, SampleWidth},
+    center::{
+        bytes_to_find_center, center_of_sinogram, draw_sheet, find_center_by_blocks, mismatch_each_way, sharpness_of,
+    },
+    settings::{CorrectionSettings, Hardening, Physics, SampleWidth},
 };

@@ -25,8 +25,19 @@ pub struct CorrectionSettings {
     pub energy: Option<f64>,
     /// In metres, in place of the input's.
     pub propagation_distance: Option<f64>,
-    pub beam_hardening: Option<Vec<f32>>,
+    pub beam_hardening: Option<Hardening>,
     pub extrapolate: Option<SampleWidth>,
+}
+
+/// The polynomial against beam hardening.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Hardening {
+    /// To be fitted to the data.
+    Auto,
+    /// From the linear term on.
+    #[serde(untagged)]
+    Terms(Vec<f32>),
 }
 
 /// How many times as wide as the field of view the sample is.
@@ -86,7 +97,11 @@ impl CorrectionSettings {
             bin,
             rings: self.rings.then_some(Rings { widest_columns: self.ring_width }),
             paganin: self.paganin.map(|ratio| self.phase_retrieval(ratio, physics)).transpose()?,
-            beam_hardening: self.beam_hardening.clone(),
+            beam_hardening: if let Some(Hardening::Terms(terms)) = &self.beam_hardening {
+                Some(terms.clone())
+            } else {
+                None
+            },
             sample_width: if let Some(SampleWidth::Times(width)) = self.extrapolate { Some(width) } else { None },
         })
     }
@@ -131,9 +146,15 @@ impl Corrections {
             propagation_distance: phase
                 .propagation_distance_m
                 .filter(|&own| Some(own) != physics.propagation_distance_m),
-            beam_hardening: beam_hardening.clone(),
+            beam_hardening: beam_hardening.clone().map(Hardening::Terms),
             extrapolate: sample_width.map(SampleWidth::Times),
         }
+    }
+
+    /// These, with what another has that no setting holds.
+    #[doc(hidden)]
+    pub fn with_lighting_of(self, other: &Self) -> Self {
+        Self { flats: other.flats.clone(), air_levels: other.air_levels.clone(), ..self }
     }
 
     /// The unit that phase retrieval was given, unless it is the input's.

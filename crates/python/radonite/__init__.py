@@ -7,14 +7,16 @@ every algorithm returns attenuation per unit of the length that the geometry was
 from radonite._astra import from_astra
 from radonite._corrections import Center, Corrected, Paganin, correct, find_center
 from radonite._direct import Fbp, Fourier
-from radonite._job import reconstruct
+from radonite._job import calibrate, reconstruct, reconstruct_batch, save_recipe, sweep
+from radonite._output import write
 from radonite._native import VERSION as _VERSION
-from radonite._native import Device, Grid, Input, Phantom, Scan
+from radonite._native import Calibration, Device, Grid, Input, Phantom, Scan, Sweep
 from radonite._projector import Projector
 from radonite._solve import solve
 
 __version__ = _VERSION
 __all__ = [
+    "Calibration",
     "Center",
     "Corrected",
     "Device",
@@ -26,11 +28,17 @@ __all__ = [
     "Phantom",
     "Projector",
     "Scan",
+    "Sweep",
+    "calibrate",
     "correct",
     "find_center",
     "from_astra",
     "reconstruct",
+    "reconstruct_batch",
+    "save_recipe",
     "solve",
+    "sweep",
+    "write",
 ]
 
 # Pickles name a class by its module, and the private ones may be renamed.

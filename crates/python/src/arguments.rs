@@ -2,6 +2,7 @@
 
 use pyo3::prelude::*;
 use radonite::Beam;
+use radonite::io::IfExists;
 
 use crate::error::{Result, invalid};
 
@@ -11,8 +12,18 @@ pub fn choice<T: Copy>(argument: &str, given: &str, choices: &[(&str, T)]) -> Re
     found.ok_or_else(|| invalid(format!("{argument} must be one of {}, but is '{given}'", names())))
 }
 
+pub fn if_exists(overwrite: bool) -> IfExists {
+    if overwrite { IfExists::Overwrite } else { IfExists::Refuse }
+}
+
 pub fn beam(name: &str) -> Result<Beam> {
     choice("beam", name, &[("parallel", Beam::Parallel), ("cone", Beam::Cone)])
+}
+
+/// Those of `count` places that NumPy would take for a number, a slice, a list or a mask.
+pub fn indices(given: &Bound<'_, PyAny>, count: usize) -> PyResult<Vec<usize>> {
+    let all = given.py().import("numpy")?.call_method1("arange", (count,))?;
+    all.get_item(given)?.call_method0("ravel")?.call_method0("tolist")?.extract()
 }
 
 /// One number for all axes, or one for each.

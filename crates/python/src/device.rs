@@ -55,7 +55,7 @@ impl Device {
 }
 
 /// Where pip may have put cuFFT.
-fn package_folders(py: Python<'_>) -> PyResult<Vec<PathBuf>> {
+pub fn package_folders(py: Python<'_>) -> PyResult<Vec<PathBuf>> {
     let entries: Vec<Bound<'_, PyAny>> = py.import("sys")?.getattr("path")?.extract()?;
     Ok(entries
         .iter()

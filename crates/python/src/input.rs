@@ -4,15 +4,15 @@ use std::sync::Arc;
 use numpy::{IntoPyArray, PyArray3};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{IntoPyDict, PyBool};
+use pyo3::types::{IntoPyDict, PyBool, PyDict};
 use radonite::pipeline::Inspection;
 use radonite::{Angle, Device, io, pipeline};
 
-use crate::arguments::choice;
+use crate::arguments::{choice, indices};
 use crate::error::{Result, invalid, warn, warn_of};
 use crate::grid::Grid;
 use crate::interrupt::abandonable;
-use crate::recipe::settings_of;
+use crate::recipe::{overrides_of, settings_of};
 use crate::scan::Scan;
 
 /// A scan on disk: a scan file (.toml), Data Exchange or NeXus, or a Nikon, SkyScan, Zeiss, Waygate, MRC or PyHST file.
@@ -21,7 +21,8 @@ use crate::scan::Scan;
 /// that an instrument's file leaves open is found too. `str()` describes the scan.
 ///
 /// A few rows of the frames are checked, and doubts come as warnings with a `kind`; `strict` makes them a ValueError.
-/// `views`, `drop_views`, `reverse_rotation`, `output_unit` and `normalize` are as in a recipe.
+/// `views`, `drop_views`, `reverse_rotation`, `output_unit` and `normalize` are as in a recipe, and so is any other
+/// setting of the geometry, such as `pixel_size`.
 #[pyclass(frozen, module = "radonite")]
 pub struct Input(Arc<Inspection>);
 
@@ -30,7 +31,7 @@ impl Input {
     #[new]
     #[pyo3(signature = (
         path, *, center = None, detector_roll_degrees = None, views = None, drop_views = None,
-        reverse_rotation = false, output_unit = None, normalize = None, strict = false
+        reverse_rotation = false, output_unit = None, normalize = None, strict = false, **geometry
     ))]
     #[allow(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn new(
@@ -44,6 +45,7 @@ impl Input {
         output_unit: Option<&Bound<'_, PyAny>>,
         normalize: Option<&Bound<'_, PyAny>>,
         strict: bool,
+        geometry: Option<&Bound<'_, PyDict>>,
     ) -> Result<Self> {
         let word = center.and_then(|center| center.extract::<String>().ok());
         let must_find =
@@ -55,9 +57,10 @@ impl Input {
         let keywords =
             [("views", views), ("drop_views", drop_views), ("output_unit", output_unit), ("normalize", normalize)];
         let settings = settings_of(&keywords.into_py_dict(py)?)?;
+        let geometry = geometry.map(overrides_of).transpose()?.unwrap_or_default();
         let inspection = abandonable(py, move || {
             let cpu = Device::cpu()?;
-            let mut input = cpu.in_threads(|| io::Input::open(path))?;
+            let mut input = cpu.in_threads(|| io::Input::open(path))?.with(&geometry)?;
             let overrides = must_find || column.is_some() || detector_roll_degrees.is_some();
             if overrides && input.center_origin() == io::CenterOrigin::PerView {
                 return Err(invalid("vectors or matrices place this scan's detector, so it takes no center or roll"));
@@ -112,11 +115,26 @@ impl Input {
         self.0.input.length_unit().map(io::LengthUnit::metres)
     }
 
-    /// Reads all projections as line integrals, corrected with the mean flat and the mean dark.
-    fn read<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyArray3<f32>>> {
-        let inspection = self.0.clone();
+    /// Reads projections as line integrals, corrected with the mean flat and the mean dark.
+    ///
+    /// `views` is a slice or a list of numbers, and `rows` a slice. Only those are read.
+    #[pyo3(signature = (views = None, rows = None))]
+    fn read<'py>(
+        &self,
+        py: Python<'py>,
+        views: Option<&Bound<'py, PyAny>>,
+        rows: Option<&Bound<'py, PyAny>>,
+    ) -> Result<Bound<'py, PyArray3<f32>>> {
+        let (inspection, [all_views, all_rows, _]) = (self.0.clone(), self.0.input.shape());
+        let chosen =
+            |given: Option<_>, count| given.map_or_else(|| Ok((0..count).collect()), |given| indices(given, count));
+        let (views, rows): (Vec<_>, Vec<_>) = (chosen(views, all_views)?, chosen(rows, all_rows)?);
+        if rows.windows(2).any(|pair| pair[0] + 1 != pair[1]) {
+            return Err(invalid("rows must follow one another"));
+        }
+        let rows = rows.first().map_or(0..0, |&first| first..first + rows.len());
         let pipeline::LineIntegrals { projections, repaired, warnings, .. } =
-            abandonable(py, move || Ok(inspection.read(&Device::cpu()?)?))?;
+            abandonable(py, move || Ok(inspection.read_part(&Device::cpu()?, &views, rows)?))?;
         warn_of(py, 1, &warnings, str::to_owned)?;
         warn(py, 1, (repaired > 0).then(|| format!("pixels with no valid value were repaired: {repaired}")))?;
         Ok(projections.into_pyarray(py))

@@ -1,6 +1,7 @@
 //! `radonite._native`. The Python sources beside this crate allocate results and find the caller's CUDA stream.
 
 mod arguments;
+mod calibration;
 mod corrections;
 mod device;
 mod direct;
@@ -11,27 +12,32 @@ mod input;
 mod interrupt;
 mod job;
 mod loan;
+mod output;
 mod phantom;
 mod projector;
 mod recipe;
 mod scan;
 mod solve;
+mod sweep;
 
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
     use crate::{
+        calibration::Calibration,
         corrections::{correct, find_center},
         device::Device,
         direct::Direct,
         grid::Grid,
         input::Input,
-        job::reconstruct,
+        job::{command, reconstruct, reconstruct_batch, save_recipe},
         loan::Loan,
-        phantom::Phantom,
+        output::write,
+        phantom::{Phantom, with_poisson_noise},
         projector::Projector,
         scan::Scan,
         solve::solve,
+        sweep::Sweep,
     };
 
     #[pymodule_export]

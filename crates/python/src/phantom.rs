@@ -1,13 +1,12 @@
 use numpy::{IntoPyArray, PyArray3};
 use pyo3::prelude::*;
 use radonite::ndarray::Array3;
-use radonite::{Array, Device, GeometryError};
-
-use radonite::{Angle, Ellipsoid};
+use radonite::{Angle, Array, Device, Ellipsoid, GeometryError};
 
 use crate::error::{Result, invalid};
 use crate::grid::Grid;
 use crate::interrupt::abandonable;
+use crate::loan::Loan;
 use crate::scan::Scan;
 
 /// A test object whose projections are known exactly for any scan.
@@ -54,6 +53,17 @@ impl Phantom {
         let (phantom, grid) = (self.0.clone(), grid.0);
         compute(py, grid.shape(), move || phantom.sample(&grid))
     }
+}
+
+#[pyfunction]
+pub fn with_poisson_noise<'py>(
+    py: Python<'py>,
+    clean: &Loan,
+    photons: f64,
+    seed: u64,
+) -> Result<Bound<'py, PyArray3<f32>>> {
+    let mut values = clean.host_floats()?.to_owned();
+    compute(py, [1; 3], move || radonite::add_poisson_noise(values.view_mut(), photons, seed).map(|()| values))
 }
 
 fn compute(

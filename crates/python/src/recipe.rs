@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PySlice};
+use radonite::io::Overrides;
 use radonite::pipeline::{Recipe, Settings};
 use toml::Value;
 
@@ -34,6 +35,15 @@ pub fn with_settings(mut recipe: Recipe, keywords: &Bound<'_, PyDict>) -> Result
 /// The keywords of a call that takes arrays in place of files.
 pub fn settings_of(keywords: &Bound<'_, PyDict>) -> Result<Settings> {
     Ok(with_settings(Recipe::new(), keywords)?.settings().clone())
+}
+
+/// Those that replace what an input's file says. Any other is an error.
+pub fn overrides_of(keywords: &Bound<'_, PyDict>) -> Result<Overrides> {
+    let known = serde_json::to_value(Overrides::default()).unwrap_or_default();
+    for name in keywords.keys().iter().map(|name| name.to_string()).filter(|name| known.get(name).is_none()) {
+        Err(PyTypeError::new_err(format!("{name} is no setting of an input's geometry or views")))?;
+    }
+    Ok(settings_of(keywords)?.overrides)
 }
 
 /// As for a call of any Python function, a keyword that is unknown is one too.

@@ -29,6 +29,9 @@ pub(super) fn start(calibrator: &Calibrator<'_>, level: &Level<'_>) -> Result<Ci
     };
     let trials = centers(&best.1);
     improve(level, &mut best, trials)?;
+    // A cone that turns the other way would otherwise pass for a tilted one.
+    let trials = (given.beam == Beam::Cone).then(|| best.1.clone().reversed()).into_iter().collect();
+    improve(level, &mut best, trials)?;
     let trials = tilts(&best.1)?;
     if improve(level, &mut best, trials)? {
         let trials = centers(&best.1);

@@ -1,18 +1,20 @@
 //! The outputs of one job, which are checked, resumed and published together.
 
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use ndarray::ArrayView3;
 
 use super::claim::{Claim, Published};
+use super::format::Format;
 use super::manifest::{JobKey, Manifest};
 use super::partial::INTEGERS_PER_WRITE;
 use super::partial_folder::{check_removable, remove};
 use super::record::Provenance;
 use super::vacancy::exists;
-use super::{Output, PartialOutput};
+use super::{Output, PartialOutput, pyramid};
 use crate::error::{Result, refuse};
+use crate::read_record;
 
 /// A job's main output, and those that it writes beside it.
 #[derive(Debug, Clone)]
@@ -35,11 +37,28 @@ fn full_name(output: &Output) -> Result<String> {
 
 impl JobOutputs {
     /// The host memory that each writing thread takes, for slabs in standard layout.
-    pub const BYTES_PER_WRITER: usize = INTEGERS_PER_WRITE * size_of::<u16>();
+    pub fn bytes_per_writer(outputs: &[Output]) -> usize {
+        let of_output = |output: &Output| match output.format {
+            Format::Pyramid => pyramid::BYTES_PER_THREAD,
+            _ => 0,
+        };
+        outputs.iter().map(of_output).fold(INTEGERS_PER_WRITE * size_of::<u16>(), usize::max)
+    }
 
     /// The main output comes first. With `resume`, what an earlier run of the same job finished is kept.
     pub fn new(outputs: Vec<Output>, resume: bool) -> Self {
         Self { outputs, resume }
+    }
+
+    /// The record of the main output, if it is whole and no run has work left on it. That of a format which has no place
+    /// for one is null.
+    pub fn finished_record(&self) -> Result<Option<serde_json::Value>> {
+        let main = self.main();
+        let is_left = |path: PathBuf| exists(&path);
+        if !exists(&main.path)? || is_left(main.partial_folder())? || is_left(main.claim_file())? {
+            return Ok(None);
+        }
+        Ok(if main.has_record() { read_record(&main.path).ok() } else { Some(serde_json::Value::Null) })
     }
 
     /// The one whose name means that the job is done.
@@ -174,6 +193,11 @@ impl OpenOutputs {
     /// As [`PartialOutput::sync`].
     pub fn sync(&self) -> Result<()> {
         self.unfinished().try_for_each(PartialOutput::sync)
+    }
+
+    /// As [`PartialOutput::clipped`], of the main output.
+    pub fn clipped(&self) -> [usize; 2] {
+        self.partials[0].as_ref().map_or([0; 2], PartialOutput::clipped)
     }
 
     /// The slices that any output lacks, as rising ranges.

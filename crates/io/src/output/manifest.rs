@@ -44,8 +44,12 @@ impl Manifest {
     pub(super) fn new(format: &Format, layout: &Layout, key: &JobKey) -> Self {
         let record = &layout.record;
         // The folder's name has the ending of any other format.
-        let first_file =
-            if let Format::TiffStack(names) = format { Some(names.name(0, record.shape[0])) } else { None };
+        let first_file = match format {
+            Format::TiffStack(names) => Some(names.name(0, record.shape[0])),
+            Format::Pyramid => Some("pyramid".into()),
+            Format::Overview => Some("overview".into()),
+            _ => None,
+        };
         let own = [
             ("volume", json!([record.shape, record.voxel_size.map(|size| (size as f32).to_string())])),
             (

@@ -1,15 +1,19 @@
 //! Volumes on disk. Every format is laid out first, so that slices can be written in any order.
 
+mod blosc;
 mod claim;
 mod format;
 mod hdf5;
+pub(crate) mod headers;
 mod job;
 mod layout;
 mod manifest;
+mod overview;
 mod partial;
 mod partial_folder;
 mod preview;
 mod publish;
+mod pyramid;
 mod record;
 mod tiff;
 mod vacancy;
@@ -19,7 +23,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use ndarray::ArrayView3;
-use radonite_geometry::Grid;
+use radonite_geometry::{Grid, Setting};
 
 use crate::LengthUnit;
 use crate::error::{Error, Result, refuse};
@@ -31,7 +35,7 @@ pub use job::{EarlierRun, JobOutputs, OpenOutputs};
 use layout::Layout;
 pub use manifest::JobKey;
 pub use partial::PartialOutput;
-pub(crate) use publish::publish_file;
+pub use publish::write_text;
 pub use record::Provenance;
 pub(crate) use record::scale_in_record;
 use record::{Encoding, Record};
@@ -75,7 +79,7 @@ impl Output {
     /// Checks that `path` names a format, that its folder takes new files, and that `if_exists` allows it.
     /// It leaves the folder as it was.
     ///
-    /// The endings are `.npy`, `.tif`, `.tiff`, `.h5`, `.hdf5`, `.zarr`, `.vol` and `.png`. A name such as
+    /// The endings are `.npy`, `.tif`, `.tiff`, `.h5`, `.hdf5`, `.zarr`, `.nrrd`, `.raw`, `.vol` and `.png`. A name such as
     /// `slices/z_####.tif` makes the folder `slices`, with a file for each slice.
     pub fn new(path: impl AsRef<Path>, if_exists: IfExists) -> Result<Self> {
         let output = Self::of_job(path.as_ref(), if_exists)?;
@@ -98,9 +102,17 @@ impl Output {
             "tif" | "tiff" => Numbering::of(&pattern::name(given)).map_or(Format::Tiff, Format::TiffStack),
             "h5" | "hdf5" => Format::Hdf5,
             "vol" => Format::Vol,
+            "nrrd" => Format::Nrrd,
+            "raw" if pattern::name(given).contains(char::is_control) => {
+                refuse!(given, "has a control character in its name, which the header beside it cannot hold")
+            }
+            "raw" => Format::Raw,
             "png" => Format::Png,
             _ => {
-                refuse!(given, "the output must end in .npy, .tif, .h5, .zarr, .vol or .png, which selects its format")
+                refuse!(
+                    given,
+                    "the output must end in .npy, .tif, .h5, .zarr, .nrrd, .raw, .vol or .png, which selects its format"
+                )
             }
         };
         let target = if matches!(format, Format::TiffStack(_)) { folder_of(given) } else { given };
@@ -127,6 +139,37 @@ impl Output {
             Err(cause) if cause.kind() != ErrorKind::NotFound => Err(Error::writing(given)(cause)),
             _ => Ok(output),
         }
+    }
+
+    /// Makes a `.zarr` a pyramid of compressed cubes, which viewers open at once whatever its size.
+    pub fn pyramid(self) -> Result<Self> {
+        if !matches!(self.format, Format::Zarr | Format::Pyramid) {
+            refuse!(&self.path, "{} needs an output that ends in .zarr", Setting("pyramid"));
+        }
+        Ok(Self { format: Format::Pyramid, ..self })
+    }
+
+    /// Makes a `.png` show the three middle slices, with a scale bar and a histogram.
+    pub fn overview(self) -> Result<Self> {
+        if !matches!(self.format, Format::Png | Format::Overview) {
+            refuse!(&self.path, "an overview's name must end in .png");
+        }
+        Ok(Self { format: Format::Overview, ..self })
+    }
+
+    /// Numbers a stack's files as the slices from `first` on, of a volume that has this many.
+    #[doc(hidden)]
+    pub fn numbered_within(self, first: usize, slices: usize) -> Result<Self> {
+        let Format::TiffStack(numbering) = self.format else {
+            refuse!(&self.path, "{} needs numbered files, as in slices/z_####.tif", Setting("number_in_volume"));
+        };
+        Ok(Self { format: Format::TiffStack(numbering.within(first, slices)), ..self })
+    }
+
+    /// Whether it is a [pyramid](Self::pyramid).
+    #[doc(hidden)]
+    pub fn is_pyramid(&self) -> bool {
+        self.format == Format::Pyramid
     }
 
     /// Records the unit of the voxel size.
@@ -182,7 +225,7 @@ impl Output {
             refuse!(path, "integers must have 8 or 16 bits, not {bits}");
         } else if !(high - low > 1e-300 && (high - low).is_finite()) {
             refuse!(path, "the range of the integers must rise between finite numbers, but is {low:?} to {high:?}");
-        } else if self.format == Format::Vol || (self.format == Format::Png && bits == 16) {
+        } else if self.format == Format::Vol || (matches!(self.format, Format::Png | Format::Overview) && bits == 16) {
             refuse!(path, "this format cannot hold {bits}-bit integers; use .tif, .h5, .zarr or .npy");
         }
         Ok(Self { encoding: Encoding::Integers { bits, low, high }, ..self })
@@ -206,7 +249,7 @@ impl Output {
     /// The disk that a volume of this shape takes, at most. Committing it takes no more.
     #[doc(hidden)]
     pub fn disk_bytes(&self, shape: [usize; 3]) -> Result<u64> {
-        Ok(Layout::new(&self.format, self.record(shape, [1.0; 3])?).disk_bytes())
+        Ok(self.layout(shape, [1.0; 3])?.disk_bytes())
     }
 
     /// Whether it keeps the middle slice alone.
@@ -215,13 +258,13 @@ impl Output {
         self.format == Format::Png
     }
 
-    fn record(&self, shape: [usize; 3], voxel_size: [f64; 3]) -> Result<Record> {
+    fn layout(&self, shape: [usize; 3], voxel_size: [f64; 3]) -> Result<Layout> {
         // Projections are written too, and they may have more views than a grid has slices.
         Grid::new([shape[0].min(1), shape[1], shape[2]], voxel_size).map_err(Error::impossible(&self.path))?;
         if shape[0] > radonite_geometry::MAX_VIEWS {
             refuse!(&self.path, "{} slices are past the limit of {}", shape[0], radonite_geometry::MAX_VIEWS);
         }
-        Ok(Record {
+        let record = Record {
             shape,
             voxel_size,
             center_xyz: self.center_xyz,
@@ -229,7 +272,8 @@ impl Output {
             encoding: self.encoding,
             options: self.options.clone(),
             provenance: self.provenance.clone(),
-        })
+        };
+        Ok(Layout::new(&self.format, &pattern::name(&self.path), record))
     }
 
     fn claim_file(&self) -> PathBuf {

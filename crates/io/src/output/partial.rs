@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
 use ndarray::{ArrayView2, ArrayView3, Axis};
@@ -15,6 +16,7 @@ use super::claim::is_held_by_others;
 use super::format::RESULT;
 use super::layout::{Layout, Slices};
 use super::manifest::{JobKey, MANIFEST, Manifest};
+use super::overview::Overview;
 use super::partial_folder::{CHECKPOINTS, FINISHED, check_removable, create_with, lay_out, remove};
 use super::record::Encoding;
 use super::vacancy::{exists, names};
@@ -130,7 +132,7 @@ impl Output {
     }
 
     fn plan(&self, shape: [usize; 3], voxel_size: [f64; 3], key: &JobKey) -> Result<(Layout, Manifest)> {
-        let layout = Layout::new(&self.format, self.record(shape, voxel_size)?);
+        let layout = self.layout(shape, voxel_size)?;
         let manifest = Manifest::new(&self.format, &layout, key);
         Ok((layout, manifest))
     }
@@ -148,6 +150,7 @@ pub struct PartialOutput {
     /// Where they begin in it.
     first_byte: u64,
     unsynced: Mutex<Vec<Range<usize>>>,
+    clipped: [AtomicUsize; 2],
     /// Its shared lock keeps another run from starting afresh here.
     manifest: File,
 }
@@ -168,7 +171,15 @@ impl PartialOutput {
                 Setting("resume")
             );
         }
-        Ok(Self { output: output.clone(), layout, packed, first_byte, unsynced: Mutex::default(), manifest })
+        Ok(Self {
+            output: output.clone(),
+            layout,
+            packed,
+            first_byte,
+            unsynced: Mutex::default(),
+            clipped: Default::default(),
+            manifest,
+        })
     }
 
     /// Writes the `[z, y, x]` slab that begins at this slice, on the threads of the current rayon pool.
@@ -183,7 +194,13 @@ impl PartialOutput {
                 slab.shape()
             );
         }
-        let write = |slice: usize| self.write_slice(slice, slab.index_axis(Axis(0), slice - first_slice));
+        let write = |index: usize| {
+            let slice = slab.index_axis(Axis(0), index - first_slice);
+            for (count, more) in self.clipped.iter().zip(self.layout.record.encoding.clipped(slice)) {
+                count.fetch_add(more, Relaxed);
+            }
+            self.write_slice(index, slice)
+        };
         slices.clone().into_par_iter().try_for_each(write).map_err(Error::writing(&self.output.path))?;
         self.unsynced.lock().unwrap_or_else(PoisonError::into_inner).push(slices);
         Ok(())
@@ -195,7 +212,9 @@ impl PartialOutput {
         written.sort_by_key(|range| range.start);
         let written: Vec<_> =
             written.chunk_by(|a, b| a.end == b.start).map(|run| run[0].start..run[run.len() - 1].end).collect();
-        self.sync_and_mark(&written).map_err(Error::writing(&self.output.path))
+        self.sync_and_mark(&written).map_err(Error::writing(&self.output.path))?;
+        let Slices::Pyramid(pyramid) = &self.layout.slices else { return Ok(()) };
+        pyramid.make_layers(&self.output.partial_folder(), &self.missing()?).map_err(Error::writing(&self.output.path))
     }
 
     /// The slices that no process has yet written and [synced](Self::sync), or whose files have since been lost, as
@@ -218,7 +237,10 @@ impl PartialOutput {
 
     /// Whether the slice's own file is gone or too short. Its header is not counted, since that may be another release's.
     fn has_lost(&self, slice: usize) -> bool {
-        let least = if self.output.is_picture() { 1 } else { self.layout.record.slice_bytes() };
+        let least = match self.layout.slices {
+            Slices::TiffFiles(..) | Slices::ZarrChunks => self.layout.record.slice_bytes(),
+            _ => 1,
+        };
         self.own_file(slice).is_some_and(|path| !path.metadata().is_ok_and(|facts| facts.len() >= least))
     }
 
@@ -237,6 +259,11 @@ impl PartialOutput {
         remove(&folder)
     }
 
+    /// How many of the values that this handle wrote lay below the range of its integers, and how many above.
+    pub fn clipped(&self) -> [usize; 2] {
+        self.clipped.each_ref().map(|count| count.load(Relaxed))
+    }
+
     pub(super) fn is_picture(&self) -> bool {
         self.output.is_picture()
     }
@@ -251,12 +278,24 @@ impl PartialOutput {
         if let Some(gap) = self.missing()?.first() {
             refuse!(&self.output.path, "is not whole: slices {}:{} have not been written", gap.start, gap.end);
         }
-        Ok(())
+        let folder = self.output.partial_folder();
+        match &self.layout.slices {
+            Slices::Pyramid(pyramid) if !pyramid.is_whole(&folder) => {
+                refuse!(Busy: &self.output.path, "is not whole: another process is still compressing it")
+            }
+            // Once it is being published, its file may have the output's name too.
+            Slices::Overview(overview) if !self.output.is_publishing() => {
+                overview.draw(&folder, &self.layout.record).map_err(Error::writing(&self.output.path))
+            }
+            _ => Ok(()),
+        }
     }
 
-    /// The file that is this slice's alone, if there is one.
+    /// The file that holds this slice, unless one holds them all.
     fn own_file(&self, slice: usize) -> Option<PathBuf> {
-        let has_one = match self.layout.slices {
+        let has_one = match &self.layout.slices {
+            Slices::Pyramid(pyramid) => return pyramid.waiting_place(&self.output.partial_folder(), slice),
+            Slices::Overview(_) => return Some(Overview::waiting_place(&self.output.partial_folder())),
             Slices::Packed(_) => false,
             Slices::Preview => slice == self.layout.record.shape[0] / 2,
             Slices::TiffFiles(..) | Slices::ZarrChunks => true,
@@ -265,6 +304,11 @@ impl PartialOutput {
     }
 
     fn write_slice(&self, index: usize, slice: ArrayView2<f32>) -> io::Result<()> {
+        match &self.layout.slices {
+            Slices::Pyramid(pyramid) => return pyramid.write_slice(&self.output.partial_folder(), index, slice),
+            Slices::Overview(overview) => return overview.write_slice(&self.output.partial_folder(), index, slice),
+            _ => {}
+        }
         let (record, header) = (&self.layout.record, self.layout.header());
         let own = self.own_file(index).map(|path| create_with(&path, header)).transpose()?;
         let (file, start) = match (&self.packed, &own) {
@@ -290,7 +334,9 @@ impl PartialOutput {
         if let Some(file) = self.packed.as_ref().filter(|_| !written.is_empty()) {
             file.sync_data()?;
         }
-        let own_files: Vec<_> = written.iter().cloned().flatten().filter_map(|slice| self.own_file(slice)).collect();
+        let mut own_files: Vec<_> =
+            written.iter().cloned().flatten().filter_map(|slice| self.own_file(slice)).collect();
+        own_files.dedup();
         own_files.par_iter().try_for_each(|path| File::options().write(true).open(path)?.sync_all())?;
         // A file for each range, because machines that share a file system cannot safely share a page of one file.
         let marks = self.output.partial_folder().join(FINISHED);

@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 
 use super::claim::is_held_by_others;
-use super::format::{INFO, RESULT};
+use super::format::{INFO, RESULT, STAGED};
 use super::layout::{Layout, Slices};
 use super::manifest::{MANIFEST, Manifest};
 use super::publish::NAMES_IN_PUBLISHING;
@@ -19,7 +19,7 @@ pub(super) const CHECKPOINTS: &str = "checkpoints";
 
 /// The marks go first and the manifest last, so that a removal that is cut short is neither resumed nor in the way.
 fn own_names() -> impl Iterator<Item = &'static str> {
-    [FINISHED, CHECKPOINTS].into_iter().chain(NAMES_IN_PUBLISHING).chain([RESULT, INFO, MANIFEST])
+    [FINISHED, CHECKPOINTS].into_iter().chain(NAMES_IN_PUBLISHING).chain([STAGED, RESULT, INFO, MANIFEST])
 }
 
 /// Checks that the folder, if there is one, is a partial output that no process holds, and nothing else.

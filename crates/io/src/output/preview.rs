@@ -9,11 +9,17 @@ use super::record::{Encoding, Record, SOFTWARE};
 
 /// NaN is black. Without a stated range, a constant slice is mid-grey.
 pub(super) fn write(file: impl Write, slice: ArrayView2<f32>, record: &Record) -> io::Result<()> {
-    let [black, white] = match record.encoding {
-        Encoding::Float => window(slice),
-        Encoding::Integers { low, high, .. } => [low, high],
-    };
-    let grey = |&value: &f32| (255.0 * (f64::from(value) - black) / (white - black)).round() as u8;
+    write_as(file, slice, record.encoding, record)
+}
+
+pub(super) fn write_as(
+    file: impl Write,
+    slice: ArrayView2<f32>,
+    encoding: Encoding,
+    record: &Record,
+) -> io::Result<()> {
+    let window = encoding.range().unwrap_or_else(|| window(slice));
+    let grey = |&value: &f32| grey(value, window);
     let mut encoder = Encoder::new(file, slice.ncols() as u32, slice.nrows() as u32);
     encoder.set_color(ColorType::Grayscale);
     encoder.set_depth(BitDepth::Eight);
@@ -26,8 +32,12 @@ pub(super) fn write(file: impl Write, slice: ArrayView2<f32>, record: &Record) -
     Ok(writer.finish()?)
 }
 
+pub(super) fn grey(value: f32, [black, white]: [f64; 2]) -> u8 {
+    (255.0 * (f64::from(value) - black) / (white - black)).round() as u8
+}
+
 /// The values shown as black and as white, which always differ.
-fn window(slice: ArrayView2<f32>) -> [f64; 2] {
+pub(super) fn window(slice: ArrayView2<f32>) -> [f64; 2] {
     /// One pixel in this many is clipped at each end, so that a few hot ones do not darken the rest.
     const CLIPPED_ONE_IN: usize = 200;
     let Some(last) = slice.iter().filter(|value| value.is_finite()).count().checked_sub(1) else { return [0.0, 1.0] };

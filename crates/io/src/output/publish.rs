@@ -1,12 +1,14 @@
 //! Gives a finished file or folder its name. After a kill at any point, doing it again finishes the work.
 
 use std::fs::{self, File};
+use std::io::Write;
 use std::path::Path;
 
 use super::Output;
 use super::format::{INFO, RESULT};
 use super::vacancy::exists;
 use crate::error::{Error, Result};
+use crate::pattern::folder_of;
 
 /// An empty file in the partial folder, from when the result is whole and may have left it.
 const PUBLISHING: &str = "publishing";
@@ -16,7 +18,16 @@ const REPLACED_INFO: &str = "replaced-info";
 const NEW_INFO: &str = "new-info";
 pub(super) const NAMES_IN_PUBLISHING: [&str; 4] = [PUBLISHING, REPLACED, REPLACED_INFO, NEW_INFO];
 
-pub(crate) fn publish_file(draft: &Path, path: &Path, overwrite: bool) -> Result<()> {
+/// Writes a small file, which appears only when it is whole.
+pub fn write_text(path: &Path, text: &str, overwrite: bool) -> Result<()> {
+    // Opened here because tempfile's own files are private to their owner, whatever the umask.
+    let draft = tempfile::Builder::new().suffix(".partial").make_in(folder_of(path), |path| File::create_new(path));
+    let mut draft = draft.map_err(Error::writing(path))?;
+    draft.write_all(text.as_bytes()).map_err(Error::writing(path))?;
+    publish_file(&draft.into_temp_path(), path, overwrite)
+}
+
+fn publish_file(draft: &Path, path: &Path, overwrite: bool) -> Result<()> {
     // A link is never made over a file, whereas a rename would replace one that appeared just now.
     if !overwrite && fs::hard_link(draft, path).is_ok() {
         return Ok(());

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use ndarray::ArrayView2;
 use serde_json::{Value, json};
 
 use crate::LengthUnit;
@@ -37,6 +38,15 @@ impl Encoding {
     pub(super) fn scale(self) -> Option<[f64; 2]> {
         let Self::Integers { bits, low, high } = self else { return None };
         Some([low, (high - low) / f64::from((1u32 << bits) - 1)])
+    }
+
+    /// How many values lie below the integers, and how many above.
+    pub(super) fn clipped(self, values: ArrayView2<'_, f32>) -> [usize; 2] {
+        let Some(([low, high], [_, step])) = self.range().zip(self.scale()) else { return [0; 2] };
+        let [least, most] = [low - step / 2.0, high + step / 2.0].map(|limit| limit as f32);
+        values.fold([0; 2], |[below, above], &value| {
+            [below + usize::from(value < least), above + usize::from(value > most)]
+        })
     }
 
     /// The values as little-endian bytes.
@@ -85,6 +95,12 @@ impl Record {
 
     pub(super) fn voxel_size_in(&self, unit: LengthUnit) -> Option<[f64; 3]> {
         self.unit.map(|own| self.voxel_size.map(|size| own.convert(size, unit)))
+    }
+
+    /// The `[z, y, x]` of the first voxel's centre. A volume that has no place lies about the origin.
+    pub(super) fn first_voxel(&self) -> [f64; 3] {
+        let center = self.center_xyz.unwrap_or_default();
+        [0, 1, 2].map(|axis| center[2 - axis] - (self.shape[axis] - 1) as f64 / 2.0 * self.voxel_size[axis])
     }
 
     pub(super) fn json(&self) -> Value {

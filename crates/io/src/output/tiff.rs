@@ -11,21 +11,24 @@ pub(super) fn header(record: &Record, is_one_of_many: bool) -> Vec<u8> {
     let pages = if is_one_of_many { 1 } else { record.shape[0] };
     // tifffile keeps the three axes of a single slice only if the description is JSON with a shape. ImageJ then
     // takes the pixel size from the resolution, which must be per centimetre.
-    let (description, in_centimetres) = match record.shape[0] {
-        1 if !is_one_of_many => (record.line(), record.voxel_size_in(LengthUnit::Centimetre)),
-        _ => (imagej_description(record, pages), None),
-    };
-    let file = |is_big| Tiff { record, pages, description: &description, in_centimetres, is_big };
+    let is_single = record.shape[0] == 1 && !is_one_of_many;
+    let in_centimetres = record.voxel_size_in(LengthUnit::Centimetre).filter(|_| is_single);
+    // Only ImageJ's own description calibrates integers. It reads the last of two, and tifffile both.
+    let for_imagej =
+        (!is_single || record.encoding != Encoding::Float).then(|| imagej_description(record, pages, in_centimetres));
+    let descriptions: Vec<_> = is_single.then(|| record.line()).into_iter().chain(for_imagej).collect();
+    let file = |is_big| Tiff { record, pages, descriptions: &descriptions, in_centimetres, is_big };
     let classic = file(false).header();
     let fits = classic.len() as u64 + pages as u64 * record.slice_bytes() <= u32::MAX.into();
     if fits { classic } else { file(true).header() }
 }
 
-fn imagej_description(record: &Record, pages: usize) -> String {
+fn imagej_description(record: &Record, pages: usize, in_centimetres: Option<[f64; 3]>) -> String {
     let unit = record.unit.map_or("unit".into(), |unit| unit.to_string());
     let calibration =
         record.encoding.scale().map(|[low, step]| format!("cf=0\nc0={low:?}\nc1={step:?}\nvunit=1/{unit}\n"));
-    let (spacing, line, calibration) = (record.voxel_size[0], record.line(), calibration.unwrap_or_default());
+    let (unit, [spacing, ..]) = in_centimetres.map_or((unit, record.voxel_size), |size| ("cm".into(), size));
+    let (line, calibration) = (record.line(), calibration.unwrap_or_default());
     format!(
         "ImageJ=1.11a\nimages={pages}\nslices={pages}\nunit={unit}\nspacing={spacing:?}\nloop=false\n{calibration}radonite={line}\n"
     )
@@ -34,7 +37,7 @@ fn imagej_description(record: &Record, pages: usize) -> String {
 struct Tiff<'a> {
     record: &'a Record,
     pages: usize,
-    description: &'a str,
+    descriptions: &'a [String],
     in_centimetres: Option<[f64; 3]>,
     is_big: bool,
 }
@@ -107,7 +110,8 @@ impl Tiff<'_> {
             (Tag::SampleFormat, short(if encoding == Encoding::Float { 3 } else { 1 })),
         ];
         if page == 0 {
-            fields.extend([(Tag::ImageDescription, text(self.description)), (Tag::Software, text(SOFTWARE))]);
+            fields.extend(self.descriptions.iter().map(|description| (Tag::ImageDescription, text(description))));
+            fields.push((Tag::Software, text(SOFTWARE)));
         }
         fields.sort_by_key(|(tag, _)| tag.to_u16());
         fields

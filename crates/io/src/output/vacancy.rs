@@ -4,7 +4,8 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use super::format::{Format, VOL_INFO_START};
+use super::format::Format;
+use super::headers::{VGI_START, VOL_INFO_START};
 use super::{Output, zarr};
 use crate::error::{Error, Result, refuse};
 use crate::pattern::{self, folder_of};
@@ -38,15 +39,15 @@ fn is_mount_point(path: &Path) -> Result<bool> {
 }
 
 /// The first thing under `store/inner` that has no place in a Zarr output.
-fn stranger_in_zarr(store: &Path, inner: &Path) -> Result<Option<PathBuf>> {
+fn stranger_in_zarr(store: &Path, inner: &Path, levels: usize) -> Result<Option<PathBuf>> {
     for name in names(&store.join(inner))? {
         let name = inner.join(name);
         let path = store.join(&name);
-        if path.is_symlink() || !zarr::has_place_for(&name, path.is_dir()) {
+        if path.is_symlink() || !zarr::has_place_for(&name, path.is_dir(), levels) {
             return Ok(Some(name));
         }
         if path.is_dir()
-            && let Some(stranger) = stranger_in_zarr(store, &name)?
+            && let Some(stranger) = stranger_in_zarr(store, &name, levels)?
         {
             return Ok(Some(stranger));
         }
@@ -56,12 +57,16 @@ fn stranger_in_zarr(store: &Path, inner: &Path) -> Result<Option<PathBuf>> {
 
 impl Output {
     pub(super) fn is_folder(&self) -> bool {
-        matches!(self.format, Format::Zarr | Format::TiffStack(_))
+        matches!(self.format, Format::Zarr | Format::Pyramid | Format::TiffStack(_))
     }
 
-    /// PyHST's header, which stands beside a `.vol`.
+    /// The header that stands beside a `.vol` or a `.raw`.
     pub(super) fn info_file(&self) -> Option<PathBuf> {
-        (self.format == Format::Vol).then(|| self.sibling(".info"))
+        match self.format {
+            Format::Vol => Some(self.sibling(".info")),
+            Format::Raw => Some(self.path.with_extension("vgi")),
+            _ => None,
+        }
     }
 
     /// The name by which jobs in any working folder know it.
@@ -102,7 +107,10 @@ impl Output {
             return Ok(());
         } else if !self.overwrite {
             return Err(Error::Exists { path: info });
-        } else if !crate::text::read_settings(&info)?.starts_with(VOL_INFO_START) {
+        }
+        // An instrument's own `.vgi` describes another volume.
+        let text = crate::text::read_settings(&info)?;
+        if !(text.starts_with(VOL_INFO_START) || text.starts_with(VGI_START) && read_record(&info).is_ok()) {
             refuse!(Exists: &info, "is not the header of a volume, so it is never replaced; give the output another name");
         }
         Ok(())
@@ -114,8 +122,9 @@ impl Output {
             let is_own = |name: &String| numbering.fits(name) && read_record(&self.path.join(name)).is_ok();
             return Ok(names(&self.path)?.into_iter().find(|name| !is_own(name)).map(Into::into));
         }
-        let without_record = || read_record(&self.path).is_err().then(|| ".zattrs".into());
-        Ok(stranger_in_zarr(&self.path, Path::new(""))?.or_else(without_record))
+        let record = read_record(&self.path).ok();
+        let levels = record.as_ref().and_then(|record| record["levels"].as_u64()).unwrap_or(0);
+        Ok(stranger_in_zarr(&self.path, Path::new(""), levels as usize)?.or(record.is_none().then(|| ".zattrs".into())))
     }
 
     /// All that writing it may replace or remove.

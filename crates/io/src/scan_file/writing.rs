@@ -1,8 +1,6 @@
 //! Writes any input as a scan file. Numbers keep all their digits, so the geometry comes back exactly.
 
 use std::fmt::Debug;
-use std::fs::File;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use radonite_geometry::{Angle, CircularScan, Numbers};
@@ -11,7 +9,7 @@ use crate::Warning;
 use crate::angle_list::even_steps;
 use crate::error::{Error, Result};
 use crate::measurement::{Measurement, Reference, Values};
-use crate::output::publish_file;
+use crate::output::write_text;
 use crate::part::Part;
 use crate::pattern::{self, folder_of};
 use crate::setup::{Contents, Trajectory};
@@ -25,11 +23,7 @@ pub(crate) fn write(contents: &Contents, path: &Path, overwrite: bool) -> Result
         contents.chosen_views.iter().for_each(|views| text.words("views", Numbers::of(views.iter().copied())));
     }
     text.setup(contents)?;
-    // Opened here because tempfile's own files are private to their owner, whatever the umask.
-    let draft = tempfile::Builder::new().suffix(".partial").make_in(&text.folder, |path| File::create_new(path));
-    let mut draft = draft.map_err(Error::writing(path))?;
-    writeln!(draft, "{}", text.lines.join("\n")).map_err(Error::writing(path))?;
-    publish_file(&draft.into_temp_path(), path, overwrite)
+    write_text(path, &(text.lines.join("\n") + "\n"), overwrite)
 }
 
 /// All the tables but `[data]`, with files under their full names. `path` is the input's.

@@ -13,7 +13,7 @@ pub(crate) use arrays::{Interest, Values};
 pub use method::Method;
 pub(crate) use outline::Outline;
 pub(crate) use rank_share::RankShare;
-pub(crate) use slab_plan::SlabPlan;
+pub(crate) use slab_plan::{KeptPlan, SlabPlan};
 pub use split_builder::SplitProjectorBuilder;
 pub(crate) use split_builder::{STAGING_BYTES, least_projector_bytes};
 pub use split_projector::SplitProjector;

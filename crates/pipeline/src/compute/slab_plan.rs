@@ -1,6 +1,7 @@
 //! A direct method, made ready for one slab.
 
 use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use radonite_algorithms::{Algorithm, Fbp, FbpBuilder, Fourier, FourierBuilder};
 use radonite_device::{ArrayMut, ArrayRef, Device, Error};
@@ -52,6 +53,37 @@ impl SlabPlan {
             Self::Fbp(plan) => Ok(plan.add_run(first_view, projections, slab)?),
             Self::Fourier(plan) => Ok(plan.run_into(projections, slab)?),
         }
+    }
+}
+
+/// The last plan of a batch, whose scans all have one method. It serves the next if that has the same geometry.
+#[derive(Default)]
+pub(crate) struct KeptPlan(Mutex<Option<(Purpose, Arc<SlabPlan>)>>);
+
+#[derive(PartialEq)]
+struct Purpose {
+    scan: Scan,
+    rows: Range<usize>,
+    grid: Grid,
+    slices: Range<usize>,
+    batch: usize,
+}
+
+impl KeptPlan {
+    pub(crate) fn get_or(
+        &self,
+        (scan, rows): (&Scan, Range<usize>),
+        (grid, slices): (&Grid, &Range<usize>),
+        batch: usize,
+        build: impl FnOnce() -> Result<Option<SlabPlan>>,
+    ) -> Result<Option<Arc<SlabPlan>>> {
+        let purpose = Purpose { scan: scan.clone(), rows, grid: *grid, slices: slices.clone(), batch };
+        let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if kept.as_ref().is_none_or(|(own, _)| *own != purpose) {
+            *kept = None;
+            *kept = build()?.map(|plan| (purpose, plan.into()));
+        }
+        Ok(kept.as_ref().map(|(_, plan)| plan.clone()))
     }
 }
 

@@ -8,6 +8,7 @@ mod work;
 mod workers;
 
 use std::fmt;
+use std::sync::Arc;
 
 use radonite_algorithms::MbirChoices;
 use radonite_device::readable_size as size;
@@ -17,6 +18,7 @@ use radonite_projector::ProjectorModel;
 pub(crate) use self::task::{Part, Task, check_task};
 pub(crate) use self::work::{Means, Mode, Work};
 pub(crate) use self::workers::{PINNED_BYTES, Worker};
+use crate::compute::KeptPlan;
 use crate::error::{Error, Result};
 use crate::warning::{Warning, refuse_doubts};
 use crate::write::{disk_used, free_disk};
@@ -31,6 +33,9 @@ pub struct Plan {
     disk_bytes: usize,
     /// Whether a doubt that the run raises is an error.
     pub(crate) is_strict: bool,
+    /// The share of voxels that may lie outside the range of the integers with no warning.
+    pub(crate) tolerated_clipping: f64,
+    pub(crate) kept: Option<Arc<KeptPlan>>,
 }
 
 impl Plan {
@@ -56,7 +61,7 @@ impl Plan {
         {
             return Err(Error::DiskFull { folder, needed: disk_bytes, free });
         }
-        Ok(Self { work, outputs, key, warnings, shape, disk_bytes, is_strict })
+        Ok(Self { work, outputs, key, warnings, shape, disk_bytes, is_strict, tolerated_clipping: 0.0, kept: None })
     }
 
     /// The shape of the volume that is written.

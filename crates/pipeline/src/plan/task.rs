@@ -31,6 +31,8 @@ pub(crate) struct Task {
     pub(crate) grid: Grid,
     /// Those of the grid's slices that are wanted.
     pub(crate) slices: Range<usize>,
+    /// The `[y, x]` of a solver's slices that is written, if not all. It does not count the margins.
+    pub(crate) region: Option<[Range<usize>; 2]>,
     pub(crate) shadows: Shadows,
     /// Whether a solver can take the slices apart, because each has a detector row to itself.
     pub(crate) is_separable: bool,
@@ -77,8 +79,18 @@ impl Task {
             }
         });
         let (scan, findings) = (scan.clone(), Findings::default());
-        let task =
-            Self { method, scan, grid: *grid, slices, shadows, is_separable, margins: None, local: None, findings };
+        let task = Self {
+            method,
+            scan,
+            grid: *grid,
+            slices,
+            region: None,
+            shadows,
+            is_separable,
+            margins: None,
+            local: None,
+            findings,
+        };
         Ok(task.localized(device))
     }
 
@@ -137,8 +149,19 @@ impl Task {
 
     /// The voxels that go to the outputs.
     pub(crate) fn written(&self) -> Result<Grid> {
-        let (grid, below) = self.margins.as_ref().map_or((&self.grid, 0), |margins| (&margins.grid, margins.voxels[0]));
-        Ok(grid.slices(self.slices.start - below..self.slices.end - below)?)
+        let (grid, (first, _)) =
+            (self.margins.as_ref().map_or(&self.grid, |margins| &margins.grid), self.place_in_volume());
+        let slices = first..first + self.slices.len();
+        Ok(self
+            .region
+            .clone()
+            .map_or_else(|| grid.slices(slices.clone()), |[y, x]| grid.region([slices.clone(), y, x]))?)
+    }
+
+    /// The first slice that is written, and the count of the whole volume's.
+    pub(crate) fn place_in_volume(&self) -> (usize, usize) {
+        let below = self.margins.as_ref().map_or(0, |margins| margins.voxels[0]);
+        (self.slices.start - below, self.grid.shape()[0] - 2 * below)
     }
 
     pub(crate) fn check_in_beam(&self) -> Result<()> {

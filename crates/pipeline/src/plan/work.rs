@@ -61,13 +61,15 @@ pub(crate) struct Means<'a> {
     pub(crate) memory: usize,
     pub(crate) ranks: Ranks,
     pub(crate) folder: Option<&'a Path>,
+    /// The host memory that each thread takes to write the outputs.
+    pub(crate) per_writer: usize,
 }
 
 impl<'a> Work<'a> {
     pub(crate) fn new(task: Task, source: Source<'a>, means: Means<'_>) -> Result<Self> {
-        let (Means { devices, memory, ranks, .. }, folder) = (means, means.folder.map(PathBuf::from));
+        let (Means { ranks, .. }, folder) = (means, means.folder.map(PathBuf::from));
         let outline_on = |device: &Device| Outline::new(&task.method, device, &task.scan, &task.grid, &task.slices);
-        let (workers, overhead) = workers(devices, memory, &source, &outline_on)?;
+        let (workers, overhead) = workers(means, &source, &outline_on)?;
         task.check_in_beam()?;
         let mut work = Self {
             task,
@@ -82,6 +84,12 @@ impl<'a> Work<'a> {
         (work.mode, work.needs) = if work.task.iterates() { work.choose_solving()? } else { work.choose_direct()? };
         tracing::info!(mode = ?work.mode, needs = ?work.needs, overhead, "divided the work");
         Ok(work)
+    }
+
+    /// Whether one worker does it in so little of its memory that a plan may stay beside the next.
+    pub(crate) fn has_room_to_spare(&self) -> bool {
+        let ([worker], [needs]) = (&self.workers[..], &self.needs[..]) else { return false };
+        4 * needs.gpu <= worker.budget.gpu && 4 * needs.host <= worker.budget.host
     }
 
     pub(crate) fn warnings(&self) -> Vec<Warning> {

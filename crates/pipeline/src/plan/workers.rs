@@ -1,9 +1,9 @@
 //! A job's devices, each with its share of the memory and as many threads as that has room for.
 
 use radonite_device::Device;
-use radonite_io::JobOutputs;
 use radonite_preprocess::CorrectionPlan;
 
+use super::work::Means;
 use crate::budget::{ALLOWANCE, Bytes, shortfall, usable_memory};
 use crate::compute::Outline;
 use crate::error::{Result, refuse};
@@ -30,21 +30,22 @@ struct Threads {
     device: Device,
     outline: Outline,
     writers: usize,
+    per_writer: usize,
 }
 
 impl Threads {
     /// All that the device has, or as many as `room` is enough for.
-    fn within(given: &Device, room: usize, outline_on: Outliner<'_>) -> Result<Self> {
-        let all = Self { device: given.clone(), outline: outline_on(given)?, writers: given.threads() };
+    fn within(given: &Device, room: usize, per_writer: usize, outline_on: Outliner<'_>) -> Result<Self> {
+        let all = Self { device: given.clone(), outline: outline_on(given)?, writers: given.threads(), per_writer };
         if all.host_bytes() <= room || given.threads() == 1 {
             return Ok(all);
         } else if given.is_gpu() {
-            return Ok(Self { writers: (room / bytes_per_writer()).clamp(1, all.writers), ..all });
+            return Ok(Self { writers: (room / per_writer).clamp(1, all.writers), ..all });
         }
         let on_cpu = |count: usize| -> Result<Self> {
             let device =
                 Device::builder().threads(count).simd(given.simd()).memory_budget(given.available_memory()).cpu()?;
-            Ok(Self { outline: outline_on(&device)?, device, writers: count })
+            Ok(Self { outline: outline_on(&device)?, device, writers: count, per_writer })
         };
         let per_thread = all.host_bytes().saturating_sub(on_cpu(1)?.host_bytes()).div_ceil(given.threads() - 1);
         let count = (room / per_thread.max(1)).clamp(1, given.threads());
@@ -54,18 +55,13 @@ impl Threads {
 
     fn host_bytes(&self) -> usize {
         let computing = if self.device.is_gpu() { 0 } else { self.device.threads() * bytes_per_thread() };
-        self.outline.on_host() + computing + self.writers * bytes_per_writer()
+        self.outline.on_host() + computing + self.writers * self.per_writer
     }
-}
-
-fn bytes_per_writer() -> usize {
-    bytes_per_thread() + JobOutputs::BYTES_PER_WRITER
 }
 
 /// Shares `memory` among the devices, and returns their workers and the host memory that they take besides.
 pub(super) fn workers(
-    devices: &[Device],
-    memory: usize,
+    Means { devices, memory, per_writer, .. }: Means<'_>,
     source: &Source<'_>,
     outline_on: Outliner<'_>,
 ) -> Result<(Vec<Worker>, usize)> {
@@ -73,8 +69,10 @@ pub(super) fn workers(
         refuse!("{} is named twice; open it once for each worker, with a share of its memory", devices[index]);
     }
     let room = (ALLOWANCE / 2).max(memory / 8) / devices.len();
-    let threads: Vec<_> =
-        devices.iter().map(|given| Threads::within(given, room, outline_on)).collect::<Result<_>>()?;
+    let threads: Vec<_> = devices
+        .iter()
+        .map(|given| Threads::within(given, room, bytes_per_thread() + per_writer, outline_on))
+        .collect::<Result<_>>()?;
     // Several copies of each view's vectors.
     let tables = 1024 * source.measured.shape()[0];
     let of_worker = |own: &Threads| tables + own.host_bytes() + if own.device.is_gpu() { PINNED_BYTES } else { 0 };
@@ -90,7 +88,7 @@ pub(super) fn workers(
         let [needed, budget] = [overhead + devices.len() * least_share, memory].map(Bytes::in_host);
         return Err(shortfall("the flats and the buffers of files and transfers alone", needed, budget).into());
     };
-    let worker = |Threads { device, outline, writers }| {
+    let worker = |Threads { device, outline, writers, .. }| {
         let device =
             if device.is_gpu() { device } else { device.cpu_with_budget(share.min(device.available_memory())) };
         let corrections = source.plan(&device)?;

@@ -4,6 +4,7 @@ mod reading;
 mod record;
 mod settings;
 mod typed_options;
+mod writing;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -13,8 +14,8 @@ use radonite_geometry::Setting;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use toml::{Table, Value};
 
-pub(crate) use self::record::{Doubt, Found, InputFacts, Record};
-pub use self::settings::Settings;
+pub(crate) use self::record::{Doubt, Found, InputFacts, Record, storable};
+pub use self::settings::{GreyRange, Settings};
 use crate::compute::Method;
 use crate::error::{Result, refuse};
 use crate::warning::Warning;
@@ -122,21 +123,17 @@ impl Recipe {
         Ok(self)
     }
 
-    pub(crate) fn file(&self, name: &str) -> Option<&Path> {
-        self.files.get(name).map(AsRef::as_ref)
-    }
-
     pub(crate) fn is_inherited(&self, name: &str) -> bool {
         self.inherited.contains(name)
     }
 
     /// Whether it differs from its record only in what has no bearing on a solver's choices.
     pub(crate) fn poses_recorded_problem(&self) -> bool {
-        const FREE: [&str; 8] =
-            ["strength", "tv_strength", "iterations", "tolerance", "halo", "slices", "bits", "range"];
+        const FREE: &str =
+            "strength tv_strength iterations tolerance halo slices region bits range pyramid number_in_volume";
         let (given, Some(record)) = (self.table(), &self.record) else { return false };
         let mut names = given.keys().chain(record.recipe.keys());
-        names.all(|name| name == "version" || FREE.contains(&name.as_str()) || self.inherited.contains(name))
+        names.all(|name| name == "version" || FREE.split(' ').any(|free| free == name) || self.inherited.contains(name))
     }
 
     /// All that is given, without the version.
@@ -152,6 +149,10 @@ impl Recipe {
 impl Recipe {
     pub fn settings(&self) -> &Settings {
         &self.settings
+    }
+
+    pub fn file(&self, name: &str) -> Option<&Path> {
+        self.files.get(name).map(AsRef::as_ref)
     }
 
     pub fn names_a_file(name: &str) -> bool {

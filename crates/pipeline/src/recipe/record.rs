@@ -71,7 +71,7 @@ impl Doubt {
 }
 
 /// With its version, and with the largest number for infinity, which JSON lacks.
-pub(super) fn storable(mut recipe: Table) -> Table {
+pub(crate) fn storable(mut recipe: Table) -> Table {
     for (_, value) in recipe.iter_mut() {
         if let Value::Float(number) = value {
             *number = number.clamp(f64::MIN, f64::MAX);

@@ -2,7 +2,7 @@
 
 use radonite_algorithms::{Algorithm, DirectSettings, SolverSettings, VolumeOfInterest};
 use radonite_device::Precision;
-use radonite_geometry::{Span, VoxelBox};
+use radonite_geometry::{Span, VoxelBox, VoxelRegion};
 use radonite_io::Overrides;
 use radonite_preprocess::CorrectionSettings;
 use serde::{Deserialize, Serialize};
@@ -34,8 +34,22 @@ pub struct Settings {
     pub r#box: Option<VoxelBox>,
 
     pub slices: Option<Span>,
+    pub region: Option<VoxelRegion>,
     pub bits: Option<u32>,
-    pub range: Option<[f64; 2]>,
+    pub range: Option<GreyRange>,
+    pub pyramid: bool,
+    pub number_in_volume: bool,
+}
+
+/// The attenuations that become the least and the greatest integer.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum GreyRange {
+    /// To be taken from a few slices.
+    Auto,
+    /// These.
+    #[serde(untagged)]
+    Between([f64; 2]),
 }
 
 impl Settings {
@@ -98,6 +112,11 @@ fn in_plain_words(problem: &str) -> String {
         ("expected f32", "expected a number"),
         ("expected a sequence", "expected a list, as in [1, 0.1]"),
         ("data did not match any variant of untagged enum CenterChoice", "expected a column, or \"auto\""),
+        (
+            "data did not match any variant of untagged enum GreyRange",
+            "expected two numbers, as in [0, 0.1], or \"auto\"",
+        ),
+        ("data did not match any variant of untagged enum Hardening", "expected a list, as in [1, 0.1], or \"auto\""),
         ("data did not match any variant of untagged enum SampleWidth", "expected a factor, or \"auto\""),
     ];
     words.into_iter().fold(problem.trim().to_owned(), |problem, (serde, plain)| problem.replace(serde, plain))

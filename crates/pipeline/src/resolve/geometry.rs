@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use radonite_device::Device;
-use radonite_geometry::{Grid, Scan, Vector};
+use radonite_geometry::{Grid, Scan, Vector, VoxelRegion};
 use radonite_preprocess::CorrectionPlan;
 
 use super::request::Request;
@@ -15,17 +15,26 @@ pub(crate) struct Geometry {
     pub(crate) grid: Grid,
     /// Those of the grid's slices that are wanted.
     pub(crate) slices: Range<usize>,
+    /// The `[y, x]` of each that is, if not all.
+    pub(crate) region: Option<[Range<usize>; 2]>,
 }
 
 impl Geometry {
     /// It reads no frames. `device` lends its threads.
     pub(crate) fn new(request: &Request<'_>, device: &Device) -> Result<Self> {
+        Self::on(request, device, None)
+    }
+
+    /// With a grid and slices in place of the request's own.
+    pub(crate) fn on(request: &Request<'_>, device: &Device, given: Option<(Grid, Range<usize>)>) -> Result<Self> {
         let measured = request.input.scan()?;
         let corrections = request.corrections.plan(&device.cpu_with_budget(usize::MAX), &measured)?;
         let grid = follow(request.input.grid()?, &measured, corrections.measured_scan())?;
-        let slices = request.slices.within(grid.shape()[0]);
+        let (grid, slices) = given.unwrap_or_else(|| (grid, request.slices.within(grid.shape()[0])));
         grid.slices(slices.clone())?;
-        Ok(Self { corrections, grid, slices })
+        let region = request.region.map(|VoxelRegion([y, x])| [y.within(grid.shape()[1]), x.within(grid.shape()[2])]);
+        region.clone().map(|[y, x]| grid.region([slices.clone(), y, x])).transpose()?;
+        Ok(Self { corrections, grid, slices, region })
     }
 
     pub(crate) fn middle_slice_alone(self) -> Self {

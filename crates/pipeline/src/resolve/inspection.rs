@@ -1,8 +1,10 @@
 //! The checks and the search for the axis, for callers that run no job.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
-use radonite_device::Device;
+use ndarray::s;
+use radonite_device::{Device, host_array};
 use radonite_io::Input;
 use radonite_preprocess::{Center, Corrections};
 
@@ -12,7 +14,7 @@ use super::found_axis::FoundAxis;
 use super::request::Request;
 use crate::budget::free_memory;
 use crate::check::{Normalization, Survey, Surveying, odd_views_warning};
-use crate::error::Result;
+use crate::error::{Result, refuse};
 use crate::ranks::Ranks;
 use crate::read::{LineIntegrals, Reading, Source};
 use crate::warning::Warning;
@@ -111,13 +113,29 @@ impl Inspection {
     /// Its warnings are only those that reading every view adds.
     pub fn read(&self, device: &Device) -> Result<LineIntegrals> {
         let [views, rows, _] = self.input.shape();
-        let reading = Reading {
-            corrections: self.corrections.clone(),
-            watches_views: self.watches_views,
-            ..Reading::plain(0..rows)
-        };
+        self.read_part(device, &(0..views).collect::<Vec<_>>(), 0..rows)
+    }
+
+    /// The views are counted among the input's, and may come in any order.
+    pub fn read_part(&self, device: &Device, views: &[usize], rows: Range<usize>) -> Result<LineIntegrals> {
+        let shape @ [all_views, all_rows, columns] = self.input.shape();
+        if views.is_empty() || views.iter().any(|&view| view >= all_views) || rows.is_empty() || rows.end > all_rows {
+            refuse!("the views and rows to read must be some of the input's, whose shape is {shape:?}");
+        }
+        let watches_views = self.watches_views && [views.len(), rows.len()] == [all_views, all_rows];
+        let needed = self.corrections.plan(device, &self.input.scan()?)?.input_rows(rows.clone())?;
+        let reading = Reading { corrections: self.corrections.clone(), watches_views, ..Reading::plain(needed) };
         let source = Source::open(&self.input, reading, device, free_memory())?;
-        let (projections, repaired) = source.gather(device, &source.plan(device)?, [0..views, 0..rows])?;
+        let (plan, mut projections) =
+            (source.plan(device)?, host_array("projections", [views.len(), rows.len(), columns])?);
+        let (mut repaired, mut done) = (0, 0);
+        for run in views.chunk_by(|view, next| view + 1 == *next) {
+            let part = projections.slice_mut(s![done..done + run.len(), .., ..]).try_into()?;
+            repaired +=
+                source
+                    .gather_into(device, &plan, [run[0]..run[0] + run.len(), rows.clone()], part, &mut |_, _| Ok(()))?;
+            done += run.len();
+        }
         let warnings = odd_views_warning(&radonite_geometry::Numbers::of(source.odd_views())).into_iter().collect();
         Ok(LineIntegrals { projections, repaired, warnings })
     }

@@ -26,11 +26,12 @@ impl Request<'_> {
         let corrections = corrections.with_any("normalize", self.normalize.as_ref());
         method = method.with_any("margins", self.margins.map(Fingerprint::of_counts));
 
+        let region = self.region.map(|region| format!(",{region}")).unwrap_or_default();
         let mut parts = self.input.identity()?;
         parts.extend([
             ("method", method.to_string()),
             ("corrections", corrections.to_string()),
-            ("slices", format!("{}:{}", slices.start, slices.end)),
+            ("slices", format!("{}:{}{region}", slices.start, slices.end)),
         ]);
         let could_be_former = settings.keys().all(|name| FORMER_SETTINGS.split(' ').any(|former| former == name))
             && self.method.weights.is_none()

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use radonite_algorithms::Findings;
-use radonite_geometry::{Setting, Span};
+use radonite_geometry::{Setting, Span, VoxelRegion};
 use radonite_io::{ArrayFile, Input, Overrides};
-use radonite_preprocess::{CorrectionSettings, Corrections, Physics, SampleWidth};
+use radonite_preprocess::{CorrectionSettings, Corrections, Hardening, Physics, SampleWidth};
 
 use super::checking::Checked;
 use super::found_axis::FoundAxis;
@@ -14,7 +14,7 @@ use super::recording::Fingerprints;
 use crate::check::{Normalization, left_out_warnings};
 use crate::compute::{Interest, Method, Values};
 use crate::error::{Result, refuse};
-use crate::recipe::{Recipe, Record, VOLUMES_OF_INTEREST};
+use crate::recipe::{GreyRange, Recipe, Record, VOLUMES_OF_INTEREST};
 use crate::warning::Warning;
 
 #[derive(Debug, Clone)]
@@ -30,6 +30,13 @@ pub(crate) struct Request<'a> {
     /// Views that do not belong are then named, and stay.
     pub(crate) keeps_every_view: bool,
     pub(crate) slices: Span,
+    pub(crate) region: Option<VoxelRegion>,
+    pub(crate) numbers_in_volume: bool,
+    /// Whether a few slices have yet to settle these, and what they have settled.
+    pub(crate) wants_range: bool,
+    pub(crate) wants_hardening: bool,
+    pub(crate) chose_range: bool,
+    pub(crate) fitted_hardening: Option<Vec<f32>>,
     /// Then the job finds its own axis, and passes the input's warnings on.
     pub(crate) is_from_recipe: bool,
     pub(crate) axis: Option<FoundAxis>,
@@ -55,6 +62,12 @@ impl<'a> Request<'a> {
             keeps_bad_frames: false,
             keeps_every_view: false,
             slices: Span::default(),
+            region: None,
+            numbers_in_volume: false,
+            wants_range: false,
+            wants_hardening: false,
+            chose_range: false,
+            fitted_hardening: None,
             is_from_recipe: false,
             axis: None,
             checked: None,
@@ -83,6 +96,10 @@ impl<'a> Request<'a> {
             estimates_width: settings.corrections.extrapolate == Some(SampleWidth::Auto),
             keeps_bad_frames: settings.keep_bad_frames,
             slices: settings.slices.unwrap_or_default(),
+            region: settings.region,
+            numbers_in_volume: settings.number_in_volume,
+            wants_range: settings.range == Some(GreyRange::Auto),
+            wants_hardening: settings.corrections.beam_hardening == Some(Hardening::Auto),
             is_from_recipe: true,
             warnings: recipe.warnings.clone(),
             ..Self::new(Cow::Owned(Input::open(path)?.with(&settings.overrides)?))
@@ -135,7 +152,7 @@ impl<'a> Request<'a> {
     }
 
     /// A record's fingerprints are of the frames that it used.
-    fn fingerprints_as_in(&mut self, record: &Record) -> Result<Fingerprints> {
+    pub(super) fn fingerprints_as_in(&mut self, record: &Record) -> Result<Fingerprints> {
         let lacking = record.left_out.as_ref().filter(|&frames| frames != self.input.left_out());
         let Some(left_out) = lacking else { return self.fingerprints() };
         let whole = self.input.clone();
@@ -161,6 +178,10 @@ impl<'a> Request<'a> {
         Ok(())
     }
 
+    pub(crate) fn has_choices_left(&self) -> bool {
+        self.wants_range || self.wants_hardening
+    }
+
     pub(crate) fn must_find_axis(&self) -> bool {
         self.is_from_recipe && self.axis.is_none() && self.input.wants_axis()
     }
@@ -179,7 +200,7 @@ impl<'a> Request<'a> {
     /// Those of the recipe, the data, the axis and the input.
     pub(crate) fn all_warnings(&self) -> Vec<Warning> {
         let of_axis = self.axis.iter().flat_map(|axis| &axis.warnings);
-        let is_hardened = self.settings_of_corrections().beam_hardening.is_some();
+        let is_hardened = self.wants_hardening || self.settings_of_corrections().beam_hardening.is_some();
         let still_holds =
             |warning: &&radonite_io::Warning| !(is_hardened && **warning == radonite_io::Warning::HardeningNotApplied);
         let of_input = self.input.warnings().iter().filter(still_holds).cloned().map(Warning::Input);
@@ -187,16 +208,16 @@ impl<'a> Request<'a> {
         left_out.iter().chain(&self.warnings).chain(of_axis).cloned().chain(of_input).collect()
     }
 
-    pub(super) fn settings_of_corrections(&self) -> CorrectionSettings {
+    pub(crate) fn settings_of_corrections(&self) -> CorrectionSettings {
         self.corrections.settings(self.detector_shape(), self.physics())
     }
 
-    pub(super) fn detector_shape(&self) -> [usize; 2] {
+    pub(crate) fn detector_shape(&self) -> [usize; 2] {
         let [_, rows, columns] = self.input.shape();
         [rows, columns]
     }
 
-    pub(super) fn physics(&self) -> Physics {
+    pub(crate) fn physics(&self) -> Physics {
         Physics {
             energy_kev: self.input.energy_kev(),
             propagation_distance_m: self.input.propagation_distance_m(),
@@ -212,6 +233,14 @@ fn method_of(recipe: &Recipe) -> Result<Method> {
     if interests.len() > 1 {
         let [first, second, third] = VOLUMES_OF_INTEREST.map(Setting);
         refuse!("give only one of {first}, {second} and {third}");
+    }
+    if settings.region.is_some() && (settings.r#box.is_some() || recipe.file("mask").is_some()) {
+        refuse!(
+            "{} cannot stand beside {} or {}, which count the whole volume's voxels",
+            Setting("region"),
+            Setting("box"),
+            Setting("mask")
+        );
     }
     Ok(Method {
         algorithm: settings.algorithm.unwrap_or_default(),

@@ -1,6 +1,7 @@
 //! Direct methods, slab by slab. Each worker reads, computes and writes on three threads, with two buffers between each.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
 
 use radonite_device::cuda::Lockable;
@@ -130,13 +131,12 @@ impl Work<'_> {
                 // The last slab's plan goes only now, since freeing it waits for its kernels.
                 if views.start == read.start {
                     drop(plan.take());
-                    plan = SlabPlan::new(
-                        &self.task.method,
-                        device,
-                        (&self.task.scan, rows.clone()),
-                        (&self.task.grid, &slices),
-                        split.batch,
-                    )?;
+                    let (of_scan, of_grid) = ((&self.task.scan, rows.clone()), (&self.task.grid, &slices));
+                    let build = || SlabPlan::new(&self.task.method, device, of_scan.clone(), of_grid, split.batch);
+                    plan = match &run.kept {
+                        Some(kept) => kept.get_or(of_scan.clone(), of_grid, split.batch, build)?,
+                        None => build()?.map(Arc::new),
+                    };
                 }
                 match &plan {
                     Some(plan) => {

@@ -12,9 +12,9 @@ use std::ops::{ControlFlow, Range};
 use std::path::Path;
 use std::sync::Mutex;
 
-use ndarray::{ArrayView3, ArrayViewMut3};
+use ndarray::{Array3, ArrayView3, ArrayViewMut3};
 use radonite_algorithms::Progress;
-use radonite_device::{ArrayRef, Device};
+use radonite_device::{ArrayRef, Device, host_array};
 use radonite_geometry::{ErrorKind, Grid, Numbers, Scan};
 use radonite_io::OpenOutputs;
 
@@ -45,13 +45,19 @@ pub struct Summary {
     pub odd_views: Vec<usize>,
     /// How the solver ended, if one ran.
     pub convergence: Option<Convergence>,
+    /// How many of the voxels that this run wrote lay below the range of the integers, and how many above.
+    pub clipped: [usize; 2],
+    /// Of how many, if that is more than was to be expected.
+    too_many_clipped_of: Option<usize>,
 }
 
 impl Summary {
     /// The doubts that the run raised, beside those of its plan.
     #[doc(hidden)]
     pub fn warnings(&self) -> Vec<Warning> {
-        odd_views_warning(&Numbers::of(self.odd_views.iter().copied())).into_iter().collect()
+        let [below, above] = self.clipped;
+        let clipped = self.too_many_clipped_of.map(|of| Warning::Clipped { below, above, of });
+        odd_views_warning(&Numbers::of(self.odd_views.iter().copied())).into_iter().chain(clipped).collect()
     }
 
     /// What to tell people of the repairs, if there were any.
@@ -67,6 +73,13 @@ impl Work<'_> {
     pub(crate) fn unusable_checkpoints(&self, folder: &Path) -> Option<Warning> {
         let is_usable = self.mode.has_one_solver() && has_own_checkpoint(folder, &self.held_part().slices, self.ranks);
         (has_checkpoints(folder) && !is_usable).then_some(Warning::CheckpointUnused)
+    }
+
+    pub(crate) fn run_in_memory(&self) -> Result<Array3<f32>> {
+        let (slices, mut volume) = (self.task.slices.clone(), host_array("a slice", self.task.written()?.shape())?);
+        let sink = Sink::Memory(Mutex::new(volume.view_mut()), slices.start);
+        self.run(&Run::new([slices].into(), self.task.units_per_slice(), sink, &|_| ControlFlow::Continue(())))?;
+        Ok(volume)
     }
 
     fn run(&self, run: &Run<'_>) -> Result<()> {
@@ -97,10 +110,10 @@ impl Method {
         let Some(device) = devices.first() else { refuse!("a job needs at least one device") };
         let task = Task::new(self, device, scan, grid, 0..grid.shape()[0])?;
         let (slices, units) = (task.slices.clone(), task.units_per_slice());
-        let means = Means { devices, memory: free_memory(), ranks: Ranks::default(), folder: None };
+        let means = Means { devices, memory: free_memory(), ranks: Ranks::default(), folder: None, per_writer: 0 };
         let mut work = Work::new(task, Source::in_memory(scan, projections), means)?;
         work.task.findings = work.findings(means, &|_, _| Ok(Source::in_memory(scan, projections)))?;
-        let run = Run::new([slices].into(), units, Sink::Memory(Mutex::new(volume)), &|_| ControlFlow::Continue(()));
+        let run = Run::new([slices].into(), units, Sink::Memory(Mutex::new(volume), 0), &|_| ControlFlow::Continue(()));
         work.run(&run)?;
         Ok(Summary {
             resumed_slices: 0,
@@ -108,6 +121,8 @@ impl Method {
             repaired_is_upper_bound: work.rereads(),
             odd_views: Vec::new(),
             convergence: run.convergence(),
+            clipped: [0; 2],
+            too_many_clipped_of: None,
         })
     }
 }
@@ -141,8 +156,15 @@ impl Plan {
             Err(cause) => return Err(self.after_failure(cause, outputs)),
         };
         let (resumed_slices, odd_views) = (slices - to_do, self.work.source.odd_views());
-        let summary =
-            Summary { resumed_slices, repaired, repaired_is_upper_bound: self.work.rereads(), odd_views, convergence };
+        let summary = Summary {
+            resumed_slices,
+            repaired,
+            repaired_is_upper_bound: self.work.rereads(),
+            odd_views,
+            convergence,
+            clipped: outputs.clipped(),
+            too_many_clipped_of: None,
+        };
         if self.is_strict
             && let Err(doubts) = refuse_doubts(&summary.warnings())
         {
@@ -152,12 +174,16 @@ impl Plan {
         }
         // The others close their files before the first publishes them.
         let outputs = (ranks.rank() == 0).then_some(outputs);
-        let repaired = ranks.of_each(repaired as f64)?.iter().sum::<f64>() as usize;
+        let of_all = |own: usize| -> Result<usize> { Ok(ranks.of_each(own as f64)?.iter().sum::<f64>() as usize) };
+        let (repaired, clipped) = (of_all(repaired)?, [of_all(summary.clipped[0])?, of_all(summary.clipped[1])?]);
+        let written = to_do * self.shape()[1] * self.shape()[2];
+        let too_many_clipped_of =
+            ((clipped[0] + clipped[1]) as f64 > self.tolerated_clipping * written as f64).then_some(written);
         if let Some(mut outputs) = outputs {
             outputs.commit()?;
             tracing::info!("published the outputs");
         }
-        Ok(Summary { repaired, ..summary })
+        Ok(Summary { repaired, clipped, too_many_clipped_of, ..summary })
     }
 
     /// The first rank lays the outputs out, once all have checked them, and the others then join it.
@@ -183,6 +209,7 @@ impl Plan {
         let own = work.own_part(&gaps.iter().map(|gap| first + gap.start..first + gap.end).collect::<Vec<_>>());
         let spooled_rows = work.rows_read(&own).filter(|_| work.needs_spool());
         let mut run = Run::new(own, work.task.units_per_slice(), Sink::Files(outputs, first), watch);
+        run.kept = self.kept.clone();
         if work.mode.has_one_solver() {
             run.checkpoints = Some(self.outputs.main().checkpoint_folder());
         }

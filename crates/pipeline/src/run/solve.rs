@@ -85,7 +85,7 @@ impl Work<'_> {
         let (device, [_, height, width], first) = (volume.device(), self.task.grid.shape(), posed.part.slices.start);
         let part = |slices: &Range<usize>| volume.view().part(slices.start - first..slices.end - first);
         check_finite(volume)?;
-        if self.task.margins.is_none() && !device.is_on_disk() {
+        if self.task.margins.is_none() && self.task.region.is_none() && !device.is_on_disk() {
             let mut landings = run.sink.landings(device, 2, height * width)?;
             return wanted
                 .iter()
@@ -96,7 +96,14 @@ impl Work<'_> {
             device.copy(part(&slices), solved.view_mut().try_into()?)?;
             let trimmed =
                 self.task.margins.as_ref().map(|margins| margins.trim(&self.task.scan, &slices, solved.view()));
-            run.sink.store_unsynced(device, slices.start, trimmed.transpose()?.as_ref().unwrap_or(&solved).view())?;
+            let trimmed = trimmed.transpose()?;
+            let kept = trimmed.as_ref().unwrap_or(&solved);
+            let [y, x] = self.task.region.clone().unwrap_or([0..kept.dim().1, 0..kept.dim().2]);
+            run.sink.store_unsynced(
+                device,
+                slices.start,
+                kept.slice(ndarray::s![.., y, x]).as_standard_layout().view(),
+            )?;
         }
         run.sink.sync(device)
     }

@@ -3,11 +3,12 @@
 use std::ops::{ControlFlow, Range};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use radonite_algorithms::Progress;
 
 use super::convergence::Convergence;
+use crate::compute::KeptPlan;
 use crate::error::{Error, Result};
 use crate::queue::Queue;
 use crate::write::Sink;
@@ -20,6 +21,7 @@ pub(super) struct Run<'a> {
     pub(super) sink: Sink<'a>,
     /// Where a solver of the whole volume saves its state.
     pub(super) checkpoints: Option<PathBuf>,
+    pub(super) kept: Option<Arc<KeptPlan>>,
     convergence: Mutex<Option<Convergence>>,
     watch: Watch<'a>,
     total: usize,
@@ -37,6 +39,7 @@ impl<'a> Run<'a> {
             queue: Queue::new(ranges),
             sink,
             checkpoints,
+            kept: None,
             convergence,
             watch,
             total,

@@ -13,8 +13,8 @@ use crate::queue::Queue;
 use crate::threads::on_own_threads;
 
 pub(crate) enum Sink<'a> {
-    Memory(Mutex<ArrayViewMut3<'a, f32>>),
-    /// Outputs, and the slice of the grid that is their first.
+    /// Each with the slice of the grid that is its first.
+    Memory(Mutex<ArrayViewMut3<'a, f32>>, usize),
     Files(&'a OpenOutputs, usize),
 }
 
@@ -28,7 +28,7 @@ impl Sink<'_> {
     /// Slices from host memory, which count as finished after [`Self::sync`].
     pub(crate) fn store_unsynced(&self, writers: &Device, first: usize, slab: ArrayView3<'_, f32>) -> Result<()> {
         match self {
-            Self::Memory(_) => self.store([writers; 2], first..first + slab.dim().0, slab.try_into()?, &mut []),
+            Self::Memory(..) => self.store([writers; 2], first..first + slab.dim().0, slab.try_into()?, &mut []),
             Self::Files(outputs, offset) => Ok(writers.in_threads(|| outputs.write(first - offset, slab))?),
         }
     }
@@ -48,7 +48,8 @@ impl Sink<'_> {
     ) -> Result<()> {
         tracing::debug!(?slices, %device, "finished a slab");
         let (outputs, first) = match self {
-            Self::Memory(volume) => {
+            Self::Memory(volume, offset) => {
+                let slices = slices.start - offset..slices.end - offset;
                 let mut volume = volume.lock().unwrap_or_else(PoisonError::into_inner);
                 return Ok(device.copy(slab, volume.slice_mut(s![slices, .., ..]).try_into()?)?);
             }

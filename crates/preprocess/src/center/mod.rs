@@ -19,6 +19,8 @@ use ndarray::{Array2, Array3, ArrayView2, Axis, s};
 use radonite_device::{Device, Error};
 use radonite_geometry::{Angle, Beam, Scan};
 
+pub use self::sharpness::sharpness_of;
+pub use self::sheet::draw_sheet;
 pub use self::sweep::Sweep;
 
 use self::reader::Reader;

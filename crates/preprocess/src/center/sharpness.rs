@@ -1,6 +1,18 @@
 //! Figures for how well a slice is focused.
 
-use ndarray::ArrayView2;
+use std::f64::consts::TAU;
+
+use ndarray::{Array2, ArrayView2};
+use radonite_geometry::{Coverage, Orbit, Scan};
+
+/// The figure that suits the scan, for each of its slices. The sharpest has the greatest.
+pub fn sharpness_of(scan: &Scan, slices: &[Array2<f32>]) -> Vec<f64> {
+    let is_full_turn = Coverage::new(&Orbit::fit(scan).angles, TAU).arc.is_none();
+    slices
+        .iter()
+        .map(|slice| if is_full_turn { of_full_turn(slice.view()) } else { of_half_turn(slice.view()) })
+        .collect()
+}
 
 /// The means of the gradient's size and of its square, within the ellipse that the slice holds.
 fn gradient_means(slice: ArrayView2<f32>) -> [f64; 2] {
@@ -23,7 +35,7 @@ fn gradient_means(slice: ArrayView2<f32>) -> [f64; 2] {
 }
 
 /// A wrong centre blurs the slice of a full turn, which makes its edges less steep.
-pub(super) fn of_full_turn(slice: ArrayView2<f32>) -> f64 {
+fn of_full_turn(slice: ArrayView2<f32>) -> f64 {
     gradient_means(slice)[1]
 }
 

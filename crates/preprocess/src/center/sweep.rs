@@ -1,8 +1,6 @@
-use std::f64::consts::TAU;
-
 use ndarray::Array2;
 use radonite_device::Error;
-use radonite_geometry::{Coverage, MAX_SIDE, Orbit, Scan, View};
+use radonite_geometry::{MAX_SIDE, Scan, View};
 
 use super::turn::origin_pixel;
 use super::{Doubt, sharpness, sheet};
@@ -51,9 +49,7 @@ impl Sweep {
             }
             slices.push(slice);
         }
-        let is_full_turn = Coverage::new(&Orbit::fit(scan).angles, TAU).arc.is_none();
-        let figure = if is_full_turn { sharpness::of_full_turn } else { sharpness::of_half_turn };
-        let figures: Vec<f64> = slices.iter().map(|slice| figure(slice.view())).collect();
+        let figures = sharpness::sharpness_of(scan, &slices);
         let largest = figures.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
         Ok(Self { centers, slices, sharpness: figures.iter().map(|figure| figure / largest).collect() })
     }
@@ -94,10 +90,10 @@ impl Sweep {
     /// All slices on one grey scale, each under its centre and its sharpness. The sharpest has its label on white.
     pub fn sheet(&self) -> Array2<u8> {
         let label = |(center, sharpness): (&f64, &f64)| format!("{center:.2}  {sharpness:.3}");
-        sheet::draw(
+        sheet::draw_sheet(
             &self.slices,
             &self.centers.iter().zip(&self.sharpness).map(label).collect::<Vec<_>>(),
-            self.sharpest(),
+            Some(self.sharpest()),
         )
     }
 }
