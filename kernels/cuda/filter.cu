@@ -32,17 +32,7 @@ constexpr int PER_THREAD = 4;
 
 __device__ __forceinline__ int place_in_row(int k) { return (blockIdx.x * PER_THREAD + k) * blockDim.x + threadIdx.x; }
 
-__device__ __forceinline__ float weighted_pixel(const Filtering& job, int view, const ViewWeights& weights, int row, int column) {
-    const float* image_column = job.projections + (size_t)view * job.input_rows * job.columns + column;
-    auto pixel = [&](int row) { return __ldg(image_column + min(max(row, 0), job.input_rows - 1) * job.columns); };
-    float value;
-    if (weights.shear == 0.f) {
-        value = pixel(row);
-    } else {
-        const double climb = weights.shear * (column - 0.5 * (job.columns - 1)), whole = floor(climb);
-        const float below = pixel(row + (int)whole);
-        value = fmaf(pixel(row + (int)whole + 1) - below, climb - whole, below);
-    }
+__device__ __forceinline__ float weighted(const Filtering& job, int view, const ViewWeights& weights, int row, int column, float value) {
     const float x = weights.first_ray.x + column * weights.per_column.x + row * weights.per_row.x;
     const float y = weights.first_ray.y + column * weights.per_column.y + row * weights.per_row.y;
     const float z = weights.first_ray.z + column * weights.per_column.z + row * weights.per_row.z;
@@ -52,6 +42,25 @@ __device__ __forceinline__ float weighted_pixel(const Filtering& job, int view, 
     auto share = [&](int at) { return __ldg(job.redundancy + (size_t)view * job.columns + min(max(at, 0), job.columns - 1)); };
     const float before = share(column + (int)whole);
     return value * fmaf(share(column + (int)whole + 1) - before, shift - whole, before);
+}
+
+__device__ __forceinline__ const float* pixel_at(const Filtering& job, int view, int row, int column) {
+    return job.projections + (size_t)view * job.input_rows * job.columns + column + min(max(row, 0), job.input_rows - 1) * job.columns;
+}
+
+// The rows by which a filtered line lies above its own row at a column.
+__device__ __forceinline__ double climb_at(const Filtering& job, const ViewWeights& weights, int column) { return weights.shear * (column - 0.5 * (job.columns - 1)); }
+
+__device__ __forceinline__ float weighted_pixel(const Filtering& job, int view, const ViewWeights& weights, int row, int column) {
+    float value;
+    if (weights.shear == 0.f) {
+        value = __ldg(pixel_at(job, view, row, column));
+    } else {
+        const double climb = climb_at(job, weights, column), whole = floor(climb);
+        const float below = __ldg(pixel_at(job, view, row + (int)whole, column));
+        value = fmaf(__ldg(pixel_at(job, view, row + (int)whole + 1, column)) - below, climb - whole, below);
+    }
+    return weighted(job, view, weights, row, column, value);
 }
 
 // The transform wraps round, so the padding's first half follows the last column and its second precedes the first.
@@ -125,4 +134,28 @@ extern "C" __global__ void crop(const Filtering job) {
     for (int k = 0; k < PER_THREAD; ++k)
         if (const int at = place_in_row(k); at < job.filtered_columns)
             to[at] = __ldg(from + padded_place(job, at));
+}
+
+// The transpose of weighing and padding. It reads whole padded rows from `filtered`, which start `margin` before the
+// detector, and adds to the projections. A warp takes a row.
+extern "C" __global__ void unweigh(const Filtering job) {
+    const size_t line = ((size_t)blockIdx.x * blockDim.x + threadIdx.x) / 32;
+    if (line >= (size_t)job.view_count * job.rows) return;
+    const int lane = threadIdx.x % 32, view = line / job.rows, row = job.first_row + line % job.rows;
+    auto padded = [&](int at) { return job.filtered[line * job.length + (at + job.margin) % job.length]; };
+    float before_first = 0.f, after_last = 0.f;
+    for (int at = job.columns + lane; job.pad_with_edges && at < job.length; at += 32) (follows_last_column(job, at) ? after_last : before_first) += padded(at);
+    for (int apart = 16; apart > 0; apart /= 2) {
+        before_first += __shfl_xor_sync(~0u, before_first, apart);
+        after_last += __shfl_xor_sync(~0u, after_last, apart);
+    }
+    const ViewWeights weights = job.views[view];
+    for (int column = lane; column < job.columns; column += 32) {
+        const float sum = padded(column) + (column == 0 ? before_first : 0.f) + (column == job.columns - 1 ? after_last : 0.f);
+        const float value = weighted(job, view, weights, row, column, sum);
+        const double climb = climb_at(job, weights, column), whole = floor(climb);
+        const float share = climb - whole;
+        atomicAdd(const_cast<float*>(pixel_at(job, view, row + (int)whole, column)), value * (1.f - share));
+        if (share > 0.f) atomicAdd(const_cast<float*>(pixel_at(job, view, row + (int)whole + 1, column)), value * share);
+    }
 }

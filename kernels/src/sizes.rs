@@ -47,3 +47,5 @@ pub const VOXEL_MAP: usize = 112;
 pub const WEDGES: usize = 112;
 pub const WEDGE_VIEW: usize = 104;
 pub const WEIGHING: usize = 40;
+pub const SLOPING: usize = 80;
+pub const SPREADING: usize = 56;

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use radonite::ndarray::{Array3, Axis, Zip, s};
-use radonite::{Array, Detector, Device, Error, Fbp, Scan, Stage};
+use radonite::{Array, ArrayRef, Detector, Device, Error, Fbp, Scan, Stage};
 use rayon::prelude::*;
 
 use crate::compare::{assert_close, noise, widen};
@@ -37,13 +37,15 @@ fn the_budget_refuses_and_is_given_back() {
 }
 
 #[test]
-fn awkward_arrays_are_refused() {
+fn a_wrong_shape_is_refused_and_strides_are_taken_where_a_call_copies() {
     let scan = small_scan(12);
     for target in targets::devices() {
         let fbp = target.fbp(&scan, &scan.default_grid()).build().unwrap();
         let refusal = fbp.run(noise([11, 12, 24], 1).view()).unwrap_err().to_string();
         assert!(refusal.contains("[11, 12, 24]") && refusal.contains("[12, 12, 24]"), "{refusal}");
-        assert!(matches!(fbp.run(noise([12, 12, 24], 1).view().permuted_axes([1, 0, 2])), Err(Error::NotContiguous)));
+        let strided = noise([12, 12, 24], 1).permuted_axes([1, 0, 2]);
+        assert!(matches!(ArrayRef::try_from(strided.view()), Err(Error::NotContiguous)));
+        assert_eq!(fbp.run(&strided).unwrap(), fbp.run(strided.as_standard_layout().view()).unwrap());
     }
 }
 

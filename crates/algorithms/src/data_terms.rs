@@ -170,3 +170,17 @@ impl DataTerm for Poisson {
         rays.combine(-1.0, 1.0, &*self.counts(problem)?)
     }
 }
+
+impl<D: DataTerm + ?Sized> DataTerm for Box<D> {
+    fn cost(&self, problem: &Problem<'_>, projected: &Array) -> Result<f64> {
+        (**self).cost(problem, projected)
+    }
+
+    fn gradient(&self, problem: &Problem<'_>, rays: &mut Array) -> Result<()> {
+        (**self).gradient(problem, rays)
+    }
+
+    fn proximal(&self, problem: &Problem<'_>, step: f32, rays: &mut Array) -> Result<()> {
+        (**self).proximal(problem, step, rays)
+    }
+}

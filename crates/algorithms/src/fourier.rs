@@ -4,7 +4,7 @@ mod row_window;
 use std::fmt;
 use std::ops::ControlFlow;
 
-use ndarray::{Array3, ArrayView3};
+use ndarray::{Array3, AsArray, Ix3};
 use radonite_device::{Array, ArrayMut, ArrayRef, Device, Error, Precision, Result, Scratch, Store, host_array};
 use radonite_filter::{Filter, FilterPlan, HalfAcquisition, Weighting};
 use radonite_fourier::{FourierPlan, Gridding};
@@ -129,16 +129,8 @@ impl Fourier {
     /// Starts a plan with other settings.
     pub fn builder(device: &Device, scan: &Scan, grid: &Grid) -> FourierBuilder {
         let (filter, weighting, precision, gridding) = Default::default();
-        FourierBuilder {
-            device: device.clone(),
-            scan: scan.clone(),
-            grid: *grid,
-            filter,
-            weighting,
-            precision,
-            gridding,
-            batch: None,
-        }
+        let (scan, grid) = scan.with_upright(grid);
+        FourierBuilder { device: device.clone(), scan, grid, filter, weighting, precision, gridding, batch: None }
     }
 
     /// What may spoil the result, such as a short arc. It includes the scan's own warnings.
@@ -147,9 +139,10 @@ impl Fourier {
     }
 
     /// Reconstructs `[view, row, column]` projections in host memory to a new `[z, y, x]` volume there.
-    pub fn run(&self, projections: ArrayView3<'_, f32>) -> Result<Array3<f32>> {
+    pub fn run<'a>(&self, projections: impl AsArray<'a, f32, Ix3>) -> Result<Array3<f32>> {
         let mut volume = host_array("the volume", self.volume_shape)?;
-        self.run_into(projections.try_into()?, volume.view_mut().try_into()?).map(|()| volume)
+        self.run_into(projections.into().as_standard_layout().view().try_into()?, volume.view_mut().try_into()?)
+            .map(|()| volume)
     }
 
     /// Overwrites `volume`. Either array may be in host memory or on the plan's device.

@@ -17,7 +17,7 @@ pub mod priors;
 #[doc(hidden)]
 pub mod reference;
 
-pub use fbp::{Fbp, FbpBuilder, FbpStream, Interpolation, VolumeOfInterest};
+pub use fbp::{Fbp, FbpBuilder, FbpStream, Filtered, Interpolation, VolumeOfInterest};
 pub use fourier::{Fourier, FourierBuilder};
 pub use mbir::{Mbir, MbirBuilder, MbirChoices};
 pub use operator::{Composed, Diagonal, Gradient, LinearOperator, Scaled, Stacked, adjoint_mismatch, estimate_norm};

@@ -1,3 +1,4 @@
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -6,7 +7,7 @@ use radonite_device::{ArrayMut, ArrayRef, Device, Error, Precision, Result, Stag
 use radonite_geometry::{Beam, Grid, Scan};
 
 use crate::problem::{Finished, Pass, Problem};
-use crate::{Clearing, Region, Sampling, cpu, cuda};
+use crate::{Clearing, Pulse, Region, Sampling, cpu, cuda};
 
 /// Each batch costs a pass over the volume, which is little beside this many views.
 pub const MOST_VIEWS_PER_BATCH: usize = 256;
@@ -193,7 +194,60 @@ impl BackprojectionPlan {
         volume: ArrayMut<'_>,
         store: Store,
     ) -> Result<()> {
-        self.apply(views, projections, volume, store, None)
+        self.apply(views, projections, volume, store, None, None)
+    }
+
+    /// [`Self::apply_views`] on the CPU, for another thread to watch.
+    pub fn apply_with_pulse(
+        &self,
+        views: Range<usize>,
+        projections: ArrayRef<'_>,
+        volume: ArrayMut<'_>,
+        store: Store,
+        pulse: &Pulse,
+    ) -> Result<()> {
+        self.apply(views, projections, volume, store, None, Some(pulse))
+    }
+
+    /// [`Self::apply_views`] on a GPU, which tells of the slices that are done. It returns while the last are computed.
+    pub fn apply_in_parts(
+        &self,
+        views: Range<usize>,
+        projections: ArrayRef<'_>,
+        volume: ArrayMut<'_>,
+        store: Store,
+        tell: &mut dyn FnMut(usize) -> Result<()>,
+    ) -> Result<()> {
+        // Two parts stay queued, so that the GPU is busy while the next views travel.
+        let mut queued = VecDeque::new();
+        let mut note = |slices: Range<usize>| {
+            queued.push_back((slices.end, self.device.mark()?));
+            let oldest = if queued.len() > 2 { queued.pop_front() } else { None };
+            oldest.map_or(Ok(()), |(done, mark)| mark.wait().and_then(|()| tell(done)))
+        };
+        self.apply(views, projections, volume, store, Some(&mut note), None)
+    }
+
+    /// The transpose of backprojecting up to a batch of views, for one or more volumes. It overwrites their views, which
+    /// lie one member after another.
+    pub fn spread(&self, views: Range<usize>, volumes: ArrayRef<'_>, images: ArrayMut<'_>) -> Result<()> {
+        let Problem { detector: detector @ [rows, columns], volume, ref maps, ref sampling, .. } = self.problem;
+        batch_size((volumes, volume), (images.view(), [views.len(), rows, columns]))?;
+        if *sampling != Sampling::Linear {
+            return Err(Error::unsupported("only linear interpolation has a transpose"));
+        }
+        let maps = &maps[views.clone()];
+        if let Backend::Cuda(plan) = &self.backend {
+            return plan.spread(&self.device, &self.problem, views, volumes, images);
+        }
+        let (volumes, images) = (volumes.as_host()?, images.into_host_slice()?);
+        self.device.in_threads(|| cpu::transposed::spread(maps, volumes, volume[0], detector, images));
+        Ok(())
+    }
+
+    /// What clears the voxels outside the region, if there is one.
+    pub fn clearing(&self) -> Option<&Clearing> {
+        self.region.as_deref()
     }
 
     /// [`Self::apply_views`] on a GPU for the last views, which also brings the volume to `host`. Its first slices
@@ -212,7 +266,7 @@ impl BackprojectionPlan {
         }
         let mut parts = Vec::new();
         let mut note = |slices| self.device.mark().map(|mark| parts.push((slices, mark)));
-        self.apply(views, projections, volume.view_mut(), store, Some(&mut note))?;
+        self.apply(views, projections, volume.view_mut(), store, Some(&mut note), None)?;
         parts.into_iter().try_for_each(|(slices, mark): (Range<usize>, _)| {
             self.device.download_after(&mark, volume.view().part(slices.clone()), host.view_mut().part(slices))
         })
@@ -225,6 +279,7 @@ impl BackprojectionPlan {
         mut volume: ArrayMut<'_>,
         store: Store,
         mut finished: Option<Finished<'_>>,
+        pulse: Option<&Pulse>,
     ) -> Result<()> {
         let Problem { detector: [rows, columns], batch, .. } = self.problem;
         if views.is_empty() || views.end > self.problem.maps.len() {
@@ -244,6 +299,7 @@ impl BackprojectionPlan {
                     projections: projections.part(part),
                     volume: volume.view_mut(),
                     store: if first == 0 { store } else { Store::Add },
+                    pulse,
                 };
                 match &self.backend {
                     Backend::Cpu(plan) => {

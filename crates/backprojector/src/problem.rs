@@ -5,7 +5,7 @@ use std::ops::Range;
 use radonite_device::{ArrayMut, ArrayRef, Store};
 use radonite_geometry::VoxelMap;
 
-use crate::Sampling;
+use crate::{Pulse, Sampling};
 
 /// What every kernel needs.
 #[derive(Debug, Clone)]
@@ -24,6 +24,7 @@ pub(crate) struct Pass<'a> {
     pub(crate) projections: ArrayRef<'a>,
     pub(crate) volume: ArrayMut<'a>,
     pub(crate) store: Store,
+    pub(crate) pulse: Option<&'a Pulse>,
 }
 
 /// Is told of slices whose last kernel has just been queued.

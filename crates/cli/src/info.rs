@@ -8,6 +8,7 @@ use crate::scan_flags::ScanFlags;
 use crate::{Result, console, values};
 
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("written").multiple(true))]
 pub struct Info {
     /// A scan file (.toml), or an instrument's own.
     input: PathBuf,
@@ -18,10 +19,13 @@ pub struct Info {
     #[arg(long)]
     strict: bool,
     /// Write what was understood as a scan file (.toml) to edit.
-    #[arg(short, long, value_name = "SCAN_FILE")]
+    #[arg(short, long, value_name = "SCAN_FILE", group = "written")]
     output: Option<PathBuf>,
-    /// Replace a scan file that exists.
-    #[arg(long, requires = "output")]
+    /// Draw the scan and its volume into this SVG.
+    #[arg(long, value_name = "SVG", group = "written")]
+    draw: Option<PathBuf>,
+    /// Replace a scan file or a drawing that exists.
+    #[arg(long, requires = "written")]
     overwrite: bool,
     #[command(flatten)]
     scan: ScanFlags,
@@ -38,6 +42,12 @@ impl Info {
         console::warn_or_refuse(if self.strict { &doubts } else { &warnings }, self.strict)?;
         let ([views, rows, columns], grid) = (input.shape(), input.grid()?);
         self.output.as_ref().map(|path| input.write_scan_file(path, values::if_exists(self.overwrite))).transpose()?;
+        if let Some(path) = &self.draw {
+            if !path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("svg")) {
+                return Err("--draw needs a name that ends in .svg".into());
+            }
+            radonite::io::write_text(path, &input.scan()?.to_svg(&grid), self.overwrite)?;
+        }
         if !self.json {
             return console::result(console::with_flags(input));
         }

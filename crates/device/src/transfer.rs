@@ -12,6 +12,13 @@ use crate::{Array, ArrayMut, ArrayRef, Device, Error, Result, Stage, Store};
 /// A moment in a GPU's queue of kernels.
 pub struct Mark(Event);
 
+impl Mark {
+    /// Blocks this thread until that moment.
+    pub fn wait(&self) -> Result<()> {
+        self.0.wait()
+    }
+}
+
 impl Device {
     /// Copies between two arrays of one shape, each in host memory or on this device.
     pub fn copy(&self, from: ArrayRef<'_>, to: ArrayMut<'_>) -> Result<()> {

@@ -70,14 +70,49 @@ fn weigh_and_pad(layout: &Layout, view: usize, image: &[f32], row: usize, padded
     let columns = layout.input[1];
     let (line, padding) = padded.split_at_mut(columns);
     read_line(image, row, layout.weights[view].shear, line);
-    weigh(&layout.weights[view], row, line);
-    if let Some(shares) = &layout.shares {
-        line.iter_mut().enumerate().for_each(|(column, value)| *value *= layout.share(shares, [view, row, column]));
-    }
+    weigh_and_share(layout, [view, row], line);
     let (after_last, before_first) = padding.split_at_mut(layout.padding_split() - columns);
     let (first, last) = if layout.padding == Padding::Edge { (line[0], line[columns - 1]) } else { (0.0, 0.0) };
     after_last.fill(last);
     before_first.fill(first);
+}
+
+fn weigh_and_share(layout: &Layout, [view, row]: [usize; 2], line: &mut [f32]) {
+    weigh(&layout.weights[view], row, line);
+    if let Some(shares) = &layout.shares {
+        line.iter_mut().enumerate().for_each(|(column, value)| *value *= layout.share(shares, [view, row, column]));
+    }
+}
+
+/// The transpose of weighing and padding, which adds to the projections. The padded rows start `margin` before the detector.
+pub(crate) fn unweigh(layout: &Layout, first_view: usize, padded: &mut [f32], projections: &mut [f32]) {
+    let ([rows, columns], length) = (layout.input, layout.length);
+    let views = padded.par_chunks_mut(layout.rows.len() * length).zip(projections.par_chunks_mut(rows * columns));
+    views.enumerate().for_each(|(view, (lines, image))| {
+        for (row, padded) in layout.rows.clone().zip(lines.chunks_mut(length)) {
+            padded.rotate_left(layout.margin);
+            let (line, padding) = padded.split_at_mut(columns);
+            if layout.padding == Padding::Edge {
+                let (after_last, before_first) = padding.split_at(layout.padding_split() - columns);
+                line[columns - 1] += after_last.iter().sum::<f32>();
+                line[0] += before_first.iter().sum::<f32>();
+            }
+            weigh_and_share(layout, [first_view + view, row], line);
+            for (column, value) in line.iter().enumerate() {
+                let ([below, above], share) =
+                    sheared_rows([rows, columns], [row, column], layout.weights[first_view + view].shear);
+                image[below * columns + column] += value * (1.0 - share);
+                image[above * columns + column] += value * share;
+            }
+        }
+    });
+}
+
+/// The two rows between which a filtered line passes a column, and the second one's share.
+#[inline]
+fn sheared_rows([rows, columns]: [usize; 2], [row, column]: [usize; 2], shear: f64) -> ([usize; 2], f32) {
+    let at = (row as f64 + shear * (column as f64 - (columns - 1) as f64 / 2.0)).clamp(0.0, (rows - 1) as f64);
+    ([at as usize, (rows - 1).min(at as usize + 1)], (at - f64::from(at as u32)) as f32)
 }
 
 fn read_line(image: &[f32], row: usize, shear: f64, line: &mut [f32]) {
@@ -85,11 +120,11 @@ fn read_line(image: &[f32], row: usize, shear: f64, line: &mut [f32]) {
     if shear == 0.0 {
         return line.copy_from_slice(&image[row * columns..][..columns]);
     }
-    let last_row = image.len() / columns - 1;
+    let shape = [image.len() / columns, columns];
     for (column, value) in line.iter_mut().enumerate() {
-        let at = (row as f64 + shear * (column as f64 - (columns - 1) as f64 / 2.0)).clamp(0.0, last_row as f64);
-        let [below, above] = [at as usize, last_row.min(at as usize + 1)].map(|row| image[row * columns + column]);
-        *value = below + (above - below) * (at - f64::from(at as u32)) as f32;
+        let (rows, share) = sheared_rows(shape, [row, column], shear);
+        let [below, above] = rows.map(|row| image[row * columns + column]);
+        *value = below + (above - below) * share;
     }
 }
 

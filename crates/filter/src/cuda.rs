@@ -130,31 +130,8 @@ impl Plan {
                 self.apply(device, layout, run, projections.part(part.clone()), filtered.view_mut().part(part))
             });
         }
-        let ([input_rows, columns], [count, rows, filtered_columns]) = (layout.input, filtered.shape());
-        let job = Filtering {
-            projections: projections.gpu_pointer(device)?,
-            views: self.views.pointer().offset(views.start),
-            redundancy: self
-                .shares
-                .as_ref()
-                .map_or(Pointer::NULL, |shares| shares.pointer().offset(views.start * columns)),
-            axis_shifts: self.axis_shifts.pointer(),
-            response: self.response.pointer(),
-            padded: Pointer::NULL,
-            spectra: Pointer::NULL,
-            filtered: filtered.view().gpu_pointer(device)?,
-            first_line: 0,
-            view_count: count as i32,
-            input_rows: input_rows as i32,
-            columns: columns as i32,
-            first_row: layout.rows.start as i32,
-            rows: rows as i32,
-            margin: layout.margin as i32,
-            filtered_columns: filtered_columns as i32,
-            length: layout.length as i32,
-            pad_with_edges: (layout.padding == Padding::Edge).into(),
-            aligns_rows: layout.aligns_rows.into(),
-        };
+        let (job, [count, rows, filtered_columns]) =
+            (self.job(device, layout, views.start, [projections, filtered.view()])?, filtered.shape());
         let ([weigh_and_pad, apply_response, crop], fft, lines_per_pass) = match &self.kernels {
             Kernels::AroundCufft { steps, fft, lines_per_pass } => (steps, fft, *lines_per_pass),
             Kernels::InSharedMemory { kernel, bytes } => {
@@ -180,5 +157,55 @@ impl Plan {
             }
         }
         Ok(())
+    }
+
+    /// The transpose of weighing and padding, which adds to the projections.
+    pub(crate) fn unweigh(
+        &self,
+        device: &Device,
+        layout: &Layout,
+        first_view: usize,
+        padded: ArrayRef<'_>,
+        projections: ArrayMut<'_>,
+    ) -> Result<()> {
+        let (job, [views, rows, _]) =
+            (self.job(device, layout, first_view, [projections.view(), padded])?, padded.shape());
+        let kernel = device.gpu().ok_or(Error::WrongDevice)?.kernel(radonite_kernels::FILTER, "unweigh")?;
+        // SAFETY: the arrays' shapes were checked against the layout.
+        unsafe { kernel.launch(Launch::new([(views * rows).div_ceil(THREADS / 32), 1, 1], THREADS), job) }
+    }
+
+    fn job(
+        &self,
+        device: &Device,
+        layout: &Layout,
+        first_view: usize,
+        [projections, filtered]: [ArrayRef<'_>; 2],
+    ) -> Result<Filtering> {
+        let ([input_rows, columns], [count, rows, filtered_columns]) = (layout.input, filtered.shape());
+        Ok(Filtering {
+            projections: projections.gpu_pointer(device)?,
+            views: self.views.pointer().offset(first_view),
+            redundancy: self
+                .shares
+                .as_ref()
+                .map_or(Pointer::NULL, |shares| shares.pointer().offset(first_view * columns)),
+            axis_shifts: self.axis_shifts.pointer(),
+            response: self.response.pointer(),
+            padded: Pointer::NULL,
+            spectra: Pointer::NULL,
+            filtered: filtered.gpu_pointer(device)?,
+            first_line: 0,
+            view_count: count as i32,
+            input_rows: input_rows as i32,
+            columns: columns as i32,
+            first_row: layout.rows.start as i32,
+            rows: rows as i32,
+            margin: layout.margin as i32,
+            filtered_columns: filtered_columns as i32,
+            length: layout.length as i32,
+            pad_with_edges: (layout.padding == Padding::Edge).into(),
+            aligns_rows: layout.aligns_rows.into(),
+        })
     }
 }

@@ -14,6 +14,8 @@ pub struct Weighting {
     pub half_acquisition: HalfAcquisition,
     /// For each row, the columns by which its axis lies past the scan's own.
     pub row_center_shifts: Option<Vec<f64>>,
+    /// Whether to filter the rows that the grid does not fall on too.
+    pub keeps_all_rows: bool,
 }
 
 /// All that filtering a scan for a grid takes, on any device.
@@ -110,7 +112,7 @@ impl Layout {
         };
         let levelled = scan.with_views(input, levelled.views().iter().map(aligned).collect());
         let room = if aligns_rows { wander.ceil() as usize } else { 0 };
-        let rows = Shadows::rows_of_grid(&levelled, grid);
+        let rows = if weighting.keeps_all_rows { 0..input[0] } else { Shadows::rows_of_grid(&levelled, grid) };
         if rows.is_empty() {
             return Err(Error::OutsideBeam);
         }
@@ -152,6 +154,26 @@ impl Layout {
         self.rows = self.rows.start - rows.start..self.rows.end - rows.start;
         self.weights.iter_mut().for_each(|weights| weights.first_ray += rows.start as f64 * weights.per_row);
         Ok(())
+    }
+
+    /// The transpose of its convolution: from filtered rows to whole padded ones, which start `margin` before the detector.
+    pub(crate) fn of_transposed_convolution(&self) -> Self {
+        let input @ [rows, _] = self.filtered.detector_shape();
+        Self {
+            flattening: None,
+            input,
+            rows: 0..rows,
+            margin: 0,
+            filtered: self.filtered.with_views([rows, self.length], self.filtered.views().into()),
+            length: self.length,
+            padding: Padding::Zero,
+            response: self.response.clone(),
+            weights: vec![ViewWeights::even(1.0); self.weights.len()],
+            axis_shifts: self.axis_shifts[self.rows.clone()].iter().map(|shift| -shift).collect(),
+            aligns_rows: self.aligns_rows,
+            shares: None,
+            warnings: Vec::new(),
+        }
     }
 
     /// Where the padding that follows the last column meets that which wraps round to precede the first.

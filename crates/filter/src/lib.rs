@@ -8,6 +8,8 @@ mod plan;
 mod rebin;
 mod redundancy;
 mod response;
+#[cfg(feature = "serde")]
+mod stored;
 mod weights;
 
 #[doc(hidden)]

@@ -16,6 +16,8 @@ pub struct FilterPlan {
     backend: Backend,
     flattening: Option<RebinningPlan>,
     flattened: Scratch<Array>,
+    /// The transpose's convolution, and its padded rows.
+    transposed: Scratch<Box<(FilterPlan, Array)>>,
 }
 
 enum Backend {
@@ -98,8 +100,8 @@ impl FilterPlan {
 
     /// The same plan for projections that hold only these rows.
     pub fn for_rows(self, rows: Range<usize>) -> Result<Self> {
-        let Self { device, mut layout, backend, flattening, flattened } = self;
-        drop((backend, flattening, flattened));
+        let Self { device, mut layout, backend, flattening, flattened, transposed } = self;
+        drop((backend, flattening, flattened, transposed));
         layout.keep_rows(rows)?;
         Self::of_layout(&device, layout)
     }
@@ -110,7 +112,14 @@ impl FilterPlan {
             None => Backend::Cpu(cpu::Plan::new(&layout)),
         };
         let flattening = layout.flattening.clone().map(|tables| RebinningPlan::new(device, tables)).transpose()?;
-        Ok(Self { device: device.clone(), layout, backend, flattening, flattened: Scratch::default() })
+        Ok(Self {
+            device: device.clone(),
+            layout,
+            backend,
+            flattening,
+            flattened: Scratch::default(),
+            transposed: Scratch::default(),
+        })
     }
 
     /// The geometry of the filtered projections: rows cropped and perhaps levelled, columns perhaps extended.
@@ -142,6 +151,45 @@ impl FilterPlan {
             flattening.apply(own.start, (views.start, projections), flat.view_mut())?;
             self.apply_to_flat(own, flat.view(), filtered.view_mut().part(run))?;
         }
+        Ok(())
+    }
+
+    /// The transpose of [`Self::apply`], which adds to the projections.
+    pub fn add_transposed(
+        &self,
+        views: Range<usize>,
+        filtered: ArrayRef<'_>,
+        mut projections: ArrayMut<'_>,
+    ) -> Result<()> {
+        let (layout, device, [all_views, rows, _]) = (&self.layout, &self.device, self.layout.filtered.shape());
+        let most = (FLATTENED_PIXELS / (layout.input[0] * layout.length)).clamp(1, all_views);
+        let (convolution, padded) = &mut **self.transposed.take(|| {
+            let padded = Array::zeros_for(device, "padded rows", [most, rows, layout.length])?;
+            Ok(Box::new((Self::of_layout(device, layout.of_transposed_convolution())?, padded)))
+        })?;
+        for run in (0..views.len()).step_by(most).map(|first| first..views.len().min(first + most)) {
+            let (first, mut padded) = (views.start + run.start, padded.view_mut().part(0..run.len()));
+            convolution.apply_to_flat(first..first + run.len(), filtered.part(run.clone()), padded.view_mut())?;
+            let Some(flattening) = &self.flattening else {
+                self.unweigh(first, padded, projections.view_mut().part(run))?;
+                continue;
+            };
+            let mut flat =
+                Array::zeros_for(device, "flattened projections", [run.len(), layout.input[0], layout.input[1]])?;
+            self.unweigh(first, padded, flat.view_mut())?;
+            flattening.add_transposed(first, flat.view(), (views.start, projections.view_mut()))?;
+        }
+        Ok(())
+    }
+
+    fn unweigh(&self, first_view: usize, padded: ArrayMut<'_>, projections: ArrayMut<'_>) -> Result<()> {
+        let (layout, [rows, columns]) = (&self.layout, self.layout.input);
+        projections.view().expect_shape("projections", [padded.shape()[0], rows, columns])?;
+        if let Backend::Cuda(plan) = &self.backend {
+            return plan.unweigh(&self.device, layout, first_view, padded.view(), projections);
+        }
+        let (padded, projections) = (padded.into_host_slice()?, projections.into_host_slice()?);
+        self.device.in_threads(|| cpu::unweigh(layout, first_view, padded, projections));
         Ok(())
     }
 

@@ -1,8 +1,15 @@
+use std::cmp::Ordering;
 use std::f64::consts::TAU;
+use std::ops::{Add, AddAssign, Div, Mul, Neg, Sub, SubAssign};
 
 use crate::Warning;
 
-/// An angle that knows its unit.
+/// An angle that knows its unit. Angles add, subtract, scale and compare.
+///
+/// ```
+/// # use radonite_geometry::Angle;
+/// assert_eq!(Angle::degrees(30.0) * 2.0 + Angle::degrees(120.0), Angle::radians(std::f64::consts::PI));
+/// ```
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Angle {
     /// Both are kept, so that an angle comes back exactly as it was given.
@@ -49,6 +56,95 @@ impl Angle {
     #[doc(hidden)]
     pub fn was_given_in_radians(self) -> bool {
         self.given_in_radians
+    }
+}
+
+impl Angle {
+    /// Works in the unit that it was given in, so that round numbers stay round.
+    fn map(self, other: Self, work: impl Fn(f64, f64) -> f64) -> Self {
+        if self.given_in_radians {
+            Self::radians(work(self.radians, other.radians))
+        } else {
+            Self::degrees(work(self.degrees, other.degrees))
+        }
+    }
+
+    /// Degrees, with the radians that [`Self::evenly`] worked out beside them. Any that differ by more are not used.
+    #[cfg(feature = "serde")]
+    pub(crate) fn with_exact_radians(self, radians: f64) -> Self {
+        if (radians - self.radians).abs() <= 1e-14 * radians.abs() { Self { radians, ..self } } else { self }
+    }
+}
+
+impl PartialEq for Angle {
+    fn eq(&self, other: &Self) -> bool {
+        self.partial_cmp(other) == Some(Ordering::Equal)
+    }
+}
+
+impl PartialOrd for Angle {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        self.degrees.partial_cmp(&other.degrees)
+    }
+}
+
+impl Add for Angle {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        self.map(other, f64::add)
+    }
+}
+
+impl Sub for Angle {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        self.map(other, f64::sub)
+    }
+}
+
+impl AddAssign for Angle {
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+impl SubAssign for Angle {
+    fn sub_assign(&mut self, other: Self) {
+        *self = *self - other;
+    }
+}
+
+impl Neg for Angle {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        self.reversed()
+    }
+}
+
+impl Mul<f64> for Angle {
+    type Output = Self;
+
+    fn mul(self, factor: f64) -> Self {
+        self.map(self, |own, _| own * factor)
+    }
+}
+
+impl Mul<Angle> for f64 {
+    type Output = Angle;
+
+    fn mul(self, angle: Angle) -> Angle {
+        angle * self
+    }
+}
+
+impl Div<f64> for Angle {
+    type Output = Self;
+
+    fn div(self, divisor: f64) -> Self {
+        self.map(self, |own, _| own / divisor)
     }
 }
 

@@ -5,7 +5,7 @@ use crate::curved::checked_radius;
 use crate::detector::middle;
 use crate::error::{self, GeometryError, Result};
 use crate::scan::collect_views;
-use crate::{Angle, Beam, Detector, Scan, Vector, View, Warning};
+use crate::{Angle, Beam, Detector, Isometry, Scan, Vector, View, Warning};
 
 /// Builds a scan that turns about the z axis: a circle, a helix or a laminography.
 ///
@@ -48,6 +48,9 @@ pub struct CircularScan {
     pub rise_per_turn: f64,
     #[doc(hidden)]
     pub tilt: Angle,
+    /// Where a helix that is part of a longer one is level with the origin.
+    pub(crate) level_radians: Option<f64>,
+    pub(crate) pose: Option<Isometry>,
 }
 
 impl CircularScan {
@@ -68,7 +71,19 @@ impl CircularScan {
             central_row_shifts: None,
             rise_per_turn: 0.0,
             tilt: Angle::default(),
+            level_radians: None,
+            pose: None,
         }
+    }
+
+    /// Another detector, in place of the one that it was started with.
+    pub fn detector(self, detector: Detector) -> Self {
+        Self { detector, ..self }
+    }
+
+    /// Other angles, in place of those that it was started with.
+    pub fn angles(self, angles: impl IntoIterator<Item = Angle>) -> Self {
+        Self { angles: collect_views(angles), level_radians: None, ..self }
     }
 
     /// The distance from a cone's source to the axis.
@@ -139,7 +154,7 @@ impl CircularScan {
     #[doc(hidden)]
     pub fn reversed(mut self) -> Self {
         self.angles.iter_mut().for_each(|angle| *angle = angle.reversed());
-        Self { rise_per_turn: 0.0 - self.rise_per_turn, ..self }
+        Self { rise_per_turn: 0.0 - self.rise_per_turn, level_radians: self.level_radians.map(|level| -level), ..self }
     }
 
     /// Checks the settings and makes the scan.
@@ -166,8 +181,7 @@ impl CircularScan {
         let rise_per_radian = error::finite("rise_per_turn", self.rise_per_turn)? / TAU;
         let radians =
             self.angles.iter().map(|angle| error::finite("angles", angle.to_radians())).collect::<Result<Vec<_>>>()?;
-        let halfway =
-            (radians.iter().copied().fold(f64::MAX, f64::min) + radians.iter().copied().fold(f64::MIN, f64::max)) / 2.0;
+        let halfway = error::finite("level_radians", self.level())?;
 
         let mut views = Vec::with_capacity(radians.len());
         let shifts = self.checked_shifts("center_shifts", &self.center_shifts)?.into_iter();
@@ -192,7 +206,10 @@ impl CircularScan {
         scan.warnings.extend(doubt_unit(&self.angles).filter(|_| self.rise_per_turn == 0.0));
         scan.warnings.extend(Warning::axis_off_detector(&scan));
         scan.warnings.extend(Warning::angles_all_alike(&scan));
-        Ok(scan)
+        if let Some(pose) = &self.pose {
+            scan.views = Scan::from_views(self.beam, self.detector.shape, scan.moved_views(pose), "shift")?.views;
+        }
+        Ok(Scan { circle: Some(self.clone().into()), ..scan })
     }
 
     fn checked_shifts(&self, field: &'static str, shifts: &Option<Vec<f64>>) -> Result<Vec<f64>> {

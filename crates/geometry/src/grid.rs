@@ -1,10 +1,13 @@
 use std::ops::Range;
 
+use nalgebra::Matrix3;
+
+use crate::Isometry;
 use crate::detector::middle;
 use crate::error::{self, GeometryError, Result};
 use crate::view::{Lattice, Vector};
 
-/// A box of voxels, aligned with the world's axes.
+/// A box of voxels. It lies along the world's axes until it is [moved](Self::moved).
 ///
 /// ```
 /// # use radonite_geometry::Grid;
@@ -18,6 +21,8 @@ pub struct Grid {
     shape: [usize; 3],
     voxel_size: [f64; 3],
     center_xyz: [f64; 3],
+    /// Its own x, y and z in the world, as columns.
+    axes: Matrix3<f64>,
 }
 
 impl Grid {
@@ -31,7 +36,7 @@ impl Grid {
     }
 
     pub(crate) fn unchecked(shape: [usize; 3], voxel_size: [f64; 3]) -> Self {
-        Self { shape, voxel_size, center_xyz: [0.0; 3] }
+        Self { shape, voxel_size, center_xyz: [0.0; 3], axes: Matrix3::identity() }
     }
 
     /// The same grid with its middle at this point of the world.
@@ -40,6 +45,25 @@ impl Grid {
             error::finite("center_xyz", coordinate)?;
         }
         Ok(Self { center_xyz, ..self })
+    }
+
+    /// The same voxels somewhere else. One slice that is turned and shifted is an oblique cut.
+    pub fn moved(&self, by: &Isometry) -> Result<Self> {
+        Self { axes: by.turn * self.axes, ..*self }.with_center_xyz(by.apply(self.center_xyz))
+    }
+
+    /// The move that brings it here from about the origin and along the world's axes.
+    pub fn pose(&self) -> Isometry {
+        Isometry { turn: self.axes, shift: self.center_xyz.into() }
+    }
+
+    #[doc(hidden)]
+    pub fn is_upright(&self) -> bool {
+        self.axes == Matrix3::identity()
+    }
+
+    pub(crate) fn upright_at(&self, center_xyz: [f64; 3]) -> Self {
+        Self { center_xyz, axes: Matrix3::identity(), ..*self }
     }
 
     /// The part of the grid in these `[z, y, x]` index ranges. Its voxels stay where they are.
@@ -52,8 +76,8 @@ impl Grid {
                 return Err(GeometryError::new(["slices", "y range", "x range"][axis], problem));
             }
             part.shape[axis] = range.len();
-            part.center_xyz[2 - axis] +=
-                (range.start as f64 + middle(range.len()) - middle(count)) * self.voxel_size[axis];
+            let offset = (range.start as f64 + middle(range.len()) - middle(count)) * self.voxel_size[axis];
+            part.center_xyz = (Vector::from(part.center_xyz) + offset * self.axes.column(2 - axis)).into();
         }
         Ok(part)
     }
@@ -81,13 +105,11 @@ impl Grid {
     /// The first voxel's centre, and the steps to the next along x, y and z.
     #[doc(hidden)]
     pub fn lattice(&self) -> Lattice {
-        (self.position_xyz([0; 3]).into(), [0, 1, 2].map(|axis| Vector::ith(axis, self.voxel_size[2 - axis])))
+        (self.position_xyz([0; 3]).into(), [0, 1, 2].map(|axis| self.voxel_size[2 - axis] * self.axes.column(axis)))
     }
 
     /// Where the centre of the voxel with this `[z, y, x]` index lies in the world.
     pub fn position_xyz(&self, index: [usize; 3]) -> [f64; 3] {
-        [2, 1, 0].map(|axis| {
-            self.center_xyz[2 - axis] + (index[axis] as f64 - middle(self.shape[axis])) * self.voxel_size[axis]
-        })
+        self.pose().apply([2, 1, 0].map(|axis| (index[axis] as f64 - middle(self.shape[axis])) * self.voxel_size[axis]))
     }
 }

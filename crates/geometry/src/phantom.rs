@@ -176,6 +176,11 @@ impl Phantom {
         Ok(projections)
     }
 
+    #[doc(hidden)]
+    pub fn ellipsoid_count(&self) -> usize {
+        self.ellipsoids.len()
+    }
+
     /// The attenuation at each voxel's centre, `[z, y, x]`.
     pub fn sample(&self, grid: &Grid) -> Result<Array3<f32>> {
         let mut volume = zeros("grid", grid.shape())?;

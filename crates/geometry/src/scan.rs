@@ -7,6 +7,7 @@ use crate::{Angle, CircularScan, Detector, Grid, MAX_VIEWS, TigreScan, Vector, V
 
 /// How the rays of a view lie.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(rename_all = "lowercase"))]
 pub enum Beam {
     /// All rays share a direction.
     Parallel,
@@ -36,12 +37,22 @@ impl fmt::Display for Beam {
 /// assert_eq!(scan.select((0..360).step_by(4))?.shape(), [90, 100, 200]);
 /// # Ok::<(), radonite_geometry::GeometryError>(())
 /// ```
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone)]
 pub struct Scan {
     pub(crate) beam: Beam,
     pub(crate) detector_shape: [usize; 2],
     pub(crate) views: Arc<[View]>,
     pub(crate) warnings: Vec<Warning>,
+    /// What it was made from.
+    pub(crate) circle: Option<Arc<CircularScan>>,
+}
+
+/// By the rays and the warnings, however they were described.
+impl PartialEq for Scan {
+    fn eq(&self, other: &Self) -> bool {
+        (self.beam, self.detector_shape, &self.views, &self.warnings)
+            == (other.beam, other.detector_shape, &other.views, &other.warnings)
+    }
 }
 
 impl Scan {
@@ -87,7 +98,7 @@ impl Scan {
                 return Err(GeometryError::new(field, format!("of view {index}: {fault}")));
             }
         }
-        Ok(Self { beam, detector_shape, views: views.into(), warnings: Vec::new() })
+        Ok(Self { beam, detector_shape, views: views.into(), warnings: Vec::new(), circle: None })
     }
 
     /// Parallel or cone.
@@ -112,9 +123,10 @@ impl Scan {
     pub fn select(&self, views: impl IntoIterator<Item = usize>) -> Result<Self> {
         let count = self.views.len();
         let missing = |index| GeometryError::new("views", format!("name view {index} of a scan that has {count}"));
-        let chosen =
-            collect_views(views).into_iter().map(|index| self.views.get(index).copied().ok_or_else(|| missing(index)));
-        Self::from_views(self.beam, self.detector_shape, chosen.collect::<Result<_>>()?, "views")
+        let views = collect_views(views);
+        let chosen = views.iter().map(|&index| self.views.get(index).copied().ok_or_else(|| missing(index)));
+        let scan = Self::from_views(self.beam, self.detector_shape, chosen.collect::<Result<_>>()?, "views")?;
+        Ok(Self { circle: self.circle.as_ref().map(|circle| circle.select(&views).into()), ..scan })
     }
 
     /// Doubts about how the scan was described, such as angles that seem to be in the other unit.
@@ -149,7 +161,7 @@ impl Scan {
     /// The same beam on other views of another detector, which the caller derived from valid ones.
     #[doc(hidden)]
     pub fn with_views(&self, detector_shape: [usize; 2], views: Vec<View>) -> Self {
-        Self { beam: self.beam, detector_shape, views: views.into(), warnings: Vec::new() }
+        Self { beam: self.beam, detector_shape, views: views.into(), warnings: Vec::new(), circle: None }
     }
 
     /// [`Self::select`], with the doubts about the whole.
@@ -169,7 +181,8 @@ impl Scan {
             v: factor * v,
             radius: radius.map(|radius| factor * radius),
         };
-        Self { views: self.views.iter().map(scaled).collect(), ..self.clone() }
+        let circle = self.circle.as_ref().map(|circle| circle.scaled(factor).into());
+        Self { views: self.views.iter().map(scaled).collect(), circle, ..self.clone() }
     }
 
     /// The scan whose pixels lie in the middles of blocks of `[rows, columns]`, from a first pixel on.

@@ -65,6 +65,7 @@ impl Contents {
 
 /// How an input gives its rays.
 #[derive(Clone)]
+#[allow(clippy::large_enum_variant, reason = "an input has one")]
 pub(crate) enum Trajectory {
     Circular(CircularScan),
     /// From the file that a scan file's `key` names.

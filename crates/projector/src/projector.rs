@@ -1,9 +1,10 @@
 mod batch;
+mod slopes;
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use ndarray::{Array3, ArrayView3};
+use ndarray::{Array3, AsArray, Ix3};
 use radonite_device::{ArrayMut, ArrayRef, Device, Error, Precision, Result, Stage, Store, host_array};
 use radonite_fourier::FourierPair;
 use radonite_geometry::{Grid, MAX_VIEWS, Scan};
@@ -42,6 +43,8 @@ pub const MAX_SUPERSAMPLING: usize = 8;
 pub struct Projector(Arc<Plan>);
 
 struct Plan {
+    /// As they were given. The settings have them with the grid upright.
+    given: (Scan, Grid),
     settings: Settings,
     choice: Choice,
     model: Model,
@@ -114,6 +117,7 @@ impl ProjectorBuilder {
     /// Chooses kernels from the geometry.
     pub fn build(&self) -> Result<Projector> {
         let &Settings { ref scan, ref grid, detector_supersampling, voxel_supersampling, scale, .. } = &self.settings;
+        let (scan, grid) = scan.with_upright(grid);
         for (name, n) in [("detector", detector_supersampling), ("voxel", voxel_supersampling)] {
             if !(1..=MAX_SUPERSAMPLING).contains(&n) {
                 return Err(Error::Invalid(format!(
@@ -125,7 +129,7 @@ impl ProjectorBuilder {
             return Err(Error::Invalid(format!("scale must be finite, but is {scale}")));
         }
         let choice =
-            self.choice.clone().map_or_else(|| Choice::new(self.model, scan, grid, detector_supersampling), Ok)?;
+            self.choice.clone().map_or_else(|| Choice::new(self.model, &scan, &grid, detector_supersampling), Ok)?;
         tracing::debug!(model = %choice.model(), "planned a projector");
         Projector::of_choice(self.settings.clone(), choice, None)
     }
@@ -153,6 +157,8 @@ impl Projector {
     }
 
     fn of_choice(settings: Settings, choice: Choice, parent: Option<(Self, Vec<usize>)>) -> Result<Self> {
+        let (scan, grid) = settings.scan.with_upright(&settings.grid);
+        let (given, settings) = ((settings.scan.clone(), settings.grid), Settings { scan, grid, ..settings });
         let &Settings { ref device, ref scan, ref grid, precision, scale, batch, .. } = &settings;
         let model = match (&choice, parent.as_ref().map(|(parent, views)| (&parent.0.model, views))) {
             (_, Some((Model::Joseph(parent), views))) => {
@@ -180,13 +186,17 @@ impl Projector {
                 Model::Fourier(FourierPair::new(device, (scan, grid), outline, precision, scale, batch)?.into())
             }
         };
-        Ok(Self(Arc::new(Plan { settings, choice, model, parent, approximate: OnceLock::new() })))
+        Ok(Self(Arc::new(Plan { given, settings, choice, model, parent, approximate: OnceLock::new() })))
     }
 
     /// The projector for these views, in this order. It shares this one's working memory.
     pub fn select(&self, views: impl IntoIterator<Item = usize>) -> Result<Self> {
         let views: Vec<usize> = views.into_iter().take(MAX_VIEWS + 1).collect();
-        let settings = Settings { scan: self.scan().select(views.iter().copied())?, ..self.0.settings.clone() };
+        let settings = Settings {
+            scan: self.scan().select(views.iter().copied())?,
+            grid: *self.grid(),
+            ..self.0.settings.clone()
+        };
         Self::of_choice(settings, self.0.choice.part(&views, 0), Some((self.clone(), views)))
     }
 
@@ -202,18 +212,22 @@ impl Projector {
 
     /// The rays.
     pub fn scan(&self) -> &Scan {
-        &self.0.settings.scan
+        &self.0.given.0
     }
 
     /// The voxels.
     pub fn grid(&self) -> &Grid {
-        &self.0.settings.grid
+        &self.0.given.1
     }
 
     /// A x: the line integrals of a volume in host memory.
-    pub fn project(&self, volume: ArrayView3<'_, f32>) -> Result<Array3<f32>> {
+    pub fn project<'a>(&self, volume: impl AsArray<'a, f32, Ix3>) -> Result<Array3<f32>> {
         let mut projections = host_array("the projections", self.scan().shape())?;
-        self.project_into(volume.try_into()?, projections.view_mut().try_into()?, Store::Set)?;
+        self.project_into(
+            volume.into().as_standard_layout().view().try_into()?,
+            projections.view_mut().try_into()?,
+            Store::Set,
+        )?;
         Ok(projections)
     }
 
@@ -234,9 +248,13 @@ impl Projector {
     }
 
     /// Aᵀ y: the exact transpose of [`Self::project`], on projections in host memory.
-    pub fn adjoint(&self, projections: ArrayView3<'_, f32>) -> Result<Array3<f32>> {
+    pub fn adjoint<'a>(&self, projections: impl AsArray<'a, f32, Ix3>) -> Result<Array3<f32>> {
         let mut volume = host_array("the volume", self.grid().shape())?;
-        self.adjoint_into(projections.try_into()?, volume.view_mut().try_into()?, Store::Set)?;
+        self.adjoint_into(
+            projections.into().as_standard_layout().view().try_into()?,
+            volume.view_mut().try_into()?,
+            Store::Set,
+        )?;
         Ok(volume)
     }
 
@@ -259,9 +277,13 @@ impl Projector {
     /// quicker than Joseph's, and smoother; methods that need a true transpose, such as CGLS, must not use it.
     ///
     /// A fan is weighted as a thin cone: each view is too strong by the ratio of the axis's depth to the voxel's.
-    pub fn backproject(&self, projections: ArrayView3<'_, f32>) -> Result<Array3<f32>> {
+    pub fn backproject<'a>(&self, projections: impl AsArray<'a, f32, Ix3>) -> Result<Array3<f32>> {
         let mut volume = host_array("the volume", self.grid().shape())?;
-        self.backproject_into(projections.try_into()?, volume.view_mut().try_into()?, Store::Set)?;
+        self.backproject_into(
+            projections.into().as_standard_layout().view().try_into()?,
+            volume.view_mut().try_into()?,
+            Store::Set,
+        )?;
         Ok(volume)
     }
 

@@ -1,8 +1,7 @@
 """What differs between NumPy, CuPy and PyTorch: how an array is made, and which CUDA stream it is used on."""
 
 import sys
-from collections.abc import Callable
-from typing import Any, Protocol, TypeVar, cast
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -22,44 +21,65 @@ class Exporter(Protocol):
 Array = TypeVar("Array", bound=Exporter)
 
 
-def lend(name: str, array: Any) -> Loan:
-    """Lets the native module use the array where it is. `name` is what errors call it."""
+Shape = tuple[int, ...]
+
+
+def shape_of(name: str, array: Any) -> Shape:
     if not hasattr(array, "__dlpack__"):
         raise TypeError(f"{name} must be a NumPy, CuPy or PyTorch array, but is a {type(array).__name__}")
-    if torch := _library(array, "torch", "Tensor"):
+    return tuple(array.shape if hasattr(array, "shape") else np.from_dlpack(array).shape)
+
+
+def lend(name: str, array: Any, shape: Shape | None = None) -> Loan:
+    """Lets the native module read the array as a 3D one of this shape. `name` is what errors call it.
+
+    Contiguous float32 is used where it is. Other floats, booleans and strided arrays are copied; integers are not.
+    """
+    shape_of(name, array)
+    if torch := library(array, "torch", "Tensor"):
+        is_real = array.is_floating_point() or array.dtype == torch.bool
+        array = (array.to(torch.float32) if is_real else array).resolve_neg().contiguous()
+    elif cupy := library(array, "cupy", "ndarray"):
+        with array.device:
+            array = cupy.ascontiguousarray(array, np.float32 if array.dtype.kind in "fb" else None)
+    elif isinstance(array, np.ndarray) or library(array, "jax", "Array") and array.dtype != np.float32:
+        array = np.require(array, np.float32 if array.dtype.kind in "fb" else array.dtype, ["C", "A"])
+    return _loan(name, array, shape)
+
+
+def lend_to_fill(name: str, array: Any, expected: Shape, shape: Shape) -> Loan:
+    """The same for an array that is written, and so cannot be copied."""
+    if (own := shape_of(name, array)) != expected:
+        raise ValueError(f"the shape of {name} is {list(own)}, but must be {list(expected)}")
+    if library(array, "jax", "Array") or type(array).__module__.startswith("tensorflow"):
+        raise ValueError(f"{name} is immutable, so it cannot hold the result")
+    return _loan(name, array, shape)
+
+
+def _loan(name: str, array: Any, shape: Shape | None) -> Loan:
+    if torch := library(array, "torch", "Tensor"):
         if array.requires_grad:
             raise ValueError(f"{name} requires a gradient; use radonite.torch, or detach() it")
         if array.is_cuda:
             with torch.cuda.device(array.device):
-                return Loan(name, _export(name, array, _DO_NOT_ORDER), torch.cuda.current_stream().cuda_stream)
-    elif cupy := _library(array, "cupy", "ndarray"):
+                return Loan(name, _export(name, array, _DO_NOT_ORDER), torch.cuda.current_stream().cuda_stream, shape)
+    elif cupy := library(array, "cupy", "ndarray"):
         with array.device:
-            return Loan(name, _export(name, array, _DO_NOT_ORDER), cupy.cuda.get_current_stream().ptr)
+            return Loan(name, _export(name, array, _DO_NOT_ORDER), cupy.cuda.get_current_stream().ptr, shape)
     is_on_gpu = array.__dlpack_device__()[0] in _ON_CUDA
-    return Loan(name, _export(name, array, _LEGACY_DEFAULT_STREAM if is_on_gpu else None), None)
+    return Loan(name, _export(name, array, _LEGACY_DEFAULT_STREAM if is_on_gpu else None), None, shape)
 
 
-def apply(
-    work: Callable[[Loan, Loan], None], name: str, array: Array, shape: tuple[int, ...], out: Array | None
-) -> Array:
-    """Has `work` fill `out`, or else a new array of `shape` where `array` is."""
-    loan = lend(name, array)
-    if out is None:
-        out = cast(Array, _empty_beside(array, shape))
-    work(loan, lend("out", out))
-    return out
-
-
-def _empty_beside(array: Any, shape: tuple[int, ...]) -> Any:
-    if torch := _library(array, "torch", "Tensor"):
+def empty_beside(array: Any, shape: tuple[int, ...]) -> Any:
+    if torch := library(array, "torch", "Tensor"):
         return torch.empty(shape, dtype=torch.float32, device=array.device)
-    if cupy := _library(array, "cupy", "ndarray"):
+    if cupy := library(array, "cupy", "ndarray"):
         with array.device:
             return cupy.empty(shape, np.float32)
     return np.empty(shape, np.float32)
 
 
-def _library(array: object, module: str, array_type: str) -> Any:
+def library(array: object, module: str, array_type: str) -> Any:
     """The module, if the array is one of its. It is never imported here, since that takes seconds."""
     library = sys.modules.get(module)
     return library if isinstance(array, getattr(library, array_type, ())) else None

@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from radonite import _native
-from radonite._arrays import Exporter, lend
+from radonite._arrays import Exporter, lend, shape_of
 from radonite._native import Device, Scan
 from radonite._plan import as_device
 
@@ -79,17 +79,19 @@ def correct(
         raise ValueError("ring_width has no use without rings")
     references = {"flat": flat, "dark": 0 if dark is None else dark}
     settings: dict[str, object] = {
-        "flat_and_dark": None if flat is None else [_mean_frame(*item, scan.shape[1:]) for item in references.items()],
+        "flat_and_dark": None if flat is None else [_mean_frame(*item, scan) for item in references.items()],
         "zingers": zingers,
-        "bin": (1 if scan.shape[1] == 1 else bin, bin) if isinstance(bin, int | np.integer) else bin,
+        "bin": (1 if scan._shape[1] == 1 else bin, bin) if isinstance(bin, int | np.integer) else bin,
         "rings": rings,
         "ring_width": ring_width,
         "paganin": None if paganin is None else astuple(paganin),
         "beam_hardening": beam_hardening,
         "extrapolate": extrapolate,
     }
-    projections, binned, repaired = _native.correct(as_device(device), lend("frames", frames), scan, settings)
-    return Corrected(projections=projections, scan=binned, repaired=repaired)
+    projections, binned, repaired = _native.correct(
+        as_device(device), _lend_views("frames", frames, scan), scan, settings
+    )
+    return Corrected(projections=projections.reshape(binned.shape), scan=binned, repaired=repaired)
 
 
 def find_center(projections: Exporter, scan: Scan, *, device: Device | str = "cpu") -> Center:
@@ -97,12 +99,24 @@ def find_center(projections: Exporter, scan: Scan, *, device: Device | str = "cp
 
     The centre that `scan` has is not used. A doubtful result comes with a warning.
     """
-    column, error, roll = _native.find_center(as_device(device), lend("projections", projections), scan)
+    column, error, roll = _native.find_center(as_device(device), _lend_views("projections", projections, scan), scan)
     return Center(column=column, error_columns=error, detector_roll_degrees=roll)
 
 
-def _mean_frame(name: str, given: ArrayLike | None, shape: tuple[int, int]) -> NDArray[np.float32]:
-    frames = np.asarray(given)
-    if frames.ndim and (frames.ndim > 3 or frames.shape[-2:] != shape or frames.size == 0):
+def with_poisson_noise(line_integrals: ArrayLike, photons: float, seed: int = 0) -> NDArray[np.float32]:
+    """What is measured with this many photons a pixel in the open beam. The same seed gives the same noise."""
+    clean = np.asarray(line_integrals, np.float32)
+    shape = clean.shape if clean.ndim == 3 else (clean.size // clean.shape[-1], 1, clean.shape[-1])
+    return _native.with_poisson_noise(lend("line_integrals", clean, shape), photons, seed).reshape(clean.shape)
+
+
+def _lend_views(name: str, views: Exporter, scan: Scan) -> _native.Loan:
+    return lend(name, views, scan._shape if shape_of(name, views) == scan.shape else None)
+
+
+def _mean_frame(name: str, given: ArrayLike | None, scan: Scan) -> NDArray[np.float32]:
+    frames, shape = np.asarray(given), scan.shape[1:]
+    is_stack = frames.ndim == len(shape) + 1
+    if frames.ndim and (frames.shape[is_stack:] != shape or frames.size == 0):
         raise ValueError(f"{name} must be a number, or one or more frames of {shape}, but its shape is {frames.shape}")
-    return np.full(shape, frames.mean(0, np.float64) if frames.ndim == 3 else frames, np.float32)
+    return np.full(scan._shape[1:], frames.mean(0, np.float64) if is_stack else frames, np.float32)

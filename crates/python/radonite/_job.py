@@ -29,7 +29,7 @@ def reconstruct(
 ) -> None:
     """Reconstructs a scan of any size from disk to disk, as the command `radonite reconstruct` does.
 
-    Doubts come as warnings with a `kind`, and stand in the output's record. What is chosen from the data, and a solver's
+    Doubts come as warnings with a `kind`, and stand in the output's record. What the data settles, and a solver's
     end, go to the logger `radonite`. After Ctrl-C, finished slabs and a checkpoint are kept for `resume`.
 
     Args:

@@ -38,7 +38,9 @@ def write(
     limits = (float(values.min()), float(values.max())) if isinstance(range, str) and range == "auto" else range
     form = {"unit": unit, "pyramid": pyramid, "overview": overview, "overwrite": overwrite}
     loan = lend("volume", values)
-    _native.write(path, loan, grid or Grid(values.shape), {**form, "integers": None if bits is None else (bits, limits)})
+    _native.write(
+        path, loan, grid or Grid(values.shape), {**form, "integers": None if bits is None else (bits, limits)}
+    )
     if bits is not None and limits is not None:
         _warn_of_clipping(values, float(limits[0]), float(limits[1]), bits)
 

@@ -1,3 +1,4 @@
+import copy
 from math import prod
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -5,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from radonite import _native
-from radonite._arrays import Array, apply
+from radonite._arrays import Array, Exporter, lend, shape_of
 from radonite._native import Device, Grid, Scan
 from radonite._plan import Plan, Precision
 
@@ -20,8 +21,10 @@ class Projector(Plan):
     rolled scans, "fourier" on parallel ones with many views, and "auto" is the quickest that can serve.
     `detector_supersampling` n makes each pixel of Joseph's model the mean of n by n rays, and `voxel_supersampling`
     does the same for the voxels of `backproject`. A result is of its input's library and on its input's device, unless
-    `out` is given to hold it.
+    `out` is given to hold it. Leading axes are a batch, which goes through the kernels together.
     """
+
+    _takes_volumes, _methods = True, ("project", "adjoint")
 
     def __init__(
         self,
@@ -35,26 +38,48 @@ class Projector(Plan):
         model: Literal["joseph", "planes", "fourier", "auto"] = "joseph",
     ) -> None:
         super().__init__(scan, grid, device)
-        self._plan = _native.Projector(
-            self.device, scan, self.grid, (model, precision), detector_supersampling, voxel_supersampling
-        )
+        self._settings = {
+            "model": model,
+            "precision": precision,
+            "sampling": (detector_supersampling, voxel_supersampling),
+        }
+        self._settings["model"] = self._plan.model
+
+    def _build(self) -> _native.Projector:
+        model, precision, sampling = self._settings.values()
+        return _native.Projector(self.device, self.scan, self.grid, (model, precision), *sampling)
+
+    def _with_vectors(self, vectors: Any) -> "Projector":
+        other = copy.copy(self)
+        other._scan, other._device = self.scan.with_vectors(np.asarray(vectors, np.float64).tolist()), self.device
+        if other.scan.shape != self.scan.shape:
+            raise ValueError(f"vectors must have a row for each of the {self.scan.shape[0]} views")
+        return other
 
     @property
     def model(self) -> str:
         """The model that it has, which is never "auto"."""
-        return self._plan.model
+        return str(self._settings["model"])
 
     def project(self, volume: Array, *, out: Array | None = None) -> Array:
         """A x."""
-        return apply(self._plan.project, "volume", volume, self.scan.shape, out)
+        return self._run("project", True, volume, out)
 
     def adjoint(self, projections: Array, *, out: Array | None = None) -> Array:
         """Aᵀ y, the exact transpose of `project`."""
-        return apply(self._plan.adjoint, "projections", projections, self.grid.shape, out)
+        return self._run("adjoint", False, projections, out)
 
     def backproject(self, projections: Array, *, out: Array | None = None) -> Array:
         """Voxel-driven backprojection: close to `adjoint`, and on a cone beam quicker and smoother."""
-        return apply(self._plan.backproject, "projections", projections, self.grid.shape, out)
+        return self._run("backproject", False, projections, out)
+
+    def vector_gradient(self, volume: Exporter, weights: Exporter) -> NDArray[np.float64]:
+        """The gradient of `(weights * A(volume)).sum()` by `scan.vectors()`, in Joseph's model, on a flat detector."""
+        shape, volume_3d, weights_3d = self._match(True, shape_of("volume", volume))
+        if shape_of("weights", weights) != shape:
+            raise ValueError(f"weights must have the projections' shape, {shape}")
+        plan: _native.Projector = self._plan
+        return plan.vector_gradient(lend("volume", volume, volume_3d), lend("weights", weights, weights_3d))
 
     def as_linear_operator(self) -> "LinearOperator":
         """A as SciPy's solvers take it, on flat vectors. It rounds them to float32."""

@@ -1,16 +1,16 @@
+import inspect
 from collections.abc import Callable
-from functools import partial
-from typing import Literal
+from typing import Any, Literal, cast
 
 from radonite import _native
-from radonite._arrays import Array, Exporter, apply, lend
+from radonite._arrays import Array, Exporter, empty_beside, lend, lend_to_fill, shape_of
 from radonite._projector import Projector
 
 
 def solve(
     projector: Projector,
     projections: Array,
-    algorithm: Literal["sirt", "os-sart", "cgls", "mlem", "tv", "mbir"],
+    algorithm: Literal["sirt", "os-sart", "cgls", "mlem", "tv", "mbir", "fista", "primal-dual", "cg"],
     *,
     iterations: int | None = None,
     tolerance: float = 0.0,
@@ -25,7 +25,12 @@ def solve(
     strength: float | None = None,
     robust: bool = False,
     ring_offsets: bool = False,
-    callback: Callable[[int, float], object] | None = None,
+    data_term: Literal["least-squares", "huber", "poisson"] | None = None,
+    threshold: float | None = None,
+    prior: Literal["tv", "huber", "tikhonov"] | Callable[[Any, float], Any] | None = None,
+    edge: float | None = None,
+    weight: float | None = None,
+    callback: Callable[..., object] | None = None,
     out: Array | None = None,
 ) -> Array:
     """Reconstructs by iteration, on the projector's device.
@@ -34,8 +39,8 @@ def solve(
     go to the logger `radonite`, at the level INFO.
 
     Args:
-        iterations: The most passes over the data. Default: 100 for SIRT and TV, 50 for MLEM, 20 for CGLS, 10 for
-            OS-SART, and 200 for MBIR, which stops by itself.
+        iterations: The most passes over the data. Default: 50 for MLEM, 20 for CGLS, 10 for OS-SART, 200 for MBIR,
+            which stops by itself, and otherwise 100.
         tolerance: Stops sooner, once the relative residual is below this.
         bounds: The least and the greatest value of a voxel; either may be None or infinite. Not for CGLS.
             Default: none, or for MBIR no negative values.
@@ -49,12 +54,22 @@ def solve(
         strength: The factor on the strength that MBIR chooses. More smooths more.
         robust: Makes MBIR heed outliers less, as from zingers or metal.
         ring_offsets: Makes MBIR also solve for an offset of each detector pixel, which would otherwise make a ring.
-        callback: Is given each pass's number, from 1, and its relative residual. What it raises ends the run.
+        data_term: What "fista", "primal-dual" and "cg" minimise, with `weight` times the prior. Default: least squares.
+            For "poisson", `weights` are the counts of the open beam.
+        threshold: Where Huber's data term turns from a square to a line, in standard deviations.
+        prior: By name, or a denoiser that takes a volume and the variance to assume, and returns a volume.
+        edge: The difference between voxels that Huber's prior takes for an edge.
+        weight: Of the prior, as it stands in the cost.
+        callback: Is given each pass's number, from 1, its relative residual, and the volume if it needs a third
+            argument. That array is used again, so copy what is to be kept. What it raises ends the run.
         out: Holds the volume. Otherwise that is of the projections' library and on their device.
     """
     if not isinstance(projector, Projector):
         raise TypeError(f"projector must be a radonite.Projector, but is a {type(projector).__name__}")
-    arrays = {"mask": mask, "weights": weights, "start": start}
+    shape, projections_3d, volume_3d = projector._match(False, shape_of("projections", projections))
+    if projections_3d != projector.scan._shape:
+        raise ValueError("solve takes one scan, not a batch")
+    arrays = {"mask": (mask, True), "weights": (weights, False), "start": (start, True)}
     settings: dict[str, object] = {
         "iterations": iterations,
         "tolerance": tolerance,
@@ -66,11 +81,69 @@ def solve(
         "robust": robust,
         "ring_offsets": ring_offsets,
     }
+    penalty = _penalty(algorithm, data_term, threshold, prior, edge, weight)
+    if penalty and tv_strength is not None:
+        raise ValueError(f"{algorithm} has no use for tv_strength; give weight")
+    shows_each_step = callback is not None and _needs_volume(callback)
+    window = empty_beside(projections, shape) if shows_each_step or callable(prior) else None
+
+    def lent(name: str, array: Any, is_volume: bool) -> _native.Loan:
+        return lend(name, array, projector._match(is_volume, shape_of(name, array), name)[1])
+
+    if penalty and callable(prior):
+        penalty["denoiser"] = lambda variance: lent("the denoised volume", prior(window, variance), True)
     parts: dict[str, object] = {
         "algorithm": algorithm,
         "bounds": bounds,
-        "callback": callback,
-        **{name: None if array is None else lend(name, array) for name, array in arrays.items()},
+        "callback": (lambda *facts: callback(*facts, window)) if callback and shows_each_step else callback,
+        "penalty": penalty,
+        "window": None if window is None else lend_to_fill("the volume", window, shape, volume_3d),
+        "shows_each_step": shows_each_step,
+        **{
+            name: None if array is None else lent(name, array, is_volume) for name, (array, is_volume) in arrays.items()
+        },
     }
-    run = partial(_native.solve, projector._plan, settings, parts)
-    return apply(run, "projections", projections, projector.grid.shape, out)
+    measured = lend("projections", projections, projections_3d)
+    if out is None:
+        out = cast(Array, empty_beside(projections, shape))
+    _native.solve(projector._plan, settings, parts, measured, lend_to_fill("out", out, shape, volume_3d))
+    return out
+
+
+def _penalty(
+    algorithm: str,
+    data_term: str | None,
+    threshold: float | None,
+    prior: object,
+    edge: float | None,
+    weight: float | None,
+) -> dict[str, object] | None:
+    if algorithm not in ("fista", "primal-dual", "cg"):
+        if any(each is not None for each in (data_term, threshold, prior, edge, weight)):
+            raise ValueError(f"{algorithm} takes no data term, prior or weight; use 'fista', 'primal-dual' or 'cg'")
+        return None
+    for name, value, owner, is_needed in [
+        ("threshold", threshold, "data_term='huber'", data_term == "huber"),
+        ("edge", edge, "prior='huber'", prior == "huber"),
+        ("weight", weight, "a prior", prior is not None),
+    ]:
+        if is_needed != (value is not None):
+            raise ValueError(f"{name} and {owner} need each other")
+    return {
+        "data_term": data_term or "least-squares",
+        "threshold": threshold or 0.0,
+        "prior": "tikhonov" if prior is None or callable(prior) else prior,
+        "edge": edge or 0.0,
+        "weight": weight or 0.0,
+        "denoiser": None,
+    }
+
+
+def _needs_volume(callback: Callable[..., object]) -> bool:
+    try:
+        inspect.signature(callback).bind(1, 0.0)
+    except TypeError:
+        return True
+    except ValueError:  # Some built-in functions do not tell.
+        pass
+    return False

@@ -1,7 +1,6 @@
 //! Python's names and numbers as Radonite's types.
 
 use pyo3::prelude::*;
-use radonite::Beam;
 use radonite::io::IfExists;
 
 use crate::error::{Result, invalid};
@@ -14,10 +13,6 @@ pub fn choice<T: Copy>(argument: &str, given: &str, choices: &[(&str, T)]) -> Re
 
 pub fn if_exists(overwrite: bool) -> IfExists {
     if overwrite { IfExists::Overwrite } else { IfExists::Refuse }
-}
-
-pub fn beam(name: &str) -> Result<Beam> {
-    choice("beam", name, &[("parallel", Beam::Parallel), ("cone", Beam::Cone)])
 }
 
 /// Those of `count` places that NumPy would take for a number, a slice, a list or a mask.

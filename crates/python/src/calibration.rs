@@ -47,13 +47,13 @@ impl Calibration {
     /// The geometry that was found. It keeps the values that the data agrees with, or does not fix.
     #[getter]
     fn scan(&self) -> Result<Scan> {
-        Ok(Scan(self.0.input().scan()?))
+        Ok(Scan(self.0.input().scan()?, false))
     }
 
     /// The grid that goes with it.
     #[getter]
     fn grid(&self) -> Result<Grid> {
-        Ok(Grid(self.0.input().grid()?))
+        Ok(Grid(self.0.input().grid()?, false))
     }
 
     /// The value and the standard error of each parameter that the data fixes, in pixels or degrees.

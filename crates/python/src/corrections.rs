@@ -59,12 +59,12 @@ pub fn correct<'py>(
 ) -> Result<(Bound<'py, PyArray3<f32>>, Scan, usize)> {
     frames.expect_shape(scan.0.shape())?;
     let (device, frames, corrections) = (device.get()?, frames.frames()?, settings.corrections());
-    let (projections, scan, repaired) = py.detach(|| -> Result<_> {
+    let (projections, corrected, repaired) = py.detach(|| -> Result<_> {
         let plan = corrections.plan(device, &scan.0)?;
         let corrected = plan.run(frames)?;
         Ok((corrected.projections.into_host()?, plan.scan().clone(), corrected.repaired))
     })?;
-    Ok((projections.into_pyarray(py), Scan(scan), repaired))
+    Ok((projections.into_pyarray(py), Scan(corrected, scan.1), repaired))
 }
 
 #[pyfunction]

@@ -1,3 +1,4 @@
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use pyo3::exceptions::PyRuntimeError;
@@ -14,6 +15,8 @@ use crate::error::{Result, invalid};
 pub struct Device {
     device: radonite::Device,
     process: u32,
+    /// The arguments that made it.
+    recipe: (String, Option<usize>, Option<usize>),
 }
 
 #[pymethods]
@@ -34,7 +37,20 @@ impl Device {
             (_, Some(Ok(ordinal))) => Ok(builder.cuda(ordinal)?),
             _ => Err(invalid(format!("device must be 'auto', 'cpu', 'cuda' or 'cuda:N', but is '{name}'"))),
         })?;
-        Ok(Self { device, process: std::process::id() })
+        Ok(Self { device, process: std::process::id(), recipe: (name.into(), threads, memory_budget) })
+    }
+
+    /// Itself, or after a fork a new one like it.
+    fn _usable(&self, py: Python<'_>) -> Result<Self> {
+        if self.device.is_gpu() || self.get().is_ok() {
+            Ok(self.get().map(|_| self.clone())?)
+        } else {
+            Self::new(py, "cpu", self.recipe.1, self.recipe.2)
+        }
+    }
+
+    fn __getnewargs_ex__(&self) -> ((&str,), HashMap<&str, Option<usize>>) {
+        ((&self.recipe.0,), [("threads", self.recipe.1), ("memory_budget", self.recipe.2)].into())
     }
 
     /// Whether this is a GPU.
@@ -70,6 +86,8 @@ impl Device {
         if self.process == std::process::id() {
             return Ok(&self.device);
         }
-        Err(PyRuntimeError::new_err("a device or a plan cannot be used after a fork; make it in the new process"))
+        Err(PyRuntimeError::new_err(
+            "a GPU cannot be used after a fork; start processes with 'spawn', or use device='cpu'",
+        ))
     }
 }

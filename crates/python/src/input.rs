@@ -82,13 +82,13 @@ impl Input {
     /// The geometry.
     #[getter]
     fn scan(&self) -> Result<Scan> {
-        Ok(Scan(self.0.input.scan()?))
+        Ok(Scan(self.0.input.scan()?, false))
     }
 
     /// The scan's default grid, changed by what the file says of the volume.
     #[getter]
     fn grid(&self) -> Result<Grid> {
-        Ok(Grid(self.0.input.grid()?))
+        Ok(Grid(self.0.input.grid()?, false))
     }
 
     /// The column of the axis, if it was stated or found.

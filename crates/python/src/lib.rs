@@ -10,13 +10,16 @@ mod error;
 mod grid;
 mod input;
 mod interrupt;
+mod isometry;
 mod job;
 mod loan;
 mod output;
+mod penalized;
 mod phantom;
 mod projector;
 mod recipe;
 mod scan;
+mod scan_settings;
 mod solve;
 mod sweep;
 
@@ -27,9 +30,10 @@ mod _native {
         calibration::Calibration,
         corrections::{correct, find_center},
         device::Device,
-        direct::Direct,
+        direct::{Direct, Filtered},
         grid::Grid,
         input::Input,
+        isometry::Isometry,
         job::{command, reconstruct, reconstruct_batch, save_recipe},
         loan::Loan,
         output::write,

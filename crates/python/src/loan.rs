@@ -15,7 +15,7 @@ use crate::error::{Result, invalid};
 
 const LEGACY_DEFAULT_STREAM: usize = 1;
 
-/// A contiguous 3D array that another library owns.
+/// A contiguous array that another library owns, taken as a 3D one.
 #[pyclass(frozen, module = "radonite._native")]
 pub struct Loan {
     name: String,
@@ -29,9 +29,19 @@ pub struct Loan {
 #[pymethods]
 impl Loan {
     #[new]
-    fn new(name: String, capsule: Bound<'_, PyCapsule>, stream: Option<usize>) -> Result<Self> {
+    fn new(
+        name: String,
+        capsule: Bound<'_, PyCapsule>,
+        stream: Option<usize>,
+        shape: Option<[usize; 3]>,
+    ) -> Result<Self> {
         let array = describe(&capsule)?;
-        let Some(shape) = <[usize; 3]>::try_from(&array.shape[..]).ok().filter(|shape| !shape.contains(&0)) else {
+        let fits = |shape: &[usize; 3]| {
+            !shape.contains(&0)
+                && shape.iter().try_fold(1usize, |count, &side| count.checked_mul(side))
+                    == Some(array.shape.iter().product())
+        };
+        let Some(shape) = shape.or(array.shape[..].try_into().ok()).filter(fits) else {
             return Err(invalid(format!(
                 "{name} must have three axes, none empty, but its shape is {:?}",
                 array.shape
@@ -52,6 +62,11 @@ impl Loan {
             return Ok(());
         }
         Err(invalid(format!("the shape of {} is {:?}, but must be {expected:?}", self.name, self.shape)))
+    }
+
+    /// How many arrays of this shape it holds, one after another.
+    pub fn members(&self, of: [usize; 3]) -> usize {
+        self.shape[0] / of[0]
     }
 
     pub fn input<'a>(&'a self, device: &'a Device) -> Result<ArrayRef<'a>> {
@@ -85,6 +100,11 @@ impl Loan {
         let (values, mut copy) = (self.input(device)?, Array::zeros(device, self.shape)?);
         in_stream_order(device, &[self], || device.copy(values, copy.view_mut()))?;
         Ok(copy)
+    }
+
+    pub fn copy_from(&self, values: &Array) -> Result<()> {
+        let (device, to) = (values.device(), self.output(values.device(), &[])?);
+        in_stream_order(device, &[self], || device.copy(values.view(), to))
     }
 
     pub fn host_floats(&self) -> Result<ArrayView3<'_, f32>> {

@@ -42,16 +42,20 @@ impl Phantom {
         Ok(Self(radonite::Phantom::shepp_logan(radius)?))
     }
 
+    fn __repr__(&self) -> String {
+        format!("<Phantom of {} ellipsoids>", self.0.ellipsoid_count())
+    }
+
     /// The line integral along the ray through each pixel's centre, (view, row, column).
-    fn project<'py>(&self, py: Python<'py>, scan: &Scan) -> Result<Bound<'py, PyArray3<f32>>> {
-        let (phantom, scan) = (self.0.clone(), scan.0.clone());
-        compute(py, scan.shape(), move || phantom.project(&scan))
+    fn project<'py>(&self, py: Python<'py>, scan: &Scan) -> Result<Bound<'py, PyAny>> {
+        let (phantom, shape, scan) = (self.0.clone(), scan.shape(py)?, scan.0.clone());
+        Ok(compute(py, scan.shape(), move || phantom.project(&scan))?.call_method1("reshape", shape)?)
     }
 
     /// The attenuation at each voxel's centre, (z, y, x).
-    fn sample<'py>(&self, py: Python<'py>, grid: &Grid) -> Result<Bound<'py, PyArray3<f32>>> {
-        let (phantom, grid) = (self.0.clone(), grid.0);
-        compute(py, grid.shape(), move || phantom.sample(&grid))
+    fn sample<'py>(&self, py: Python<'py>, grid: &Grid) -> Result<Bound<'py, PyAny>> {
+        let (phantom, shape, grid) = (self.0.clone(), grid.shape(py)?, grid.0);
+        Ok(compute(py, grid.shape(), move || phantom.sample(&grid))?.call_method1("reshape", shape)?)
     }
 }
 

@@ -1,6 +1,8 @@
 use std::ops::Range;
 
+use numpy::{IntoPyArray, PyArray2};
 use pyo3::prelude::*;
+use radonite::ndarray::Array2;
 use radonite::{ArrayMut, ArrayRef, Error, ProjectorModel, Store};
 
 use crate::device::Device;
@@ -49,37 +51,70 @@ impl Projector {
     }
 
     fn project(&self, py: Python<'_>, volume: &Loan, out: &Loan) -> Result<()> {
-        volume.expect_shape(self.whole.grid().shape())?;
-        out.expect_shape(self.whole.scan().shape())?;
         let device = self.device.get()?;
         let (from, mut to) = (volume.input(device)?, out.output(device, &[volume])?);
         watched(py, |watch| {
             in_stream_order(device, &[volume, out], || {
+                if volume.members(self.whole.grid().shape()) > 1 {
+                    return self.whole.project_batch_into(from, to, Store::Set);
+                }
                 self.in_runs(watch, |run, views| run.project_into(from, to.view_mut().part(views), Store::Set))
             })
         })
     }
 
     fn adjoint(&self, py: Python<'_>, projections: &Loan, out: &Loan) -> Result<()> {
-        self.backward(py, radonite::Projector::adjoint_into, projections, out)
+        if out.members(self.whole.grid().shape()) == 1 {
+            return self.backward(py, radonite::Projector::adjoint_into, projections, out);
+        }
+        let device = self.device.get()?;
+        let (from, to) = (projections.input(device)?, out.output(device, &[projections])?);
+        py.detach(|| {
+            in_stream_order(device, &[projections, out], || self.whole.adjoint_batch_into(from, to, Store::Set))
+        })
     }
 
     fn backproject(&self, py: Python<'_>, projections: &Loan, out: &Loan) -> Result<()> {
         self.backward(py, radonite::Projector::backproject_into, projections, out)
     }
+
+    /// Summed over a batch.
+    fn vector_gradient<'py>(
+        &self,
+        py: Python<'py>,
+        volume: &Loan,
+        weights: &Loan,
+    ) -> Result<Bound<'py, PyArray2<f64>>> {
+        let (device, members) = (self.device.get()?, volume.members(self.whole.grid().shape()));
+        let (volumes, all_weights, mut sums) =
+            (volume.input(device)?, weights.input(device)?, Array2::zeros([self.whole.scan().shape()[0], 12]));
+        let add = |member: usize| {
+            sums += &Array2::from(
+                self.whole.vector_gradient(volumes.member(member, members), all_weights.member(member, members))?,
+            );
+            Ok(())
+        };
+        py.detach(|| in_stream_order(device, &[volume, weights], || (0..members).try_for_each(add)))?;
+        Ok(sums.into_pyarray(py))
+    }
 }
 
 impl Projector {
     fn backward(&self, py: Python<'_>, method: Backward, projections: &Loan, out: &Loan) -> Result<()> {
-        projections.expect_shape(self.whole.scan().shape())?;
-        out.expect_shape(self.whole.grid().shape())?;
-        let device = self.device.get()?;
+        let (device, members) = (self.device.get()?, out.members(self.whole.grid().shape()));
         let (from, mut to) = (projections.input(device)?, out.output(device, &[projections])?);
         watched(py, |watch| {
             in_stream_order(device, &[projections, out], || {
-                self.in_runs(watch, |run, views| {
-                    let store = if views.start == 0 { Store::Set } else { Store::Add };
-                    method(run, from.part(views), to.view_mut(), store)
+                (0..members).try_for_each(|member| {
+                    self.in_runs(watch, |run, views| {
+                        let store = if views.start == 0 { Store::Set } else { Store::Add };
+                        method(
+                            run,
+                            from.member(member, members).part(views),
+                            to.view_mut().member(member, members),
+                            store,
+                        )
+                    })
                 })
             })
         })

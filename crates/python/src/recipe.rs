@@ -40,7 +40,7 @@ pub fn settings_of(keywords: &Bound<'_, PyDict>) -> Result<Settings> {
 /// Those that replace what an input's file says. Any other is an error.
 pub fn overrides_of(keywords: &Bound<'_, PyDict>) -> Result<Overrides> {
     let known = serde_json::to_value(Overrides::default()).unwrap_or_default();
-    for name in keywords.keys().iter().map(|name| name.to_string()).filter(|name| known.get(name).is_none()) {
+    if let Some(name) = keywords.keys().iter().map(|name| name.to_string()).find(|name| known.get(name).is_none()) {
         Err(PyTypeError::new_err(format!("{name} is no setting of an input's geometry or views")))?;
     }
     Ok(settings_of(keywords)?.overrides)

@@ -6,7 +6,8 @@ use radonite::{Problem, Solver, Stop};
 use crate::arguments::{choice, named_settings};
 use crate::error::{Result, invalid, log};
 use crate::interrupt::watched;
-use crate::loan::{Loan, in_stream_order};
+use crate::loan::Loan;
+use crate::penalized::{ALGORITHMS, Penalty, Shown, Window};
 use crate::projector::Projector;
 use crate::recipe::settings_of;
 
@@ -20,6 +21,10 @@ pub struct Parts {
     weights: Option<Py<Loan>>,
     start: Option<Py<Loan>>,
     callback: Option<Py<PyAny>>,
+    penalty: Option<Penalty>,
+    /// The array in which a denoiser sees the volume, and whether the callback does too.
+    window: Option<Py<Loan>>,
+    shows_each_step: bool,
 }
 
 #[pyfunction]
@@ -32,7 +37,9 @@ pub fn solve(
     out: &Loan,
 ) -> Result<()> {
     let solvers = Algorithm::ALL.iter().filter(|algorithm| algorithm.is_iterative());
-    let solvers: Vec<_> = solvers.map(|&algorithm| (algorithm.name(), algorithm)).collect();
+    // Those with a penalty are driven as TV is.
+    let with_penalty = ALGORITHMS.map(|name| (name, Algorithm::Tv));
+    let solvers: Vec<_> = solvers.map(|&algorithm| (algorithm.name(), algorithm)).chain(with_penalty).collect();
     let algorithm = choice("algorithm", &parts.algorithm, &solvers)?;
     let settings = settings_of(keywords)?.solver;
     algorithm.refuse_unused(&settings.unused(algorithm))?;
@@ -44,7 +51,8 @@ pub fn solve(
     out.expect_shape(projector.grid().shape())?;
     // It is only checked here. The inputs are copied before it is written, so it may be one of them.
     out.output(device, &[])?;
-    watched(py, |watch| {
+    let window = Window { loan: parts.window.as_ref().map(Py::get), raised: Default::default() };
+    let result = watched(py, |watch| {
         let copy = |loan: &Option<Py<Loan>>| loan.as_ref().map(|loan| loan.get().copy_to(device)).transpose();
         let (mask, weights, start) = (copy(&parts.mask)?, copy(&parts.weights)?, copy(&parts.start)?);
         let measured = projections.copy_to(device)?;
@@ -57,14 +65,17 @@ pub fn solve(
         problem = start.iter().fold(problem, Problem::start);
 
         let (geometry, mut lines) = ((projector.scan(), projector.grid()), Vec::new());
-        let mut solver: Box<dyn Solver> = if algorithm == Algorithm::Mbir {
+        let solver: Box<dyn Solver> = if let Some(penalty) = &parts.penalty {
+            penalty.solver(&parts.algorithm, &problem, projector.grid(), &window)?
+        } else if algorithm == Algorithm::Mbir {
             let mbir = settings.mbir(problem, geometry).build_watched(&mut || watch.signals())?;
             lines.push(mbir.choices().to_string());
             Box::new(mbir)
         } else {
             settings.solver((algorithm, None), problem, geometry)?
         };
-        let outcome = settings.driver(algorithm).run_watched(&mut *solver, |progress, residual| {
+        let mut solver = Shown(solver, parts.shows_each_step.then_some(&window));
+        let outcome = settings.driver(algorithm).run_watched(&mut solver, |progress, residual| {
             let tell = |py: Python<'_>, callback: &Py<PyAny>| callback.call1(py, (progress.done, residual)).map(drop);
             watch.call(|py| parts.callback.iter().try_for_each(|callback| tell(py, callback)))
         })?;
@@ -74,7 +85,7 @@ pub fn solve(
         let (steps, residual) = (outcome.residuals.len(), outcome.residuals.last().unwrap_or(&0.0));
         lines.push(format!("residual {residual:.3e} after pass {steps}; {}", outcome.stop));
         Python::attach(|py| log(py, lines))?;
-        let result = out.output(device, &[])?;
-        in_stream_order(device, &[out], || device.copy(solver.volume().view(), result))
-    })
+        out.copy_from(solver.volume())
+    });
+    window.raised.into_inner().ok().flatten().map_or(result, |raised| Err(raised.into()))
 }

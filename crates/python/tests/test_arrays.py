@@ -1,3 +1,4 @@
+import tracemalloc
 from typing import Any
 
 import numpy as np
@@ -48,21 +49,43 @@ def test_any_dlpack_array_is_taken(summing: Projector) -> None:
 @pytest.mark.parametrize(
     ("volume", "exception", "cause"),
     [
-        (np.ones(SHAPE), TypeError, "volume must be float32, but is float64"),
-        (np.ones(SHAPE, ">f4"), TypeError, "volume cannot be used as it is: .*byte order"),
+        (np.ones(SHAPE, np.uint16), TypeError, "volume must be float32, but is uint16"),
+        (np.ones(SHAPE, np.complex64), TypeError, "volume must be float32, but is complex64"),
         (noise(SHAPE).tolist(), TypeError, "volume must be a NumPy, CuPy or PyTorch array, but is a list"),
-        (noise((8, 8)), ValueError, "volume must have three axes"),
-        (noise((0, 8, 8)), ValueError, "none empty"),
+        (noise((8, 8)), ValueError, r"shape of volume is \[8, 8\]"),
         (noise((8, 8, 2)), ValueError, r"shape of volume is \[8, 8, 2\], but must be \[2, 8, 8\]"),
-        (noise((8, 8, 2)).T, ValueError, "C-contiguous"),
-        (noise(SHAPE)[::-1], ValueError, "C-contiguous"),
-        (np.broadcast_to(np.float32(1), SHAPE), ValueError, "C-contiguous"),
-        (np.zeros(513, np.uint8)[1:].view(np.float32).reshape(SHAPE), ValueError, "aligned"),
+        (Foreign(noise((8, 8, 2)).T), ValueError, "C-contiguous"),
     ],
 )
 def test_an_awkward_array_is_refused(summing: Projector, volume: Any, exception: type[Exception], cause: str) -> None:
     with pytest.raises(exception, match=cause):
         summing.project(volume)
+
+
+@pytest.mark.parametrize(
+    "volume",
+    [
+        noise(SHAPE).astype(float),
+        noise(SHAPE).astype(">f4"),
+        noise(SHAPE) > 0.5,
+        noise((8, 8, 2)).T,
+        noise(SHAPE)[::-1],
+        np.broadcast_to(np.float32(1), SHAPE),
+        np.ones(513, np.uint8)[1:].view(np.float32).reshape(SHAPE),
+    ],
+)
+def test_other_floats_masks_and_strides_are_converted(summing, volume):
+    assert_allclose(summing.project(volume)[0], volume.sum(1), rtol=1e-5, atol=1e-30)
+
+
+def test_contiguous_float32_is_not_copied(cpu):
+    projector = Projector(Scan("parallel", (64, 64), degrees=[0, 90]), device=cpu)
+    volume = noise(projector.domain_shape)
+    tracemalloc.start()
+    projector.project(volume)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < volume.nbytes / 4
 
 
 def test_an_output_must_be_free_to_write(summing: Projector) -> None:

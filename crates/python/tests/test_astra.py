@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import truth
-from radonite import Device, Fbp, Grid, Phantom, Projector, from_astra
+from radonite import Device, Fbp, Grid, Phantom, Projector, Scan, from_astra
 from truth import error, noise
 
 RADIANS = np.arange(180) * 2 * np.pi / 180
@@ -78,7 +78,7 @@ def test_a_converted_circle_keeps_its_distances_and_spacings() -> None:
 @pytest.mark.parametrize(
     ("scan", "volume", "cause"),
     [
-        ({"type": "cyl_cone_vec"}, VOLUME, "'cyl_cone_vec' has no counterpart"),
+        ({"type": "sparse_matrix"}, VOLUME, "'sparse_matrix' has no counterpart"),
         ({"type": "parallel"}, VOLUME, "needs a 2D volume geometry"),
         ({"type": "cone_vec", "Vectors": np.ones((5, 6))}, VOLUME, "needs 12 numbers per view"),
         (VOLUME, {"type": "cone"}, "lacks 'type'; give the projection geometry, then"),
@@ -145,3 +145,14 @@ def test_fdk_agrees_with_astra(astra: Any, gpu: Device, precision: Any, y: int) 
     difference(f"FDK, middle at y = {y}, {precision}, as it is", ours, theirs)
     # ASTRA measures the source's distance, in the first view, to the middle of the volume rather than to the axis.
     assert difference("with that distance mended", ours, theirs * (100 + y) / 100) < 5e-3
+
+
+@pytest.mark.parametrize("radius", [150, 90])
+def test_a_curved_detector_agrees_with_astra(astra, gpu, radius):
+    vectors = np.column_stack([truth.circle("cone", RADIANS, 0.75, 2.5), np.full(len(RADIANS), radius)])
+    geometry, volume = astra.create_proj_geom("cyl_cone_vec", *DETECTOR, vectors), truth.volume(GRID)
+    scan, grid = from_astra(geometry, VOLUME)
+    ours = Projector(scan, grid, device=gpu, precision="exact").project(volume)
+    theirs = run(astra, "FP3D_CUDA", geometry, 0 * ours, volume)
+    flat = Projector(Scan.from_vectors("cone", DETECTOR, vectors[:, :12]), grid, device=gpu).project(volume)
+    assert difference(f"radius {radius}", ours, theirs) < min(2e-3, 0.3 * difference("taken as flat", flat, theirs))

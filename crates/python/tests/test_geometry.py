@@ -85,7 +85,7 @@ def test_angles_in_the_wrong_unit_are_doubted() -> None:
 @pytest.mark.parametrize(
     ("beam", "settings", "exception", "cause"),
     [
-        ("fan", {"degrees": DEGREES}, ValueError, "beam must be one of 'parallel', 'cone'"),
+        ("pencil", {"degrees": DEGREES}, ValueError, "beam must be one of 'parallel', 'cone'"),
         ("cone", {"degrees": DEGREES}, ValueError, "source_to_axis is needed"),
         ("parallel", {"degrees": DEGREES, **CONE}, ValueError, "source_to_axis has no meaning"),
         ("parallel", {}, TypeError, "either degrees= or radians="),

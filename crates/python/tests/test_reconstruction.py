@@ -101,7 +101,7 @@ def test_a_run_reports_stops_and_goes_on(problem: tuple[Projector, truth.Floats]
         ("mlem", {"tv_strength": 1}, "mlem has no use for tv_strength"),
         ("cgls", {"bounds": (0, 1)}, "CGLS cannot keep bounds"),
         ("sirt", {"iterations": 0}, "iterations must be at least 1"),
-        ("sirt", {"mask": noise((2, 2, 2))}, "shape of the mask"),
+        ("sirt", {"mask": noise((2, 2, 2))}, "shape of mask"),
         ("sirt", {"start": np.full(SMALL.shape, np.nan, np.float32)}, "starting volume must be finite"),
     ],
 )

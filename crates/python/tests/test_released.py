@@ -22,4 +22,5 @@ def test_a_released_call_still_means_the_same(line):
         assert then.default is ... or then.default is then.empty or now[then.name].default == then.default
         assert now[then.name].kind in (then.kind, then.POSITIONAL_OR_KEYWORD)
         assert then.kind == then.KEYWORD_ONLY or list(now)[place] == then.name
-    assert all(each.default is not each.empty for name, each in now.items() if name not in released)
+    added = [each for name, each in now.items() if name not in released]
+    assert all(each.default is not each.empty or each.kind == each.VAR_KEYWORD for each in added)

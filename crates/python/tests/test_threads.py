@@ -87,7 +87,7 @@ def test_threads_share_a_plan(device: Device) -> None:
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.filterwarnings("ignore:.*fork")
-def test_a_forked_process_needs_its_own_plan(cpu: Device) -> None:
+def test_a_forked_process_builds_its_plan_again(cpu: Device) -> None:
     inherited, volume = Projector(SMALL, device=cpu), noise((4, 32, 32))
     expected = inherited.project(volume)
     if child := os.fork():
@@ -96,8 +96,7 @@ def test_a_forked_process_needs_its_own_plan(cpu: Device) -> None:
     status = 1
     try:
         signal.alarm(30)
-        with pytest.raises(RuntimeError, match="after a fork"):
-            inherited.project(volume)
-        status = int(error(Projector(SMALL, device="cpu").project(volume), expected) > 1e-6)
+        plans = inherited, Projector(SMALL, device=cpu)
+        status = int(any(error(plan.project(volume), expected) > 1e-6 for plan in plans))
     finally:
         os._exit(status)

@@ -3,7 +3,7 @@ from typing import Any
 import numpy as np
 import pytest
 
-from radonite import Device, Grid, Projector, Scan
+from radonite import Device, Fbp, Grid, Projector, Scan
 from truth import error, noise
 
 torch = pytest.importorskip("torch")
@@ -62,5 +62,62 @@ def test_a_gradient_is_never_dropped_in_silence(cpu: Device) -> None:
     projector = exact_projector(cpu, "cone", 8)
     with pytest.raises(ValueError, match="use radonite.torch"):
         projector.project(tensor(cpu, projector.grid.shape).requires_grad_())
-    with pytest.raises(ValueError, match=r"must end in \(6, 7, 8\)"):
+    with pytest.raises(ValueError, match=r"must be \[6, 7, 8\]"):
         layers.project(projector, tensor(cpu, (8, 7, 6)))
+
+
+FAN = Scan("fan", 9, degrees=np.arange(5, 360, 40), source_to_axis=30, source_to_detector=45)
+
+
+def plans(device):
+    return (plan(FAN, Grid((5, 6), 0.8), device=device, precision="exact") for plan in (Projector, Fbp))
+
+
+def test_gradcheck_passes_with_its_defaults(device):
+    A, F = plans(device)
+    for operator in (A, A.T, F):
+        given = tensor(device, (2, *operator.domain_shape)).double().requires_grad_()
+        assert torch.autograd.gradcheck(operator, given, check_forward_ad=True)
+        assert torch.autograd.gradgradcheck(operator, given)
+
+
+def test_transforms_the_compiler_and_autocast(device):
+    A, F = plans(device)
+    images = tensor(device, (4, 5, 6))
+
+    def loss(image):
+        return layers.fbp(F, layers.project(A, image).sin()).square().sum()
+
+    leaf = images.clone().requires_grad_()
+    expected = torch.autograd.grad(loss(leaf), leaf)[0]
+    compiled = torch.compile(loss, fullgraph=True, backend="inductor" if device.is_gpu else "aot_eager")
+    for found in (
+        torch.func.vmap(torch.func.grad(loss), 1)(images.movedim(0, 1)),
+        torch.autograd.grad(compiled(leaf), leaf)[0],
+    ):
+        assert torch.allclose(found, expected, atol=1e-4)
+    assert torch.allclose(torch.func.jacfwd(F)(A(images[0])), torch.func.jacrev(F)(A(images[0])), atol=1e-5)
+    with torch.autocast(images.device.type, torch.bfloat16):
+        rounded = leaf @ torch.eye(6, device=images.device)
+        result = layers.Layer(A)(rounded)
+    result.sum().backward()
+    assert (rounded.dtype, result.dtype) == (torch.bfloat16, torch.float32) and leaf.grad.min() > 0
+
+
+def test_a_learned_filter_starts_as_fbp(device):
+    (_, F), sinograms = plans(device), tensor(device, (2, *FAN.shape))
+    layer = layers.LearnedFilter(F).to(sinograms.device)
+    assert torch.allclose(layer(sinograms), F(sinograms), atol=1e-5)
+    layer(sinograms).square().sum().backward()
+    assert layer.gains.grad[0] > 0
+
+
+def test_the_vectors_get_the_gradient_that_differences_give(device):
+    A, _ = plans(device)
+    images, vectors = tensor(device, (2, 5, 6)), torch.tensor(FAN.vectors(), requires_grad=True)
+    layers.project(A, images, vectors).square().sum().backward()
+    step = torch.from_numpy(1e-4 * noise((9, 12)) * np.tile([1, 1, 0], 4))
+    after, before = (
+        layers.project(A, images, vectors + side * step).double().square().sum().item() for side in (1, -1)
+    )
+    assert (vectors.grad * step).sum().item() == pytest.approx((after - before) / 2, rel=0.02)

@@ -29,10 +29,10 @@
 
 pub use ndarray;
 pub use radonite_algorithms::{
-    Cgls, Composed, ConjugateGradient, Diagonal, Driver, Fbp, FbpBuilder, FbpStream, Fista, Fourier, FourierBuilder,
-    Gradient, Interpolation, LinearOperator, Mbir, MbirBuilder, MbirChoices, Mlem, OsSart, Outcome, Owning, PrimalDual,
-    Problem, Progress, Scaled, Sirt, Solver, Stacked, State, Stop, Tv, VolumeOfInterest, adjoint_mismatch, data_terms,
-    estimate_norm, priors,
+    Cgls, Composed, ConjugateGradient, Diagonal, Driver, Fbp, FbpBuilder, FbpStream, Filtered, Fista, Fourier,
+    FourierBuilder, Gradient, Interpolation, LinearOperator, Mbir, MbirBuilder, MbirChoices, Mlem, OsSart, Outcome,
+    Owning, PrimalDual, Problem, Progress, Scaled, Sirt, Solver, Stacked, State, Stop, Tv, VolumeOfInterest,
+    adjoint_mismatch, data_terms, estimate_norm, priors,
 };
 pub use radonite_device::{
     Array, ArrayMut, ArrayRef, Device, DeviceBuilder, Error, Precision, Result, Stage, Store, Timings,
@@ -40,8 +40,8 @@ pub use radonite_device::{
 pub use radonite_filter::{Filter, HalfAcquisition, Padding, Window};
 pub use radonite_fourier::{Gridding, GriddingKernel};
 pub use radonite_geometry::{
-    Angle, Beam, CircularScan, Detector, Ellipsoid, ErrorKind, GeometryError, Grid, MAX_SIDE, MAX_VIEWS, Phantom, Scan,
-    TigreScan, Warning, add_poisson_noise,
+    Angle, Beam, CircularScan, Detector, Ellipsoid, ErrorKind, GeometryError, Grid, Isometry, MAX_SIDE, MAX_VIEWS,
+    Phantom, Scan, TigreScan, Warning, add_poisson_noise,
 };
 #[doc(inline)]
 pub use radonite_preprocess as preprocess;

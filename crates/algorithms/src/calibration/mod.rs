@@ -6,6 +6,7 @@
 mod filters;
 mod fit;
 mod level;
+mod moments;
 mod parameter;
 mod sampling;
 mod search;
@@ -70,17 +71,23 @@ impl Calibrator<'_> {
 
         let mut scan = search::start(self, &level(searched, self.given, Treatment::Geometry)?)?;
         let whole = shifts::treatment(&pyramid[searched].1);
+        let by_moments = is_per_view && whole == Treatment::ShiftsByOutline && moments::are_needed(&scan);
         let (mut estimates, mut is_reversed, mut shifts) = (Vec::<Estimate>::new(), None, None);
         for index in if is_per_view { 0 } else { searched }..pyramid.len() {
             tracing::info!(bin = ?pyramid[index].0, "calibrating");
             let mut align = |scan: &mut CircularScan| -> Result<()> {
                 if is_per_view {
-                    shifts = Some(shifts::align(&level(index, scan, whole)?, scan)?);
+                    let level = level(index, scan, whole)?;
+                    shifts = Some(shifts::align(&level, scan)?);
+                    for _ in 0..if by_moments { 2 } else { 0 } {
+                        moments::place_axis(&level, scan)?;
+                        shifts = Some(shifts::align(&level, scan)?);
+                    }
                 }
                 Ok(())
             };
             align(&mut scan)?;
-            if index < searched {
+            if index < searched || by_moments {
                 continue;
             }
             let level = level(index, &scan, Treatment::Geometry)?;

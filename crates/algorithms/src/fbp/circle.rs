@@ -7,6 +7,7 @@ use radonite_device::{Array, ArrayMut, ArrayRef, Device, Error, Result, Scratch,
 use radonite_filter::FilterPlan;
 use radonite_geometry::Scan;
 
+use super::watching::{Source, Step};
 use super::{FbpBuilder, Interpolation, Watch};
 use crate::progress::report;
 
@@ -49,7 +50,12 @@ impl Circle {
         Ok(plan)
     }
 
-    pub(super) fn run(&self, projections: ArrayRef<'_>, mut volume: ArrayMut<'_>, watch: Watch<'_>) -> Result<()> {
+    pub(super) fn run(
+        &self,
+        projections: ArrayRef<'_>,
+        mut volume: ArrayMut<'_>,
+        mut watch: Option<Watch<'_>>,
+    ) -> Result<()> {
         let mut filtered = self.filtered.take(|| self.allocate())?;
         let must_travel = self.device.is_gpu() && volume.view().host_slice().is_ok();
         let mut resident =
@@ -58,16 +64,21 @@ impl Circle {
         self.device.for_each_batch(projections, self.backprojection.batch_for(projections), |views, projections| {
             match &mut resident {
                 Some(resident) if views.end == all_views => {
-                    let (filtered, store) = self.filter_batch(views.clone(), projections, filtered.view_mut())?;
+                    let (mut filtered, store) = (
+                        filtered.view_mut().part(0..views.len()),
+                        if views.start == 0 { Store::Set } else { Store::Add },
+                    );
+                    self.filter.apply(views.clone(), projections, filtered.view_mut())?;
                     let volumes = (resident.view_mut(), volume.view_mut());
                     self.backprojection.finish_into(views.clone(), filtered.view(), volumes, store)?;
                 }
-                Some(resident) => {
-                    self.add_batch(views.clone(), projections, filtered.view_mut(), resident.view_mut())?
+                resident => {
+                    let volume = resident.as_mut().map_or(volume.view_mut(), Array::view_mut);
+                    self.step(views.clone(), projections, filtered.view_mut())
+                        .run(volume, watch.as_mut().map(|watch| watch as Watch<'_>))?;
                 }
-                None => self.add_batch(views.clone(), projections, filtered.view_mut(), volume.view_mut())?,
             }
-            report(watch, views.end, all_views)
+            watch.iter_mut().try_for_each(|watch| report(watch, views.end, all_views))
         })?;
         if must_travel { Ok(()) } else { self.backprojection.clear_outside(volume) }
     }
@@ -77,35 +88,16 @@ impl Circle {
         let mut filtered = self.filtered.take(|| self.allocate())?;
         self.device.for_each_batch(projections, self.backprojection.batch(), |part, projections| {
             let views = first_view + part.start..first_view + part.end;
-            self.add_batch(views, projections, filtered.view_mut(), volume.view_mut())
+            self.step(views, projections, filtered.view_mut()).run(volume.view_mut(), None)
         })?;
         let is_last = first_view + projections.shape()[0] == self.filter.filtered_scan().shape()[0];
         if is_last { self.backprojection.clear_outside(volume) } else { Ok(()) }
     }
 
-    /// Filters the views into `scratch` and adds them to `volume`; view 0 overwrites instead.
-    fn add_batch(
-        &self,
-        views: Range<usize>,
-        projections: ArrayRef<'_>,
-        scratch: ArrayMut<'_>,
-        volume: ArrayMut<'_>,
-    ) -> Result<()> {
-        let (filtered, store) = self.filter_batch(views.clone(), projections, scratch)?;
-        self.backprojection.apply_views(views, filtered.view(), volume, store)
-    }
-
-    /// The part of `scratch` that then holds the views, and how they go into the volume.
-    fn filter_batch<'a>(
-        &self,
-        views: Range<usize>,
-        projections: ArrayRef<'_>,
-        scratch: ArrayMut<'a>,
-    ) -> Result<(ArrayMut<'a>, Store)> {
-        let (mut filtered, store) =
-            (scratch.part(0..views.len()), if views.start == 0 { Store::Set } else { Store::Add });
-        self.filter.apply(views, projections, filtered.view_mut())?;
-        Ok((filtered, store))
+    fn step<'a>(&'a self, views: Range<usize>, projections: ArrayRef<'a>, scratch: ArrayMut<'a>) -> Step<'a> {
+        let (source, all_views) =
+            (Source::Raw(&self.filter, projections, scratch), self.filter.filtered_scan().shape()[0]);
+        Step { device: &self.device, backprojection: &self.backprojection, views, all_views, source }
     }
 
     pub(super) fn allocate(&self) -> Result<Array> {

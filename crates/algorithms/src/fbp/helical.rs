@@ -86,7 +86,7 @@ pub(super) struct Helical {
     rebinning: RebinningPlan,
     filter: FilterPlan,
     backprojection: WedgePlan,
-    clearing: Option<Clearing>,
+    pub(super) clearing: Option<Clearing>,
     batch: usize,
     /// The last views that were given, wrapping round; and a batch of wedges before and after filtering.
     shapes: [[usize; 3]; 3],
@@ -178,6 +178,22 @@ impl Helical {
             .as_ref()
             .filter(|_| views.end == self.sources.end)
             .map_or(Ok(()), |clearing| clearing.apply(volume))
+    }
+
+    /// Both arrays are on the device, and the projections are all the scan's.
+    pub(super) fn add_transposed(&self, volume: ArrayRef<'_>, mut projections: ArrayMut<'_>) -> Result<()> {
+        let ([_, rebinned, filtered], count) = (&mut *self.buffers.take(|| self.allocate())?, self.wedges.len());
+        for run in (0..count).step_by(self.batch).map(|first| first..count.min(first + self.batch)) {
+            let wedges = self.wedges.start + run.start..self.wedges.start + run.end;
+            rebinned.fill(0.0)?;
+            filtered.fill(0.0)?;
+            let [mut rebinned, mut filtered] =
+                [&mut *rebinned, &mut *filtered].map(|all| all.view_mut().part(0..run.len()));
+            self.backprojection.add_transposed(wedges.clone(), volume, filtered.view_mut())?;
+            self.filter.add_transposed(run, filtered.view(), rebinned.view_mut())?;
+            self.rebinning.add_transposed(wedges.start, rebinned.view(), (0, projections.view_mut()))?;
+        }
+        Ok(())
     }
 
     fn allocate(&self) -> Result<[Array; 3]> {

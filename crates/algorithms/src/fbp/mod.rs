@@ -1,20 +1,24 @@
 mod batch;
 mod circle;
+mod filtered;
 mod helical;
 mod interest;
 mod outline;
 mod stream;
+mod transposed;
+mod watching;
 
 use std::fmt;
 use std::ops::{ControlFlow, Range};
 
-use ndarray::{Array3, ArrayView3};
+use ndarray::{Array3, AsArray, Ix3};
 use radonite_backprojector::Region;
 use radonite_device::{ArrayMut, ArrayRef, Device, Precision, Result, host_array};
 use radonite_filter::{Filter, HalfAcquisition, Weighting};
 use radonite_geometry::{Grid, MAX_SIDE, Scan, Warning};
 
 use self::circle::Circle;
+pub use self::filtered::Filtered;
 use self::helical::Helical;
 pub(crate) use self::helical::Wedges;
 pub use self::interest::VolumeOfInterest;
@@ -73,6 +77,8 @@ radonite_device::named_variants!(Interpolation, "interpolation":
 #[must_use]
 pub struct FbpBuilder {
     device: Device,
+    /// The scan as it was given, and both as they are computed: with the grid upright.
+    given: Scan,
     scan: Scan,
     grid: Grid,
     filter: Filter,
@@ -155,10 +161,12 @@ impl Fbp {
     /// Starts a plan with other settings.
     pub fn builder(device: &Device, scan: &Scan, grid: &Grid) -> FbpBuilder {
         let (filter, precision, weighting, interpolation, interest) = Default::default();
+        let (given, (scan, grid)) = (scan.clone(), scan.with_upright(grid));
         FbpBuilder {
             device: device.clone(),
-            scan: scan.clone(),
-            grid: *grid,
+            given,
+            scan,
+            grid,
             filter,
             precision,
             weighting,
@@ -177,18 +185,18 @@ impl Fbp {
     }
 
     /// Reconstructs `[view, row, column]` projections in host memory to a new `[z, y, x]` volume there.
-    pub fn run(&self, projections: ArrayView3<'_, f32>) -> Result<Array3<f32>> {
+    pub fn run<'a>(&self, projections: impl AsArray<'a, f32, Ix3>) -> Result<Array3<f32>> {
         let mut volume = host_array("the volume", self.volume_shape)?;
-        self.run_into(projections.try_into()?, volume.view_mut().try_into()?)?;
+        self.run_into(projections.into().as_standard_layout().view().try_into()?, volume.view_mut().try_into()?)?;
         Ok(volume)
     }
 
     /// Overwrites `volume`. Either array may be in host memory or on the plan's device.
     pub fn run_into(&self, projections: ArrayRef<'_>, volume: ArrayMut<'_>) -> Result<()> {
-        self.run_watched(projections, volume, |_| ControlFlow::Continue(()))
+        self.run_with(projections, volume, None)
     }
 
-    /// [`Self::run_into`], calling `watch` after each batch of views. If that breaks, the result is
+    /// [`Self::run_into`], calling `watch` after each batch of views, and about every 50 ms within a long one. If that breaks, the result is
     /// [`Error::Cancelled`](radonite_device::Error::Cancelled).
     pub fn run_watched(
         &self,
@@ -196,11 +204,18 @@ impl Fbp {
         volume: ArrayMut<'_>,
         mut watch: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<()> {
+        self.run_with(projections, volume, Some(&mut watch))
+    }
+
+    fn run_with(&self, projections: ArrayRef<'_>, volume: ArrayMut<'_>, watch: Option<Watch<'_>>) -> Result<()> {
         projections.expect_shape("projections", self.projection_shape)?;
         volume.view().expect_shape("volume", self.volume_shape)?;
         match &self.route {
-            Route::Circle(circle) => circle.run(projections, volume, &mut watch),
-            Route::Helix(helix) => helix.run(projections, volume, &mut watch),
+            Route::Circle(circle) => circle.run(projections, volume, watch),
+            Route::Helix(helix) => match watch {
+                Some(watch) => helix.run(projections, volume, watch),
+                None => helix.run(projections, volume, &mut |_| ControlFlow::Continue(())),
+            },
         }
     }
 }

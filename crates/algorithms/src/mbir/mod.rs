@@ -73,7 +73,7 @@ impl<'a> Mbir<'a> {
             worker: problem.operator.device().in_memory(),
             watched: None,
         };
-        let (problem, scan, grid) = (*problem, scan.clone(), *grid);
+        let (problem, (scan, grid)) = (*problem, scan.with_upright(grid));
         MbirBuilder { problem, scan, grid, strength: 1.0, options, choices: None, is_from_counts: false }
     }
 

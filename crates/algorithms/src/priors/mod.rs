@@ -41,3 +41,25 @@ pub trait Prior: Send {
         None
     }
 }
+
+impl<P: Prior + ?Sized> Prior for Box<P> {
+    fn cost(&self, volume: &Array, weight: f32) -> Result<f64> {
+        (**self).cost(volume, weight)
+    }
+
+    fn curvature(&self) -> Option<f32> {
+        (**self).curvature()
+    }
+
+    fn gradient(&self, volume: &Array, weight: f32, slopes: &mut Array) -> Result<()> {
+        (**self).gradient(volume, weight, slopes)
+    }
+
+    fn proximal(&mut self, volume: &Array, weight: f32, nearest: &mut Array) -> Result<()> {
+        (**self).proximal(volume, weight, nearest)
+    }
+
+    fn warm_start(&mut self) -> Option<&mut Array> {
+        (**self).warm_start()
+    }
+}

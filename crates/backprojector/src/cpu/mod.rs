@@ -7,6 +7,7 @@ pub(crate) mod members;
 mod slices;
 pub mod strip;
 mod tile;
+pub(crate) mod transposed;
 mod upright;
 
 use radonite_device::simd::SimdLevel;
@@ -115,7 +116,14 @@ impl Plan {
         let packed = &mut **self.packed.take(|| self.allocate(device, problem))?;
         let (images, volume) = (pass.projections.as_host()?, pass.volume.into_host_view()?);
         let (simd, maps) = (device.simd(), &problem.maps[pass.views.clone()]);
-        let target = Target { volume, first_slice: 0, store: pass.store, largest_tile: self.largest_tile, region };
+        let target = Target {
+            volume,
+            first_slice: 0,
+            store: pass.store,
+            largest_tile: self.largest_tile,
+            region,
+            pulse: pass.pulse,
+        };
         device.in_threads(|| {
             if self.kernel == Kernel::Slices {
                 return slices::backproject(simd, images, problem, pass.views, packed, target);

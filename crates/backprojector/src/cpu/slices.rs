@@ -58,6 +58,9 @@ pub(super) fn backproject(
         let slices = slab.len_of(Axis(0)).next_multiple_of(simd.lanes());
         let length = packed_length(detector[1], slices);
         let packed = &mut packed[..maps.len() * length];
+        if target.pulse.is_some_and(|pulse| !pulse.goes_on_with(0)) {
+            return;
+        }
         packed.par_chunks_mut(length).zip(maps).enumerate().for_each(|(view, (packed, map))| {
             let rows: Vec<f64> =
                 (0..slices).map(|slice| map.row[3] + map.row[2] * (index * run + slice) as f64).collect();

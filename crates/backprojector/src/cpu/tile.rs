@@ -7,7 +7,7 @@ use radonite_geometry::VoxelMap;
 use rayon::prelude::*;
 
 pub(super) use super::strip::VECTORS;
-use crate::Region;
+use crate::{Pulse, Region};
 
 /// A tile is a square of this many runs of voxels each way.
 pub(super) const SIDE: usize = 32;
@@ -131,11 +131,12 @@ pub(super) struct Target<'a, 'r> {
     /// See [`largest_tile`].
     pub(super) largest_tile: [usize; 3],
     pub(super) region: Option<&'r Region>,
+    pub(super) pulse: Option<&'r Pulse>,
 }
 
 /// Has `sum` fill a zeroed tile for each wanted part of the volume, in parallel, and stores the results.
 pub(super) fn for_each_tile(simd: SimdLevel, target: Target<'_, '_>, along: Along, sum: impl Fn(Tile<'_>) + Sync) {
-    let Target { volume, first_slice, store, largest_tile, region } = target;
+    let Target { volume, first_slice, store, largest_tile, region, pulse } = target;
     let lanes = simd.lanes();
     let (axes, run) = (if along == Along::X { [0, 1, 2] } else { [1, 2, 0] }, VECTORS * lanes);
     let mut parts = vec![([0; 3], volume.permuted_axes(axes))];
@@ -152,7 +153,9 @@ pub(super) fn for_each_tile(simd: SimdLevel, target: Target<'_, '_>, along: Alon
             first_voxel[of_volume] += first[axis];
             shape[of_volume] = part.len_of(Axis(axis));
         }
-        if region.is_some_and(|region| !region.touches(first_voxel, shape)) {
+        if pulse.is_some_and(|pulse| !pulse.goes_on_with(part.len()))
+            || region.is_some_and(|region| !region.touches(first_voxel, shape))
+        {
             return;
         }
         let vectors = voxels.div_ceil(lanes);

@@ -2,6 +2,7 @@
 
 mod choice;
 pub(crate) mod members;
+mod transposed;
 
 use std::sync::Arc;
 
@@ -148,10 +149,11 @@ impl Plan {
         pass: Pass<'_>,
         mut finished: Option<Finished<'_>>,
     ) -> Result<()> {
-        const PARTS: usize = 8;
         let gpu = device.gpu().ok_or(Error::WrongDevice)?;
         let (choice, packed) = (&self.choice, self.scratch.take(|| self.allocate(gpu, problem))?);
         let ([across, down, deep], [nz, ny, nx]) = (self.blocks(problem), problem.volume);
+        // Each of some 50 ms at most.
+        let parts = ((pass.views.len() * nz * ny * nx) >> 37).max(8);
         let can_part = self.wanted.is_none() && !choice.packing.is_some_and(|packing| packing.is_by_slice);
         for first in (0..pass.views.len()).step_by(choice.max_views) {
             let end = pass.views.len().min(first + choice.max_views);
@@ -161,7 +163,7 @@ impl Plan {
             // SAFETY: the arrays' shapes were checked against the problem, for which `choice` sized the packed copy.
             unsafe { self.pack(device, images, &packed, &mut job) }?;
             let thickness =
-                choice.block[0] * if is_last && can_part && finished.is_some() { deep.div_ceil(PARTS) } else { deep };
+                choice.block[0] * if is_last && can_part && finished.is_some() { deep.div_ceil(parts) } else { deep };
             for slices in (0..nz).step_by(thickness).map(|start| start..nz.min(start + thickness)) {
                 let volume_xyz = [nx, ny, slices.len()].map(|side| side as i32);
                 let volume = job.volume.offset(slices.start * ny * nx);

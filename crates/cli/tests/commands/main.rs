@@ -1,5 +1,8 @@
 //! The built binary, run as a user runs it.
 
+mod batches;
+mod calibrate;
+mod choices;
 mod corrections;
 mod imperfect_scans;
 mod inspect;

@@ -80,7 +80,7 @@ impl Stream {
 
 impl Event {
     /// Blocks this thread until the event has happened.
-    pub(super) fn wait(&self) -> Result<()> {
+    pub(crate) fn wait(&self) -> Result<()> {
         // SAFETY: the handle is alive.
         self.context.call("waiting for the GPU", || unsafe { sys::cuEventSynchronize(self.handle) })
     }

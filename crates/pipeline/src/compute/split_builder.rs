@@ -165,10 +165,11 @@ impl SplitProjector {
     /// Starts a projector whose work these devices share, each within its own memory budget.
     pub fn builder(devices: &[Device], scan: &Scan, grid: &Grid) -> SplitProjectorBuilder {
         let (precision, model, ranks) = Default::default();
+        let (scan, grid) = scan.with_upright(grid);
         SplitProjectorBuilder {
             devices: devices.into(),
-            scan: scan.clone(),
-            grid: *grid,
+            scan,
+            grid,
             precision,
             model,
             supersampling: 1,

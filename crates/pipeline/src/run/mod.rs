@@ -108,6 +108,7 @@ impl Method {
         ArrayRef::try_from(projections)?.expect_shape("projections", scan.shape())?;
         ArrayRef::try_from(volume.view())?.expect_shape("volume", grid.shape())?;
         let Some(device) = devices.first() else { refuse!("a job needs at least one device") };
+        let (scan, grid) = &scan.with_upright(grid);
         let task = Task::new(self, device, scan, grid, 0..grid.shape()[0])?;
         let (slices, units) = (task.slices.clone(), task.units_per_slice());
         let means = Means { devices, memory: free_memory(), ranks: Ranks::default(), folder: None, per_writer: 0 };

@@ -206,3 +206,27 @@ fn an_axis_that_the_file_leaves_open_must_be_placed_and_its_flats_stay_the_only_
     let job = job.corrections(Corrections::new().flat(Array2::ones((32, 32)), Array2::zeros((32, 32))));
     assert!(job.plan().unwrap_err().to_string().contains("scan.h5 has its own flats"));
 }
+
+#[test]
+fn a_helix_and_a_curved_detector_come_out_the_same_in_slabs() {
+    let cone_of = |views| {
+        format!(
+            "beam = 'cone'\nangles = {{ start = 0, step = {} }}\npixel_size = 0.8\nsource_to_axis = 50\nsource_to_detector = 200\n",
+            views
+        )
+    };
+    let cases = [
+        (cone(240, 32, 1440.0).rise_per_turn(4.0), cone_of(6) + "rise_per_turn = 4"),
+        (cone(120, 32, 360.0).detector_radius(200.0), cone_of(3) + "detector_radius = 200"),
+    ];
+    for (scan, geometry) in cases {
+        let disk = OnDisk::new(&scan.build().unwrap(), &geometry, "counts.npy");
+        let truth = disk.unsplit(Corrections::new());
+        assert!((truth[[truth.dim().0 / 2, 16, 16]] - 0.05).abs() < 2e-3);
+        for devices in device_sets(&[2 << 20, 3 << 20], 40 << 20) {
+            let job = disk.job(&devices, Method::default());
+            assert!(job.plan().unwrap().to_string().contains("slabs of"));
+            assert_same(disk.run(&job).view(), &truth, 1e-4, (&geometry, &devices));
+        }
+    }
+}

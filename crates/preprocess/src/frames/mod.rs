@@ -40,6 +40,15 @@ impl<'a> From<ArrayView3<'a, f32>> for Frames<'a> {
     }
 }
 
+impl<'a, T> From<&'a ndarray::Array3<T>> for Frames<'a>
+where
+    Self: From<ArrayView3<'a, T>>,
+{
+    fn from(frames: &'a ndarray::Array3<T>) -> Self {
+        frames.view().into()
+    }
+}
+
 impl Frames<'_> {
     #[doc(hidden)]
     pub fn of_views(self, views: Range<usize>) -> Self {
