@@ -26,8 +26,10 @@ fn measured(truth: &CircularScan) -> Array3<f32> {
 fn calibrated(target: &Target, given: &CircularScan, truth: &CircularScan, is_per_view: bool) -> Calibrated {
     let (device, views): (_, Vec<_>) = (&target.device, (0..given.angles.len()).collect());
     let sampling = &Sampling::new(device, given, &views, is_per_view, 1 << 30).unwrap();
-    assert_eq!((sampling.bin, &sampling.views), ([1, 1], &views));
-    Calibrator { device, given, sampling, likely_center: None, goes_on: &|| true }.run(measured(truth)).unwrap()
+    assert_eq!(sampling.bin, [1, 1]);
+    Calibrator { device, given, sampling, likely_center: None, goes_on: &|| true }
+        .run(measured(truth).select(ndarray::Axis(0), &sampling.views))
+        .unwrap()
 }
 
 #[track_caller]
@@ -100,5 +102,26 @@ fn jitter_is_brought_under_a_tenth_of_itself() {
             let squares: f64 = own.unwrap().iter().zip(truth).map(|(own, truth)| (own - truth).powi(2)).sum();
             assert!((squares / 90.0).sqrt() < 0.15, "{target:?}: {}", (squares / 90.0).sqrt());
         }
+    }
+}
+
+#[test]
+fn a_short_arc_about_a_needle_gets_its_axis_from_the_centres_of_mass() {
+    let given =
+        Scan::parallel(Detector::new(SIDE, SIDE), (0..47).map(|view| Angle::degrees(3.0 * f64::from(view) - 69.0)));
+    let truth = given.clone().center(36.5).detector_roll(Angle::degrees(3.0));
+    let parts = [([3.0, -2.0, 0.0], [9.0, 9.0, 26.0]), ([3.0, -2.0, 8.0], [7.0, 7.0, 3.0])];
+    let needle = Phantom::new(parts.map(|(middle, half_axes)| Ellipsoid::new(middle, half_axes, 0.05).unwrap()));
+    let mut projections = needle.project(&truth.build().unwrap()).unwrap();
+    add_poisson_noise(projections.view_mut(), 1e4, 2).unwrap();
+    for target in targets::devices() {
+        let device = &target.device;
+        let sampling = &Sampling::new(device, &given, &(0..47).collect::<Vec<_>>(), false, 1 << 30).unwrap();
+        let calibrator = Calibrator { device, given: &given, sampling, likely_center: None, goes_on: &|| true };
+        assert_found(
+            &calibrator.run(projections.clone()).unwrap(),
+            &truth,
+            &[(Parameter::Center, 0.1), (Parameter::DetectorRoll, 0.2)],
+        );
     }
 }

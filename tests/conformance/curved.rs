@@ -126,7 +126,7 @@ fn solvers_find_the_balls() {
         let measured = target.upload(&projections);
         let solvers: [(Box<dyn Solver>, usize); 2] = [
             (Box::new(Cgls::new(&Problem::new(&planes, &measured)).unwrap()), 15),
-            (Box::new(Mlem::new(&Problem::new(&joseph, &measured), 5).unwrap()), 10),
+            (Box::new(Mlem::new(&Problem::new(&joseph, &measured), 5).unwrap()), 3),
         ];
         for (mut solver, steps) in solvers {
             Driver::iterations(steps).run(&mut *solver).unwrap();

@@ -56,11 +56,14 @@ pub struct CorrectionFlags {
     extrapolate: Option<SampleWidth>,
 }
 
-/// The flag's parts as one setting. Beside a term, `auto` is no number, and so is refused.
+/// The flag's parts as one setting.
 fn joined<S: Serializer>(parts: &Option<Vec<Hardening>>, to: S) -> Result<S::Ok, S::Error> {
-    let term = |part: &Hardening| if let Hardening::Terms(terms) = part { terms[0] } else { f32::NAN };
-    let whole = |parts: &Vec<Hardening>| {
-        if parts == &[Hardening::Auto] { Hardening::Auto } else { Hardening::Terms(parts.iter().map(term).collect()) }
-    };
-    parts.as_ref().map(whole).serialize(to)
+    let Some(parts) = parts else { return to.serialize_none() };
+    let term = |part: &Hardening| if let Hardening::Terms(terms) = part { terms.first().copied() } else { None };
+    match parts.iter().map(term).collect() {
+        Some(terms) => Hardening::Terms(terms).serialize(to),
+        None if parts.len() == 1 => Hardening::Auto.serialize(to),
+        // The recipe refuses it, and says what it takes.
+        None => to.serialize_str("auto and terms"),
+    }
 }

@@ -19,6 +19,7 @@ use radonite_geometry::CircularScan;
 use self::fit::{Estimate, fit};
 use self::level::{Level, Treatment};
 pub use self::parameter::Parameter;
+use self::sampling::Binned;
 pub use self::sampling::Sampling;
 pub use self::shifts::Shifts;
 
@@ -44,6 +45,8 @@ pub struct Calibrated {
     pub shifts: Option<Shifts>,
     /// The share of the views' detail that no volume explains, with the given geometry and with the found one.
     pub mismatch: [f64; 2],
+    /// Whether a short arc's sample has air above and below it, but not on both sides.
+    pub seems_transposed: bool,
 }
 
 /// What to calibrate.
@@ -64,48 +67,81 @@ impl Calibrator<'_> {
     /// `projections` are the line integrals that the sampling names.
     pub fn run(&self, projections: Array3<f32>) -> Result<Calibrated> {
         let pyramid = self.sampling.pyramid(self.device, projections);
-        let is_per_view = self.sampling.is_per_view;
         let searched =
             pyramid.iter().position(|(_, views)| views.dim().2 >= search::COLUMNS).unwrap_or(pyramid.len() - 1);
-        let level = |index: usize, scan: &CircularScan, treatment| Level::new(self, &pyramid[index], scan, treatment);
+        let views = pyramid[searched].1.view();
+        let whole = shifts::treatment(views);
+        let mut found = Calibrated {
+            scan: self.given.clone(),
+            findings: Vec::new(),
+            is_reversed: None,
+            shifts: None,
+            mismatch: [1.0; 2],
+            seems_transposed: whole != Treatment::ShiftsByOutline
+                && views.dim().1 >= parameter::FEWEST_ROWS
+                && self.goes_by_moments(shifts::treatment(views.permuted_axes([0, 2, 1]))),
+        };
+        if self.goes_by_moments(whole) {
+            self.by_moments(&pyramid, &mut found)?;
+        } else {
+            self.by_mismatch(&pyramid, searched, whole, &mut found)?;
+        }
+        let finest = Level::new(self, &pyramid[pyramid.len() - 1], &found.scan, Treatment::Geometry)?;
+        Ok(Calibrated {
+            mismatch: [finest.mismatch(self.given).unwrap_or(1.0), finest.mismatch(&found.scan)?],
+            ..found
+        })
+    }
 
-        let mut scan = search::start(self, &level(searched, self.given, Treatment::Geometry)?)?;
-        let whole = shifts::treatment(&pyramid[searched].1);
-        let by_moments = is_per_view && whole == Treatment::ShiftsByOutline && moments::are_needed(&scan);
-        let (mut estimates, mut is_reversed, mut shifts) = (Vec::<Estimate>::new(), None, None);
-        for index in if is_per_view { 0 } else { searched }..pyramid.len() {
-            tracing::info!(bin = ?pyramid[index].0, "calibrating");
-            let mut align = |scan: &mut CircularScan| -> Result<()> {
-                if is_per_view {
-                    let level = level(index, scan, whole)?;
-                    shifts = Some(shifts::align(&level, scan)?);
-                    for _ in 0..if by_moments { 2 } else { 0 } {
-                        moments::place_axis(&level, scan)?;
-                        shifts = Some(shifts::align(&level, scan)?);
-                    }
-                }
-                Ok(())
-            };
-            align(&mut scan)?;
-            if index < searched || by_moments {
+    fn goes_by_moments(&self, treatment: Treatment) -> bool {
+        treatment == Treatment::ShiftsByOutline && moments::are_needed(self.given)
+    }
+
+    fn by_mismatch(&self, pyramid: &[Binned], searched: usize, whole: Treatment, found: &mut Calibrated) -> Result<()> {
+        found.scan = search::start(self, &Level::new(self, &pyramid[searched], self.given, Treatment::Geometry)?)?;
+        let mut estimates = Vec::<Estimate>::new();
+        for (index, views) in pyramid.iter().enumerate() {
+            self.align(views, whole, found)?;
+            if index < searched {
                 continue;
             }
-            let level = level(index, &scan, Treatment::Geometry)?;
+            let level = Level::new(self, views, &found.scan, Treatment::Geometry)?;
             if index == searched {
-                is_reversed = search::settle_direction(&level, self.given, &mut scan)?;
+                found.is_reversed = search::settle_direction(&level, self.given, &mut found.scan)?;
             }
-            let before = scan.clone();
-            estimates = fit(&level, self.given, &mut scan, &estimates, index + 1 == pyramid.len())?;
+            let before = found.scan.clone();
+            estimates = fit(&level, self.given, &mut found.scan, &estimates, index + 1 == pyramid.len())?;
             // Shifts have taken up some of what the other parameters now explain.
-            if estimates.iter().any(|estimate| estimate.has_moved_far(&before, &scan)) {
-                align(&mut scan)?;
+            if estimates.iter().any(|estimate| estimate.has_moved_far(&before, &found.scan)) {
+                self.align(views, whole, found)?;
             }
         }
-        let finest = level(pyramid.len() - 1, &scan, Treatment::Geometry)?;
-        let mismatch = [finest.mismatch(self.given).unwrap_or(1.0), finest.mismatch(&scan)?];
-        let findings =
+        found.findings =
             estimates.iter().map(|estimate| Finding { parameter: estimate.parameter, found: estimate.found }).collect();
-        Ok(Calibrated { scan, findings, is_reversed, shifts, mismatch })
+        Ok(())
+    }
+
+    fn by_moments(&self, pyramid: &[Binned], found: &mut Calibrated) -> Result<()> {
+        for views in pyramid {
+            let level = Level::new(self, views, &found.scan, Treatment::ShiftsByOutline)?;
+            for _ in 0..2 {
+                moments::place_axis(&level, &mut found.scan)?;
+                self.align(views, Treatment::ShiftsByOutline, found)?;
+                found.findings = moments::place_axis(&level, &mut found.scan)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// If each view's shift is wanted.
+    fn align(&self, views: &Binned, treatment: Treatment, found: &mut Calibrated) -> Result<()> {
+        tracing::info!(bin = ?views.0, "calibrating");
+        if self.sampling.is_per_view {
+            let keeps_center = self.goes_by_moments(treatment);
+            found.shifts =
+                Some(shifts::align(&Level::new(self, views, &found.scan, treatment)?, &mut found.scan, keeps_center)?);
+        }
+        Ok(())
     }
 
     fn check_wanted(&self) -> Result<()> {

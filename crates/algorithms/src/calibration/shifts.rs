@@ -1,7 +1,7 @@
 //! Each view's own shift: it is registered with the projection of a reconstruction, again and again.
 
 use nalgebra::{DMatrix, DVector, Matrix2, Vector2};
-use ndarray::{Array3, ArrayView2, Axis, s};
+use ndarray::{ArrayView2, ArrayView3, Axis, s};
 use radonite_device::Result;
 use radonite_geometry::{CircularScan, Vector};
 use rayon::prelude::*;
@@ -28,19 +28,25 @@ pub struct Shifts {
 }
 
 /// By its outline if the sample has air on both sides, and else by its detail.
-pub(super) fn treatment(views: &Array3<f32>) -> Treatment {
+pub(super) fn treatment(views: ArrayView3<'_, f32>) -> Treatment {
     const QUIET: f32 = 0.2;
+    const FAINT: f32 = 0.1;
     let steps =
         (&views.slice(s![.., .., 1..]) - &views.slice(s![.., .., ..-1])).pow2().sum_axis(Axis(0)).sum_axis(Axis(0));
     let is_quiet = |step: f32| step < QUIET * steps.mean().unwrap_or(0.0);
-    if is_quiet(steps[0]) && is_quiet(steps[steps.len() - 1]) {
+    // A rod that leaves through a side is as even there as air.
+    let profile = views.sum_axis(Axis(0)).sum_axis(Axis(0));
+    let (least, most) = profile.fold((f32::MAX, f32::MIN), |(least, most), &sum| (least.min(sum), most.max(sum)));
+    let is_air = |step: f32, sum: f32| is_quiet(step) && sum - least < FAINT * (most - least);
+    if is_air(steps[0], profile[0]) && is_air(steps[steps.len() - 1], profile[steps.len()]) {
         Treatment::ShiftsByOutline
     } else {
         Treatment::ShiftsByDetail
     }
 }
 
-pub(super) fn align(level: &Level<'_>, scan: &mut CircularScan) -> Result<Shifts> {
+/// With `keeps_center`, it does not move all the views alike.
+pub(super) fn align(level: &Level<'_>, scan: &mut CircularScan, keeps_center: bool) -> Result<Shifts> {
     let (start, moves) = (scan.clone(), rigid_moves(level, scan)?);
     let (measured, mut shifts) = (level.band_of(&level.measured)?, DVector::zeros(moves.nrows()));
     let mut history: Vec<[DVector<f64>; 2]> = Vec::new();
@@ -51,7 +57,7 @@ pub(super) fn align(level: &Level<'_>, scan: &mut CircularScan) -> Result<Shifts
             .calibrator
             .device
             .in_threads(|| views.map(|(measured, rest)| register(level, measured, rest)).collect());
-        let step = without_rigid_moves(&moves, DVector::from_column_slice(steps.as_flattened()));
+        let step = without_rigid_moves(&moves, DVector::from_column_slice(steps.as_flattened()), keeps_center);
         let is_settled = step.norm() < SETTLED * (step.len() as f64).sqrt();
         history.push([shifts, step]);
         shifts = blended(&history[history.len().saturating_sub(REMEMBERED)..]);
@@ -125,9 +131,11 @@ fn rigid_moves(level: &Level<'_>, scan: &CircularScan) -> Result<DMatrix<f64>> {
 }
 
 /// No data can tell those from a sample that lay elsewhere.
-fn without_rigid_moves(moves: &DMatrix<f64>, shifts: DVector<f64>) -> DVector<f64> {
+fn without_rigid_moves(moves: &DMatrix<f64>, shifts: DVector<f64>, keeps_center: bool) -> DVector<f64> {
     let mut amounts = least_squares(moves, &shifts);
-    amounts[3] = 0.0;
+    if !keeps_center {
+        amounts[3] = 0.0;
+    }
     shifts - moves * amounts
 }
 

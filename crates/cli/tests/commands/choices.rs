@@ -18,7 +18,7 @@ fn an_automatic_range_holds_the_sample_and_a_narrow_one_is_warned_of() {
     assert!((1.0..1.3).contains(&(facts["range"][1].as_f64().unwrap() / f64::from(ATTENUATION))), "{facts}");
     assert!(
         facts["doubts"] == Value::Array(Vec::new())
-            && read_record(workspace.path("auto.tif")).unwrap()["recipe"]["range"] == facts["range"]
+            && read_record(&workspace.path("auto.tif")).unwrap()["recipe"]["range"] == facts["range"]
     );
 
     workspace.run("reconstruct scan.toml -o floats.npy");
@@ -53,7 +53,7 @@ fn cupping_is_fitted_away() {
         before > 0.13 && after.abs() < 0.01 && (rim / 0.016 - 1.0).abs() < 0.03,
         "{before} to {after}, at {rim}: {facts}"
     );
-    assert!(read_record(workspace.path("v.h5")).unwrap()["recipe"]["beam_hardening"][1].as_f64() > Some(0.1));
+    assert!(read_record(&workspace.path("v.h5")).unwrap()["recipe"]["beam_hardening"][1].as_f64() > Some(0.1));
     workspace.refuse("reconstruct hard.toml -o w.h5 --beam-hardening auto,1", "--beam-hardening");
 }
 
@@ -69,7 +69,7 @@ fn a_region_is_that_part_of_the_whole_and_lies_where_it_did() {
             "{flags}"
         );
     }
-    assert_eq!(read_record(workspace.path("part.h5")).unwrap()["center_xyz"], serde_json::json!([6.0, 0.0, -0.25]));
+    assert_eq!(read_record(&workspace.path("part.h5")).unwrap()["center_xyz"], serde_json::json!([6.0, 0.0, -0.25]));
     workspace.refuse("reconstruct scan.toml -o v.npy --region 10:99,:", "10:99");
 }
 

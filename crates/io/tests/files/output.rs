@@ -92,7 +92,7 @@ fn the_output_has_the_permissions_of_any_new_file() {
 #[test]
 fn bad_destinations_and_volumes_are_refused() {
     let folder = Folder::new();
-    assert_refused(Output::new(folder.path("a.raw"), IfExists::Overwrite), &["a.raw", ".npy"]);
+    assert_refused(Output::new(folder.path("a.nii"), IfExists::Overwrite), &["a.nii", ".npy"]);
     assert_refused(Output::new(folder.path("none/a.npy"), IfExists::Overwrite), &["no folder"]);
     assert_refused(Output::new(folder.path(""), IfExists::Overwrite), &["is a folder"]);
     assert_refused(

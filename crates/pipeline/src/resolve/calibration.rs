@@ -156,7 +156,10 @@ fn doubts(found: &Calibrated) -> impl Iterator<Item = Warning> {
         100.0 * found.mismatch[1]
     );
     let no_center = found.findings[0].found.is_none() && found.shifts.is_none();
+    let transposed = "the sample has air above and below it but leaves the frames at a side; if the axis runs along the rows, \
+        as in many tilt series, the result is wrong: give `transpose` in a scan file";
     let doubts = [
+        found.seems_transposed.then(|| Warning::data("axis-along-rows", transposed.into())),
         (found.mismatch[1] > POOR_MATCH).then(|| Warning::data("calibration-poor", poor)),
         no_center.then(|| {
             Warning::data("center-not-fixed", "the data does not fix the centre; check it with a sweep".into())
@@ -215,7 +218,9 @@ impl fmt::Display for Calibration {
             let (name, was, is) = (parameter.name(), parameter.of(&self.given), parameter.of(&self.found.scan));
             let unit = if matches!(parameter, Parameter::Center | Parameter::CentralRow) { "" } else { "°" };
             let Some([value, error]) = self.found(name) else {
-                writeln!(f, "{name:<15}{is:.2}{unit}, left alone: the data does not fix it")?;
+                let verdict =
+                    if is == was { "left alone".into() } else { format!("a rough guess, and was {was:.2}{unit}") };
+                writeln!(f, "{name:<15}{is:.2}{unit}, {verdict}: the data does not fix it")?;
                 continue;
             };
             let digits = (1.0 - error.log10().floor()).clamp(0.0, 4.0) as usize;
