@@ -26,10 +26,7 @@ class ThroughAstra(torch.autograd.Function):  # type: ignore[misc]
         ctx.projector, ctx.is_backward = projector, is_backward
         result = given.new_zeros(len(given), *((SIDE, SIDE) if is_backward else (VIEWS, COLUMNS)))
         for own, out in zip(given.detach().contiguous().split(1), result.split(1), strict=True):
-            if is_backward:
-                astra.projector3d.direct_BP(projector, out, own)
-            else:
-                astra.projector3d.direct_FP(projector, own, out)
+            (astra.projector3d.direct_BP if is_backward else astra.projector3d.direct_FP)(projector, own, out=out)
         return result
 
     @staticmethod

@@ -1,23 +1,44 @@
 // Adds a helix's filtered wedges to a volume, each voxel with the wedge's share of its line.
 #include "floor_magic.cuh"
+#include "half_scale.cuh"
 #include "wedge.cuh"
 
 constexpr int PATCH = 16, THREADS = PATCH * PATCH, CELL = 4, DEPTH = 32;
 
 // A texel holds what is bilinear between four pixels, of which the first lies a row and a column before its own place:
 // the value, its steps to the next column and to the next row, and their product's factor.
-extern "C" __global__ void pack_wedges(const Wedges job) {
+template <class Texel, class Convert>
+__device__ __forceinline__ void pack(const Wedges& job, Convert convert) {
     const int column = blockIdx.x * blockDim.x + threadIdx.x, row = blockIdx.y;
     if (column >= job.columns + 2) return;
     const float* image = job.images + (size_t)blockIdx.z * job.rows * job.columns;
     auto pixel = [&](int j, int i) { return (unsigned)j < job.rows && (unsigned)i < job.columns ? __ldg(image + j * job.columns + i) : 0.f; };
     const float first = pixel(row - 1, column - 1), right = pixel(row - 1, column), up = pixel(row, column - 1);
-    job.texels[((size_t)blockIdx.z * (job.rows + 2) + row) * (job.columns + 2) + column] =
-        make_float4(first, right - first, up - first, pixel(row, column) - up - right + first);
+    static_cast<Texel*>(job.texels)[((size_t)blockIdx.z * (job.rows + 2) + row) * (job.columns + 2) + column] =
+        convert(make_float4(first, right - first, up - first, pixel(row, column) - up - right + first));
+}
+
+extern "C" __global__ void pack_wedges(const Wedges job) {
+    pack<float4>(job, [](float4 texel) { return texel; });
+}
+
+// Halves count from the middle between the pixels, which keeps each term and its rounding small.
+extern "C" __global__ void pack_wedge_halves(const Wedges job) {
+    const float scale = scale_to_halves(*job.largest_bits);
+    pack<uint2>(job, [=](float4 texel) {
+        const float across = fmaf(0.5f, texel.w, texel.y), up = fmaf(0.5f, texel.w, texel.z), middle = texel.x + 0.5f * (texel.y + up);
+        const __half2 pairs[2] = {__floats2half2_rn(middle * scale, up * scale), __floats2half2_rn(across * scale, texel.w * scale)};
+        return *reinterpret_cast<const uint2*>(pairs);
+    });
 }
 
 __device__ __forceinline__ float interpolate(float4 texel, float across, float up) {
     return fmaf(fmaf(texel.w, across, texel.z), up, fmaf(texel.y, across, texel.x));
+}
+
+__device__ __forceinline__ float interpolate(uint2 texel, float across, float up) {
+    const __half2 line = __hfma2(reinterpret_cast<__half2&>(texel.y), __float2half2_rn(across - 0.5f), reinterpret_cast<__half2&>(texel.x));
+    return fmaf(__high2float(line), up - 0.5f, __low2float(line));
 }
 
 __device__ __forceinline__ double evaluate(const double (&form)[4], double x, double y, double z) {
@@ -32,7 +53,8 @@ struct LocalView {
 };
 
 // For slices across the axis. A thread has a column of voxels, and a half warp the cell whose weights it works out.
-extern "C" __global__ void __launch_bounds__(THREADS, 3) backproject_wedges(const Wedges job) {
+template <class Texel>
+__device__ __forceinline__ void backproject_columns(const Wedges& job) {
     __shared__ LocalView views[THREADS];
     __shared__ float4 shares[THREADS / (CELL * CELL)][DEPTH / 4 + 1];
     const int3 first = make_int3(blockIdx.x * PATCH, blockIdx.y * PATCH, job.first_slice + blockIdx.z * DEPTH);
@@ -52,6 +74,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 3) backproject_wedges(cons
     const float2 own = make_float2(place.x, place.y), middle = make_float2(corner.x + 1.5f, corner.y + 1.5f);
     const float slice_height = job.views[0].height[2], last_row = job.rows + 1, per_row = 1.f / last_row;
     const int pitch = job.columns + 2;
+    const unsigned row_bytes = sizeof(Texel) * pitch;
     float sums[DEPTH] = {};
     for (int index = 0; index < job.view_count; ++index) {
         const LocalView view = views[index];
@@ -71,15 +94,15 @@ extern "C" __global__ void __launch_bounds__(THREADS, 3) backproject_wedges(cons
         const float scale = magnification(job, slant, at(view.ahead, own));
         // As shares of the way to the last row of texels, which can be clamped for nothing. The last column is all zeros.
         const float start = (fmaf(view.ahead.w - slant.lift, scale, 1.f - job.first_row)) * per_row, step = slice_height * scale * per_row;
-        const float4* texels = job.texels + (size_t)index * (job.rows + 2) * pitch + (left >= 0.f && left < pitch ? (int)left : pitch - 1);
-        const char* base = reinterpret_cast<const char*>(texels) - (size_t)__float_as_uint(FLOOR_MAGIC) * (16u * pitch);
+        const Texel* texels = static_cast<const Texel*>(job.texels) + (size_t)index * (job.rows + 2) * pitch + (left >= 0.f && left < pitch ? (int)left : pitch - 1);
+        const char* base = reinterpret_cast<const char*>(texels) - (size_t)__float_as_uint(FLOOR_MAGIC) * row_bytes;
 #pragma unroll
         for (int group = 0; group < DEPTH / 4; ++group) {
             const float4 four = shares[cell][group];
 #pragma unroll
             for (int k = 0; k < 4; ++k) {
                 const float share = __saturatef(fmaf(4 * group + k, step, start)), row = __fmaf_rd(share, last_row, FLOOR_MAGIC);
-                const float4 texel = __ldg(reinterpret_cast<const float4*>(base + (size_t)__float_as_uint(row) * (16u * pitch)));
+                const Texel texel = __ldg(reinterpret_cast<const Texel*>(base + (size_t)__float_as_uint(row) * row_bytes));
                 const float value = interpolate(texel, across, fmaf(share, last_row, FLOOR_MAGIC - row));
                 sums[4 * group + k] = fmaf((&four.x)[k], value, sums[4 * group + k]);
             }
@@ -87,10 +110,14 @@ extern "C" __global__ void __launch_bounds__(THREADS, 3) backproject_wedges(cons
     }
     const int x = first.x + place.x, y = first.y + place.y;
     if (x >= job.nx || y >= job.ny) return;
+    const float unscale = scale_from_halves(job.largest_bits);
 #pragma unroll
     for (int k = 0; k < DEPTH; ++k)
-        if (first.z + k < job.end_slice && sums[k] != 0.f) atomicAdd(job.volume + ((size_t)(first.z + k) * job.ny + y) * job.nx + x, sums[k]);
+        if (first.z + k < job.end_slice && sums[k] != 0.f) atomicAdd(job.volume + ((size_t)(first.z + k) * job.ny + y) * job.nx + x, sums[k] * unscale);
 }
+
+extern "C" __global__ void __launch_bounds__(THREADS, 3) backproject_wedges(const Wedges job) { backproject_columns<float4>(job); }
+extern "C" __global__ void __launch_bounds__(THREADS, 3) backproject_wedge_halves(const Wedges job) { backproject_columns<uint2>(job); }
 
 // Visits each wedge that has a share in a thread's voxel, with its column and row among the texels.
 template <class Visit>
@@ -124,7 +151,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) backproject_wedges_direct(
     float sum = 0.f;
     for_each_wedge(job, voxel, [&](int view, int2 texel, float2 fraction, float share) {
         const size_t at = ((size_t)view * (job.rows + 2) + texel.y) * (job.columns + 2) + texel.x;
-        sum = fmaf(share, interpolate(__ldg(job.texels + at), fraction.x, fraction.y), sum);
+        sum = fmaf(share, interpolate(__ldg(static_cast<const float4*>(job.texels) + at), fraction.x, fraction.y), sum);
     });
     job.volume[((size_t)voxel.z * job.ny + voxel.y) * job.nx + voxel.x] += sum;
 }

@@ -12,7 +12,8 @@ static_assert(sizeof(WedgeView) == SIZE_OF_WEDGE_VIEW);
 
 struct Wedges {
     float* images;   // [view][rows][columns]
-    float4* texels;  // [view][rows + 2][columns + 2]
+    void* texels;    // [view][rows + 2][columns + 2]
+    const unsigned* largest_bits;  // of the images, if the texels are halves
     const WedgeView* views;
     float* volume;
     int view_count, rows, columns;

@@ -83,10 +83,12 @@ fn a_batch_is_transposed_as_its_members_are() {
 #[test]
 fn kept_views_give_what_fbp_gives_on_any_grid() {
     let turn = Isometry::turn([1.0, 2.0, 0.5], Angle::degrees(35.0)).unwrap();
+    let over = Isometry::turn([0.0, 1.0, 0.0], Angle::degrees(120.0)).unwrap();
     for (name, scan, grid) in kinds() {
         let projections = balls(12.0).project(&scan).unwrap();
         let cut = grid.slices(0..1).unwrap();
-        let grids = [grid, cut, cut.with_center_xyz([0.0; 3]).unwrap().moved(&turn).unwrap()];
+        let grids =
+            [grid, cut, cut.with_center_xyz([0.0; 3]).unwrap().moved(&turn).unwrap(), grid.moved(&over).unwrap()];
         for target in targets::devices() {
             let builder = |grid: &Grid| target.fbp(&scan, grid).precision(Precision::Exact);
             let filtered = builder(&cut).filter_views(projections.view().try_into().unwrap()).unwrap();

@@ -240,8 +240,8 @@ impl BackprojectionPlan {
         if let Backend::Cuda(plan) = &self.backend {
             return plan.spread(&self.device, &self.problem, views, volumes, images);
         }
-        let (volumes, images) = (volumes.as_host()?, images.into_host_slice()?);
-        self.device.in_threads(|| cpu::transposed::spread(maps, volumes, volume[0], detector, images));
+        let (volumes, images) = (volumes.host_slice()?, images.into_host_slice()?);
+        self.device.in_threads(|| cpu::transposed::spread(maps, volumes, volume, detector, images));
         Ok(())
     }
 

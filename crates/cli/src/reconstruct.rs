@@ -86,7 +86,9 @@ impl Reconstruct {
                 if inputs.is_empty() {
                     return Err("the recipe names no scan; give INPUT".into());
                 }
-                return batch::run(&self.batch(output, ranks, options)?, &inputs, self.json);
+                let all = self.batch(output, ranks, options)?;
+                (ranks.rank() == 0).then(|| self.save(&recipe)).transpose()?;
+                return batch::run(&all, &inputs, self.json);
             }
             let job = self.batch(output, ranks, options).and_then(|batch| Ok(batch.job()?));
             job.and_then(|job| self.run_one(job, output, ranks)).inspect_err(|error| {
@@ -104,17 +106,11 @@ impl Reconstruct {
     }
 
     fn save(&self, recipe: &Recipe) -> Result {
-        Ok(self
-            .save_recipe
-            .iter()
-            .try_for_each(|path| recipe.write(path, values::if_exists(self.overwrite || self.resume)))?)
+        Ok(self.save_recipe.iter().try_for_each(|path| recipe.write(path, values::if_exists(self.overwrite)))?)
     }
 
     fn batch(&self, output: &Path, ranks: Ranks, options: Vec<(String, String)>) -> Result<Batch> {
         let recipe = self.recipe()?;
-        if ranks.rank() == 0 {
-            self.save(&recipe)?;
-        }
         let batch = Batch::new(&self.flags.device.open_all(ranks)?, &recipe, output, values::if_exists(self.overwrite));
         let batch =
             batch.options(options).resume(self.resume).strict(self.strict).same_range(self.same_range).ranks(ranks);
@@ -156,6 +152,7 @@ impl Reconstruct {
             }
         }
         let plan = plan?;
+        speaks.then(|| self.save(&self.recipe()?)).transpose()?;
         let (shape, doubts, choices) = (plan.shape(), plan.warnings().to_vec(), plan.mbir_choices());
         let summary = run_with_progress(plan, speaks)?;
         if !speaks {

@@ -3,7 +3,6 @@ use std::path::PathBuf;
 use radonite::io::{Input, Output};
 use radonite::pipeline::Trials;
 use radonite_geometry::Span;
-use radonite_geometry::lettering::rounded;
 
 use crate::progress::{Progress, goes_on, share};
 use crate::recipe_flags::{RecipeFlags, yields_to_recipe};
@@ -50,7 +49,9 @@ fn setting_and_values(text: &str) -> Result<(String, Vec<f64>)> {
         return Err("FIRST:LAST:STEP must rise by a positive STEP, to a few hundred values at most".into());
     }
     // Without the dust that sums of decimal fractions gather.
-    let value = |index: usize| rounded(((first + index as f64 * step) / step * 1e9).round() / 1e9 * step, 12).parse();
+    let digits = (9.0 - step.log10()).max(0.0) as usize;
+    let value =
+        |index: usize| format!("{:.digits$}", first + index as f64 * step).parse().map(|value: f64| value + 0.0);
     Ok((name, (0..=steps as usize).map(value).collect::<std::result::Result<_, _>>()?))
 }
 

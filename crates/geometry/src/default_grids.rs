@@ -11,7 +11,11 @@ impl Scan {
     ///
     /// A full turn with the axis more than a tenth of the detector's width off its middle gets a wider grid,
     /// which reaches as far as the detector's far edge. A helix gets a slice more for each row that it climbs.
+    /// It goes with a circular scan that is [moved](Self::moved).
     pub fn default_grid(&self) -> Grid {
+        if let Some(grid) = self.moved_grid(Self::default_grid) {
+            return grid;
+        }
         let [rows, columns] = self.detector_shape;
         let size_at_origin = |step: fn(&View) -> Vector| {
             median(self.views.iter().map(|view| step(view).norm() * self.scale_at(view, Vector::zeros())))
@@ -26,6 +30,12 @@ impl Scan {
         )
     }
 
+    fn moved_grid(&self, of_unmoved: fn(&Self) -> Grid) -> Option<Grid> {
+        let (pose, mut circle) = (self.circle.as_ref()?.pose?, self.to_builder()?);
+        circle.pose = None;
+        of_unmoved(&circle.build().ok()?).moved(&pose).ok()
+    }
+
     /// The whole slices by which the detector moves along z, if that is more than any wobble.
     fn helix_climb(&self, slice: f64) -> usize {
         let heights = self.views.iter().map(|view| view.detector.z / slice);
@@ -37,6 +47,9 @@ impl Scan {
     /// The default grid's voxels about a flat sample in a laminography: the widest slices that the detector spans, and
     /// as many as every view sees of those. They are at least a quarter of the rows, and all of them without a tilt.
     pub fn flat_sample_grid(&self) -> Grid {
+        if let Some(grid) = self.moved_grid(Self::flat_sample_grid) {
+            return grid;
+        }
         let whole = self.default_grid();
         let ([slices, _, side], size @ [slice, _, width]) = (whole.shape(), whole.voxel_size());
         let (sin, cos) = Orbit::fit(self).tilt(self).sin_cos();

@@ -45,9 +45,14 @@ impl Isometry {
 
     /// From the matrix that maps `(x, y, z, 1)` to the moved point. It must neither stretch nor mirror.
     pub fn from_matrix(rows: [[f64; 4]; 3]) -> Result<Self> {
-        let turn = Matrix3::from_fn(|row, column| rows[row][column]);
-        if !((turn.transpose() * turn - Matrix3::identity()).norm() < 1e-6 && turn.determinant() > 0.0) {
+        let mut turn = Matrix3::from_fn(|row, column| rows[row][column]);
+        let fault = turn.transpose() * turn - Matrix3::identity();
+        if !(fault.norm() < 1e-6 && turn.determinant() > 0.0) {
             return Err(GeometryError::new("matrix", "must be a rotation, which neither stretches nor mirrors"));
+        }
+        // The rounding of single floats would add up over several moves.
+        if fault.norm() > 1e-11 {
+            turn -= 0.5 * turn * fault;
         }
         Ok(Self { turn, ..Self::shift(rows.map(|row| row[3]))? })
     }

@@ -40,9 +40,6 @@ pub enum Warning {
     Recorded { kind: String, message: String },
     /// The output's format has no place for the range of its integers.
     RangeNotStored,
-    /// Some of the voxels that were written lie outside the range of the integers.
-    #[non_exhaustive]
-    Clipped { below: usize, above: usize, of: usize },
     /// A fault that the frames show, such as a view with no beam or a sample that is wider than the detector.
     #[non_exhaustive]
     Data { kind: &'static str, message: String },
@@ -50,18 +47,9 @@ pub enum Warning {
 
 /// What `strict` makes of warnings: an error, unless they say nothing against the data or the geometry.
 pub fn refuse_doubts(warnings: &[Warning]) -> Result<()> {
-    let is_doubt = |warning: &&Warning| {
-        !matches!(
-            warning,
-            Warning::SolvedInSlabs(_)
-                | Warning::CheckpointUnused
-                | Warning::SolvedInPart { .. }
-                | Warning::SettingDropped { .. }
-                | Warning::RangeNotStored
-                | Warning::Clipped { .. }
-                | Warning::Scan(radonite_geometry::Warning::TiltedRays { .. })
-        )
-    };
+    const HARMLESS: &str =
+        "solved-in-slabs checkpoint-unused solved-in-part setting-dropped range-not-stored clipped tilted-rays";
+    let is_doubt = |warning: &&Warning| HARMLESS.split(' ').all(|kind| kind != warning.kind());
     let doubts: Vec<String> = warnings.iter().filter(is_doubt).map(Warning::to_string).collect();
     if !doubts.is_empty() {
         refuse!("{} makes these doubts errors:\n  {}", Setting("strict"), doubts.join("\n  "));
@@ -90,7 +78,6 @@ impl Warning {
             Self::Recorded { kind, .. } => kind,
             Self::Data { kind, .. } => kind,
             Self::RangeNotStored => "range-not-stored",
-            Self::Clipped { .. } => "clipped",
         }
     }
 }
@@ -134,12 +121,6 @@ impl fmt::Display for Warning {
                 Setting("input")
             ),
             Self::Recorded { message, .. } | Self::Data { message, .. } => f.write_str(message),
-            Self::Clipped { below, above, of } => write!(
-                f,
-                "{}% of the voxels were clipped: {below} lie below {range} and {above} above; widen it, or give {range} auto",
-                radonite_geometry::lettering::rounded(100.0 * (below + above) as f64 / *of as f64, 2),
-                range = Setting("range")
-            ),
             Self::RangeNotStored => {
                 write!(f, "a .npy file has no place for {}, so it will hold the integers alone", Setting("range"))
             }

@@ -27,7 +27,11 @@ Shape = tuple[int, ...]
 def shape_of(name: str, array: Any) -> Shape:
     if not hasattr(array, "__dlpack__"):
         raise TypeError(f"{name} must be a NumPy, CuPy or PyTorch array, but is a {type(array).__name__}")
-    return tuple(array.shape if hasattr(array, "shape") else np.from_dlpack(array).shape)
+    if hasattr(array, "shape"):
+        return tuple(array.shape)
+    return tuple(
+        Loan.shape_in(_export(name, array, _DO_NOT_ORDER if array.__dlpack_device__()[0] in _ON_CUDA else None))
+    )
 
 
 def lend(name: str, array: Any, shape: Shape | None = None) -> Loan:

@@ -1,3 +1,4 @@
+import copy
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
@@ -34,12 +35,16 @@ class _Direct(Plan):
             self._own_filter = _tabulated("filter", settings["filter"], 1), True
         if self._own_filter:
             del settings["filter"]
-        self._settings, self._mask = settings, None if mask is None else _as_mask(mask)
+        self._settings, self._mask = copy.deepcopy(settings), None if mask is None else _as_mask(mask)
         for message in self._plan.warnings:
             warnings.warn(message, stacklevel=3)
 
     def _build(self) -> _native.Direct:
         return _native.Direct(self.device, self.scan, self.grid, self._settings, self._mask, self._own_filter)
+
+    def adjoint(self, volume: Array, *, out: Array | None = None) -> Array:
+        """The exact transpose of `run`. Only `Fbp` has one."""
+        return self._run("adjoint", True, volume, out)
 
     def run(self, projections: Array, *, out: Array | None = None) -> Array:
         """The volume, of the projections' library and on their device, unless `out` is given to hold it."""
@@ -52,13 +57,19 @@ class Filtered:
     def __init__(self, views: _native.Filtered, like: Any) -> None:
         self._views, self._like = views, empty_beside(like, (0,))
 
+    def __repr__(self) -> str:
+        return repr(self._views)
+
     @property
     def views(self) -> NDArray[np.float32]:
         """A copy of them, (view, row, column). They may be wider than the detector, and a helix's are rebinned."""
         return self._views.views()
 
     def backproject(self, grid: Grid, *, center_shift: float = 0.0, out: Any = None) -> Any:
-        """What FBP gives on any grid, with the axis this many columns further on."""
+        """What FBP gives on any grid, with the axis this many columns further on.
+
+        The weights stay those of the scan's own centre, so a half acquisition must be filtered again for another.
+        """
         out = empty_beside(self._like, grid.shape) if out is None else out
         self._views.backproject(grid, center_shift, lend_to_fill("out", out, grid.shape, grid._shape))
         return out
@@ -111,13 +122,9 @@ class Fbp(_Direct):
             "row_center_shifts": row_center_shifts,
             "interpolation": interpolation,
             "field_of_view": field_of_view,
-            "box": None if box is None else _with_ends(box, self.grid._shape),
+            "box": None if box is None else _with_ends(box, self.grid),
         }
         self._plan_with(settings, response, mask)
-
-    def adjoint(self, volume: Array, *, out: Array | None = None) -> Array:
-        """The exact transpose of `run`."""
-        return self._run("adjoint", True, volume, out)
 
     def filter_views(self, projections: Exporter) -> Filtered:
         """Does only the first half, on every row, so that the views can be backprojected onto any grid."""
@@ -180,10 +187,10 @@ def _tabulated(name: str, gains: Gains, end: float) -> list[float]:
     return list(values)
 
 
-def _with_ends(box: Sequence[slice], shape: Sequence[int]) -> list[slice]:
-    if not isinstance(box, Sequence) or len(box) != 3 or not all(isinstance(side, slice) for side in box):
-        raise TypeError("box must be three slices, as in numpy.s_[:, 10:50, 10:50]")
-    return [slice(*side.indices(count)) for side, count in zip(box, shape, strict=True)]
+def _with_ends(box: Sequence[slice], grid: Grid) -> list[slice]:
+    if not isinstance(box, Sequence) or len(box) != len(grid.shape) or not all(isinstance(side, slice) for side in box):
+        raise TypeError("box must be three slices, or two for an image, as in numpy.s_[:, 10:50, 10:50]")
+    return [slice(*side.indices(count)) for side, count in zip([slice(None), *box][-3:], grid._shape, strict=True)]
 
 
 def _as_mask(given: ArrayLike) -> NDArray[np.bool_]:

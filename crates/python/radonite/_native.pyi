@@ -213,6 +213,8 @@ class Sweep:
 @final
 class Loan:
     def __new__(cls, name: str, capsule: object, stream: int | None, shape: Sequence[int] | None) -> Loan: ...
+    @staticmethod
+    def shape_in(capsule: object) -> list[int]: ...
 
 @final
 class Projector:

@@ -1,11 +1,24 @@
 """Linear maps as values: they are called, transposed, added, multiplied and scaled."""
 
+from collections.abc import Callable
 from math import sqrt
-from typing import Any
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 
 from radonite._arrays import Shape, library
+
+Value = TypeVar("Value")
+
+
+class derived(Generic[Value]):
+    """A property that a subclass may still assign to."""
+
+    def __init__(self, get: Callable[[Any], Value]) -> None:
+        self._get, self.__doc__ = get, get.__doc__
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Value:
+        return cast(Value, self) if instance is None else self._get(instance)
 
 
 class Operator:
@@ -34,7 +47,7 @@ class Operator:
     def __call__(self, given: Any) -> Any:
         return self._apply(given, False)
 
-    @property
+    @derived
     def T(self) -> "Operator":
         """The transpose."""
         return _Transposed(self)
@@ -64,12 +77,16 @@ class Operator:
         """A NumPy array as one that this takes."""
         return values
 
+    def _weights(self) -> list[Any]:
+        """The numbers and arrays that it was weighed with."""
+        return []
+
     def norm(self, iterations: int = 100) -> float:
         """The largest singular value, by power iteration. It stops sooner when that has settled to 1e-4."""
         vector, squared = self._beside(np.random.default_rng(0).random(self.domain_shape, np.float32)), 0.0
         vector = vector / sqrt((vector * vector).sum())
         for _ in range(iterations):
-            vector = self.T(self(vector))
+            vector = self._apply(self(vector), True)
             largest = float(abs(vector).max())
             before, squared = squared, largest and largest * sqrt(((vector / largest) ** 2).sum())
             if abs(squared - before) <= 1e-4 * squared:
@@ -101,6 +118,9 @@ class _Combined(Operator):
             values = part._beside(values)
         return values
 
+    def _weights(self) -> list[Any]:
+        return [weights for part in self._parts for weights in part._weights()]
+
 
 class _Transposed(_Combined):
     def __init__(self, inner: Operator) -> None:
@@ -109,7 +129,7 @@ class _Transposed(_Combined):
     def _apply(self, given: Any, is_transposed: bool) -> Any:
         return self._parts[0]._apply(given, not is_transposed)
 
-    @property
+    @derived
     def T(self) -> Operator:
         return self._parts[0]
 
@@ -147,19 +167,26 @@ class _Sum(_Combined):
 class _Diagonal(_Combined):
     def __init__(self, factors: Any, shape: Shape) -> None:
         super().__init__([], shape, shape)
-        self._factors = factors if hasattr(factors, "__dlpack__") else float(factors)
+        self._factors: Any = factors if hasattr(factors, "__dlpack__") else float(factors)
         own = tuple(getattr(self._factors, "shape", ()))
-        if len(own) > len(shape) or any(
-            side not in (1, full) for side, full in zip(own[::-1], shape[::-1], strict=False)
-        ):
+        if own and (len(own) > len(shape) or np.any(np.not_equal(own, 1) & np.not_equal(own, shape[-len(own) :]))):
             raise ValueError(f"factors of shape {own} cannot weigh an array of {shape}; to apply an operator, use @")
 
     def _apply(self, given: Any, is_transposed: bool) -> Any:
-        return self._factors * given
+        factors = self._factors
+        if not isinstance(factors, float):
+            if torch := library(given, "torch", "Tensor"):
+                factors = torch.as_tensor(factors, dtype=given.dtype, device=given.device)
+            elif cupy := library(given, "cupy", "ndarray"):
+                factors = cupy.asarray(factors)
+        return given * factors
+
+    def _weights(self) -> list[Any]:
+        return [self._factors]
 
     def _beside(self, values: Any) -> Any:
-        if hasattr(self._factors, "new_tensor") and isinstance(values, np.ndarray):
-            return self._factors.new_tensor(values)
+        if torch := library(self._factors, "torch", "Tensor"):
+            return torch.as_tensor(values, device=self._factors.device)
         cupy = library(self._factors, "cupy", "ndarray")
         return cupy.asarray(values) if cupy else values
 

@@ -5,6 +5,7 @@ import itertools
 import os
 import pickle
 import weakref
+from collections.abc import Callable
 from math import prod
 from typing import Any, Literal, cast
 
@@ -86,11 +87,11 @@ class Plan(Operator):
 
     @property
     def domain_shape(self) -> Shape:
-        return self._shapes[not self._takes_volumes]
+        return self._shapes[0 if self._takes_volumes else 1]
 
     @property
     def range_shape(self) -> Shape:
-        return self._shapes[self._takes_volumes]
+        return self._shapes[1 if self._takes_volumes else 0]
 
     def _match(self, is_volume: bool, given: Shape, name: str | None = None) -> tuple[Shape, Shape, Shape]:
         """For a volume or projections of this shape: the other's shape, and both as the native module takes them."""
@@ -120,10 +121,28 @@ class Plan(Operator):
         return out
 
     def _run_plainly(self, given: Array, is_transposed: bool) -> Array:
-        return self._run(self._methods[is_transposed], self._takes_volumes != is_transposed, given)
+        method = getattr(self, self._methods[is_transposed])
+        if getattr(method, "__module__", "").startswith("radonite."):
+            return cast(Array, method(given))
+        # A subclass's own method takes one array at a time.
+        own, other = (self.range_shape, self.domain_shape) if is_transposed else (self.domain_shape, self.range_shape)
+        members, out = (
+            cast(Any, given).reshape(-1, *own),
+            empty_beside(given, self._result_shape(shape_of("it", given), is_transposed)),
+        )
+        for member, result in zip(members, out.reshape(-1, *other), strict=True):
+            method(member, out=result)
+        return cast(Array, out)
 
     def _result_shape(self, given: Shape, is_transposed: bool) -> Shape:
         return self._match(self._takes_volumes != is_transposed, tuple(given))[0]
+
+    def _map_members(self, apply: Callable[[Any], Any], given: Any, axes: int, is_transposed: bool) -> Any:
+        """For an array whose first axes are mapped over, so that they are never taken for a member's own."""
+        batch, shape = tuple(given.shape[:axes]), self._result_shape(given.shape[axes:], is_transposed)
+        return apply(given.reshape(-1, *(self.range_shape if is_transposed else self.domain_shape))).reshape(
+            batch + shape
+        )
 
     def _apply(self, given: Any, is_transposed: bool) -> Any:
         if library(given, "torch", "Tensor"):

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from radonite import _native
 from radonite._arrays import Array, Exporter, lend, shape_of
 from radonite._native import Device, Grid, Scan
+from radonite._operator import derived
 from radonite._plan import Plan, Precision
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ class Projector(Plan):
             raise ValueError(f"vectors must have a row for each of the {self.scan.shape[0]} views")
         return other
 
-    @property
+    @derived
     def model(self) -> str:
         """The model that it has, which is never "auto"."""
         return str(self._settings["model"])

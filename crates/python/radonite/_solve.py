@@ -1,9 +1,10 @@
 import inspect
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, Literal, cast
 
 from radonite import _native
-from radonite._arrays import Array, Exporter, empty_beside, lend, lend_to_fill, shape_of
+from radonite._arrays import Array, Exporter, empty_beside, lend, lend_to_fill, library, shape_of
 from radonite._projector import Projector
 
 
@@ -91,7 +92,7 @@ def solve(
         return lend(name, array, projector._match(is_volume, shape_of(name, array), name)[1])
 
     if penalty and callable(prior):
-        penalty["denoiser"] = lambda variance: lent("the denoised volume", prior(window, variance), True)
+        penalty["denoiser"] = lambda variance: lent("the denoised volume", _denoised(prior, window, variance), True)
     parts: dict[str, object] = {
         "algorithm": algorithm,
         "bounds": bounds,
@@ -137,6 +138,12 @@ def _penalty(
         "weight": weight or 0.0,
         "denoiser": None,
     }
+
+
+def _denoised(denoiser: Callable[[Any, float], Any], volume: Any, variance: float) -> Any:
+    torch = library(volume, "torch", "Tensor")
+    with torch.no_grad() if torch else nullcontext():
+        return denoiser(volume, variance)
 
 
 def _needs_volume(callback: Callable[..., object]) -> bool:

@@ -1,6 +1,7 @@
 """Projection, its adjoint and FBP for JAX, under `jit`, `grad` and `vmap`. So is a plan called on a JAX array.
 
 Each one's gradient is its exact transpose. The arrays pass through host memory, whichever device computes.
+There are no forward derivatives, such as `jvp`.
 """
 
 from functools import partial
@@ -46,9 +47,13 @@ def _apply(plan: Plan, is_transposed: bool, given: Any) -> Any:
 
 def _compute(plan: Plan, is_transposed: bool, given: Any) -> Any:
     result = jax.ShapeDtypeStruct(plan._result_shape(given.shape, is_transposed), np.float32)
-    return jax.pure_callback(
-        lambda values: plan._run_plainly(np.asarray(values), is_transposed), result, given, vmap_method="expand_dims"
-    )
+    run = partial(plan._run_plainly, is_transposed=is_transposed)
+    axes = given.ndim
+
+    def on_host(values: Any) -> Any:
+        return plan._map_members(run, np.asarray(values), values.ndim - axes, is_transposed)
+
+    return jax.pure_callback(on_host, result, given, vmap_method="expand_dims")
 
 
 _linear = jax.custom_vjp(_compute, nondiff_argnums=(0, 1))

@@ -4,6 +4,7 @@ Each one's gradient is its exact transpose. They take any leading axes, compute 
 work with `torch.func` and `torch.compile`. Calling a plan on a tensor, as in `A(x)`, comes here too.
 """
 
+from functools import partial
 from math import prod
 from typing import Any
 
@@ -24,21 +25,22 @@ _MOST_ENTRIES = 2**22
 def project(projector: Projector, volume: torch.Tensor, vectors: torch.Tensor | None = None) -> torch.Tensor:
     """`projector.project` on a tensor of shape (..., z, y, x).
 
-    `vectors`, of shape (view, 12), replace those of its scan, and get a gradient too.
+    `vectors`, of shape (view, 12), replace those of its scan, and get a gradient too. That projection is
+    computed in float32 whatever its size, and has only a first, backward derivative.
     """
     if vectors is None:
-        return _apply(projector, volume, False)
-    return _Posed.apply(_widened(volume), vectors, projector)
+        return _linear(_widened(volume), _name_of(projector, Projector), False)
+    return _posed(_widened(volume), vectors, _name_of(projector, Projector))
 
 
 def adjoint(projector: Projector, projections: torch.Tensor) -> torch.Tensor:
     """`projector.adjoint` on a tensor of shape (..., view, row, column)."""
-    return _apply(projector, projections, True)
+    return _linear(_widened(projections), _name_of(projector, Projector), True)
 
 
 def fbp(plan: Fbp, projections: torch.Tensor) -> torch.Tensor:
     """`plan.run` on a tensor of shape (..., view, row, column)."""
-    return _apply(plan, projections, False)
+    return _linear(_widened(projections), _name_of(plan, Fbp), False)
 
 
 class Layer(torch.nn.Module):  # type: ignore[misc]
@@ -47,6 +49,8 @@ class Layer(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, operator: Operator) -> None:
         super().__init__()
         self.operator = operator
+        learned = [weights for weights in operator._weights() if isinstance(weights, torch.nn.Parameter)]
+        self.weights = torch.nn.ParameterList(learned)
 
     def forward(self, given: torch.Tensor) -> torch.Tensor:
         return self.operator(given)
@@ -78,13 +82,23 @@ def _widened(given: torch.Tensor) -> torch.Tensor:
 
 
 def _apply(plan: Plan, given: torch.Tensor, is_transposed: bool) -> torch.Tensor:
-    # The compiler takes an operation but no forward derivative, and `torch.func` the other way round.
-    if torch.compiler.is_compiling():
-        return _operation(_widened(given), plan._name, is_transposed)
-    return _Linear.apply(_widened(given), plan, is_transposed)
+    return _linear(_widened(given), plan._name, is_transposed)
 
 
-def _compute(plan: Plan, given: torch.Tensor, is_transposed: bool) -> torch.Tensor:
+def _name_of(plan: Plan, kind: type) -> str:
+    if not isinstance(plan, kind):
+        raise TypeError(f"the plan must be a radonite.{kind.__name__}, but is a {type(plan).__name__}")
+    return plan._name
+
+
+def _named(name: str) -> Any:
+    if name not in PLANS:
+        raise RuntimeError("a plan must outlive the compiled function that uses it")
+    return PLANS[name]
+
+
+def _compute(given: torch.Tensor, name: str, is_transposed: bool) -> torch.Tensor:
+    plan = _named(name)
     given, shape = given.detach(), plan._result_shape(given.shape, is_transposed)
     if given.dtype != torch.float64 or prod(plan.domain_shape) * prod(plan.range_shape) > _MOST_ENTRIES:
         return plan._run_plainly(given, is_transposed).to(given.dtype)
@@ -96,14 +110,40 @@ def _compute(plan: Plan, given: torch.Tensor, is_transposed: bool) -> torch.Tens
     return (given.reshape(-1, prod(own)) @ given.new_tensor(plan._cache[is_transposed])).reshape(shape).clone()
 
 
+def _project_with(volume: torch.Tensor, vectors: torch.Tensor, name: str) -> torch.Tensor:
+    return _named(name)._with_vectors(vectors.tolist()).project(volume.detach()).to(volume.dtype)
+
+
+def _both_gradients(
+    volume: torch.Tensor, vectors: torch.Tensor, gradient: torch.Tensor, name: str
+) -> tuple[torch.Tensor, torch.Tensor]:
+    projector, gradient = _named(name)._with_vectors(vectors.tolist()), gradient.detach()
+    return projector.adjoint(gradient).to(volume.dtype), vectors.new_tensor(
+        projector.vector_gradient(volume.detach(), gradient)
+    )
+
+
+# As operations, so that a tracer sees what the native module writes.
+_apply_named = torch.library.custom_op("radonite::apply", _compute, mutates_args=())
+_apply_named.register_fake(
+    lambda given, name, is_transposed: given.new_empty(_named(name)._result_shape(given.shape, is_transposed))
+)
+_project_posed = torch.library.custom_op("radonite::project_with", _project_with, mutates_args=())
+_project_posed.register_fake(lambda volume, _, name: volume.new_empty(_named(name)._result_shape(volume.shape, False)))
+_posed_gradients = torch.library.custom_op("radonite::both_gradients", _both_gradients, mutates_args=())
+_posed_gradients.register_fake(
+    lambda volume, vectors, *_: (volume.new_empty(volume.shape), vectors.new_empty(vectors.shape))
+)
+
+
 class _Linear(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
-    def forward(given: torch.Tensor, plan: Plan, is_transposed: bool) -> torch.Tensor:
-        return _compute(plan, given, is_transposed)
+    def forward(given: torch.Tensor, name: str, is_transposed: bool) -> torch.Tensor:
+        return _apply_named(given, name, is_transposed)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: torch.Tensor) -> None:
-        _, ctx.plan, ctx.is_transposed = inputs
+        ctx.plan, ctx.is_transposed = _named(inputs[1]), inputs[2]
 
     @staticmethod
     def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None, None]:
@@ -115,49 +155,54 @@ class _Linear(torch.autograd.Function):  # type: ignore[misc]
 
     @staticmethod
     def vmap(
-        _: Any, axes: tuple[int, ...], given: torch.Tensor, plan: Plan, is_transposed: bool
+        _: Any, axes: tuple[int, ...], given: torch.Tensor, name: str, is_transposed: bool
     ) -> tuple[torch.Tensor, int]:
-        return _apply(plan, given.movedim(axes[0], 0), is_transposed), 0
-
-
-def _named(name: str) -> Plan:
-    if name not in PLANS:
-        raise RuntimeError("a plan must outlive the compiled function that uses it")
-    return PLANS[name]
-
-
-def _compute_named(given: torch.Tensor, name: str, is_transposed: bool) -> torch.Tensor:
-    return _compute(_named(name), given, is_transposed)
-
-
-def _keep_name(ctx: Any, inputs: tuple[Any, ...], output: torch.Tensor) -> None:
-    _, ctx.plan_name, ctx.is_transposed = inputs
-
-
-_operation = torch.library.custom_op("radonite::apply", _compute_named, mutates_args=())
-_operation.register_fake(
-    lambda given, name, is_transposed: given.new_empty(_named(name)._result_shape(given.shape, is_transposed))
-)
-_operation.register_autograd(
-    lambda ctx, gradient: (_operation(gradient, ctx.plan_name, not ctx.is_transposed), None, None),
-    setup_context=_keep_name,
-)
+        apply = partial(_linear, name=name, is_transposed=is_transposed)
+        return _named(name)._map_members(apply, given.movedim(axes[0], 0), 1, is_transposed), 0
 
 
 class _Posed(torch.autograd.Function):  # type: ignore[misc]
-    @staticmethod
-    def forward(ctx: Any, volume: torch.Tensor, vectors: torch.Tensor, projector: Projector) -> torch.Tensor:
-        ctx.projector = projector._with_vectors(vectors.detach().double().cpu().numpy())
-        ctx.save_for_backward(volume, vectors)
-        return ctx.projector.project(volume.detach()).to(volume.dtype)
+    generate_vmap_rule = True
 
     @staticmethod
-    def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor | None, torch.Tensor | None, None]:
-        if torch.is_grad_enabled():
-            raise RuntimeError("a projection with its own vectors has no second derivative")
-        (volume, vectors), (of_volume, of_vectors, _) = ctx.saved_tensors, ctx.needs_input_grad
-        by_volume = ctx.projector.adjoint(gradient).to(volume.dtype) if of_volume else None
-        by_vectors = (
-            vectors.new_tensor(ctx.projector.vector_gradient(volume.detach(), gradient)) if of_vectors else None
-        )
-        return by_volume, by_vectors, None
+    def forward(volume: torch.Tensor, vectors: torch.Tensor, name: str) -> torch.Tensor:
+        return _project_posed(volume, vectors, name)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: torch.Tensor) -> None:
+        ctx.save_for_backward(*inputs[:2])
+        ctx.plan = _named(inputs[2])
+
+    @staticmethod
+    def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        return *_Last.apply(*ctx.saved_tensors, gradient, ctx.plan._name), None
+
+
+class _Last(torch.autograd.Function):  # type: ignore[misc]
+    """The gradients of `_Posed`, which have none of their own."""
+
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(*given: Any) -> Any:
+        return _posed_gradients(*given)
+
+    @staticmethod
+    def setup_context(*_: Any) -> None:
+        pass
+
+    @staticmethod
+    def backward(*_: Any) -> None:
+        raise RuntimeError("a projection with its own vectors has no second derivative")
+
+
+def _linear(given: torch.Tensor, name: str, is_transposed: bool) -> torch.Tensor:
+    return _Linear.apply(given, name, is_transposed)
+
+
+def _posed(volume: torch.Tensor, vectors: torch.Tensor, name: str) -> torch.Tensor:
+    return _Posed.apply(volume, vectors, name)
+
+
+# The compiler's first stage cannot read a function that has a forward derivative, but its second can.
+torch.compiler.allow_in_graph([_linear, _posed])

@@ -86,8 +86,6 @@ impl Device {
         if self.process == std::process::id() {
             return Ok(&self.device);
         }
-        Err(PyRuntimeError::new_err(
-            "a GPU cannot be used after a fork; start processes with 'spawn', or use device='cpu'",
-        ))
+        Err(PyRuntimeError::new_err("a GPU, and kept views, cannot be used after a fork; start processes with 'spawn'"))
     }
 }

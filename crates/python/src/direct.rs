@@ -61,8 +61,8 @@ impl Direct {
                 return Ok(Plan::Fourier(builder.precision(precision).build()?.into()));
             }
             let builder = filter.into_iter().fold(direct.fbp(on, scan, grid), FbpBuilder::filter).precision(precision);
-            let plan = interests.pop().into_iter().fold(builder.clone(), FbpBuilder::volume_of_interest).build()?;
-            Ok(Plan::Fbp((plan, builder).into()))
+            let builder = interests.pop().into_iter().fold(builder, FbpBuilder::volume_of_interest);
+            Ok(Plan::Fbp((builder.build()?, builder).into()))
         })?;
         let warnings = match &plan {
             Plan::Fbp(plan) => plan.0.warnings(),
@@ -134,6 +134,10 @@ impl Filtered {
     fn views<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyArray3<f32>>> {
         self.device.get()?;
         Ok(self.views.views().to_host()?.into_pyarray(py))
+    }
+
+    fn __repr__(&self) -> String {
+        format!("<{:?}>", self.views)
     }
 
     fn backproject(&self, py: Python<'_>, grid: &Grid, center_shift: f64, out: &Loan) -> Result<()> {

@@ -54,6 +54,11 @@ impl Loan {
         }
         Ok(Self { name, array, shape, stream, _owner: capsule.unbind() })
     }
+
+    #[staticmethod]
+    fn shape_in(capsule: Bound<'_, PyCapsule>) -> PyResult<Vec<usize>> {
+        Ok(describe(&capsule)?.shape)
+    }
 }
 
 impl Loan {

@@ -6,7 +6,7 @@ use radonite::io::{LengthUnit, Output};
 use radonite::pipeline::Warning;
 
 use crate::arguments::{if_exists, named_settings};
-use crate::error::{Result, invalid, warn_of};
+use crate::error::{Result, invalid, warn, warn_of};
 use crate::grid::Grid;
 use crate::loan::Loan;
 
@@ -37,6 +37,11 @@ pub fn write(
     output = if form.pyramid { output.pyramid()? } else { output };
     output = if form.overview { output.overview()? } else { output };
     output = form.integers.into_iter().try_fold(output, |output, (bits, range)| output.integers(bits, range))?;
+    warn(
+        py,
+        2,
+        (!grid.0.is_upright()).then_some("no format holds a turned grid's pose, so only its voxels' size is written"),
+    )?;
     let is_range_lost = form.integers.is_some() && !output.has_record();
     // Threads of its own, since rayon's global ones do not survive a fork.
     let cpu = Device::cpu()?;

@@ -153,7 +153,8 @@ impl Scan {
         self.0.central_row()
     }
 
-    /// All the keywords that it was made with, but the angles.
+    /// All the keywords that it was made with, but the angles. They do not tell of a move, nor where a part of a
+    /// helix lies; `replace` keeps both.
     #[getter]
     fn settings<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyDict>>> {
         self.0.to_builder().map(|circle| keywords(py, &circle)).transpose()

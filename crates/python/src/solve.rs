@@ -42,7 +42,9 @@ pub fn solve(
     let solvers: Vec<_> = solvers.map(|&algorithm| (algorithm.name(), algorithm)).chain(with_penalty).collect();
     let algorithm = choice("algorithm", &parts.algorithm, &solvers)?;
     let settings = settings_of(keywords)?.solver;
-    algorithm.refuse_unused(&settings.unused(algorithm))?;
+    if let Some(name) = settings.unused(algorithm).first() {
+        return Err(invalid(format!("the algorithm {} has no use for {name}", parts.algorithm)));
+    }
     if settings.iterations == Some(0) {
         return Err(invalid("iterations must be at least 1"));
     }

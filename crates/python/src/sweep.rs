@@ -42,7 +42,7 @@ impl Sweep {
         self.0.slices().to_pyarray(py)
     }
 
-    /// For a setting of the geometry, each slice's sharpness from 0 to 100. Otherwise None.
+    /// For the centre, the central row or an angle, each slice's sharpness from 0 to 100. Otherwise None.
     #[getter]
     fn scores(&self) -> Option<Vec<f64>> {
         self.0.scores().map(Vec::from)

@@ -121,3 +121,29 @@ def test_the_vectors_get_the_gradient_that_differences_give(device):
         layers.project(A, images, vectors + side * step).double().square().sum().item() for side in (1, -1)
     )
     assert (vectors.grad * step).sum().item() == pytest.approx((after - before) / 2, rel=0.02)
+
+
+@pytest.mark.filterwarnings("ignore:Attempted to insert")
+def test_tracers_see_the_work_and_mapped_axes_stay_apart(device):
+    (A, _), image = plans(device), tensor(device, (5, 6))
+    assert torch.allclose(torch.func.linearize(A, image)[1](2 * image), 2 * A(image))
+    tangent = torch.compile(lambda x: torch.func.jvp(A, (x,), (x,))[1], backend="aot_eager")
+    assert torch.allclose(tangent(image), A(image))
+    assert torch.allclose(
+        torch.compile(lambda x: (2 * A.T)(A(x)), backend="aot_eager", fullgraph=True)(image), 2 * A.T(A(image))
+    )
+    with pytest.raises(ValueError, match="shape"):
+        torch.func.vmap(A)(image)
+    slopes = torch.func.grad(lambda vectors: layers.project(A, image, vectors).sum())(torch.tensor(FAN.vectors()))
+    assert error(slopes.numpy(), A.vector_gradient(image, torch.ones_like(A(image)))) < 1e-6
+
+
+def test_a_subclass_keeps_its_own_methods_and_a_layer_its_weights(cpu):
+    class Doubling(Projector):
+        def project(self, volume, *, out=None):
+            return super().project(2 * volume, out=out)
+
+    own, images = Doubling(FAN, device=cpu), tensor(cpu, (3, 9, 9))
+    own.model = own.T = "mine"
+    assert torch.allclose(layers.project(own, images), 2 * Projector(FAN, device=cpu)(images))
+    assert len(list(layers.Layer(torch.nn.Parameter(torch.ones(FAN.shape)) * own).parameters())) == 1

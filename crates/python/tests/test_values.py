@@ -24,6 +24,7 @@ def test_a_scan_gives_back_slices_and_changes_its_settings():
     assert part == Scan("fan", 48, degrees=part.degrees, **part.settings) and "center=20.5" in repr(part)
     moved = pickle.loads(pickle.dumps(part.moved(Isometry.shift((0, 0, 3)))))
     assert moved.center == 20.5 and (moved.vectors()[:, 2] == 3).all()
+    assert moved.default_grid().center_xyz == (0, 0, 3)
     assert ElementTree.fromstring(moved._repr_svg_()).tag.endswith("svg")
     with pytest.raises(ValueError, match="no settings"):
         FAN.with_vectors(FAN.vectors()).replace(center=3)

@@ -32,6 +32,9 @@ const LEAST_ERROR: f64 = 0.03;
 /// Where the true slope is under this share of that which a pattern promises, the pattern is only the reconstruction's fault.
 const LEAST_SLOPE: f64 = 0.3;
 
+/// A given value within this many standard errors of the found one stays.
+pub(super) const AGREEING: f64 = 1.5;
+
 /// The sectors of half a turn whose disagreement gives an error.
 const SECTORS: usize = 12;
 
@@ -102,7 +105,7 @@ pub(super) fn fit(
     let estimates: Vec<Estimate> = patterns.parameters.iter().enumerate().map(estimate).collect();
 
     let is_kept = |estimate: &Estimate| {
-        let agrees = |[value, error]: [f64; 2]| (value - estimate.parameter.of(given)).abs() < 1.5 * error;
+        let agrees = |[value, error]: [f64; 2]| (value - estimate.parameter.of(given)).abs() < AGREEING * error;
         estimate.found.is_none_or(|found| is_last && estimate.parameter != Parameter::Center && agrees(found))
     };
     for estimate in &estimates {

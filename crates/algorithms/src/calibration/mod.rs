@@ -130,6 +130,11 @@ impl Calibrator<'_> {
                 found.findings = moments::place_axis(&level, &mut found.scan)?;
             }
         }
+        let (roll, given) = (Parameter::DetectorRoll, self.given.detector_roll);
+        let agrees = |[value, error]: [f64; 2]| (value - given.to_degrees()).abs() < fit::AGREEING * error;
+        if found.findings.iter().any(|finding| finding.parameter == roll && finding.found.is_none_or(agrees)) {
+            found.scan.detector_roll = given;
+        }
         Ok(())
     }
 

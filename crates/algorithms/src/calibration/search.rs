@@ -30,7 +30,11 @@ pub(super) fn start(calibrator: &Calibrator<'_>, level: &Level<'_>) -> Result<Ci
     let trials = centers(&best.1);
     improve(level, &mut best, trials)?;
     // A cone that turns the other way would otherwise pass for a tilted one.
-    let trials = (given.beam == Beam::Cone).then(|| best.1.clone().reversed()).into_iter().collect();
+    let mut trials: Vec<_> = (given.beam == Beam::Cone).then(|| best.1.clone().reversed()).into_iter().collect();
+    if given.rise_per_turn != 0.0 {
+        let falling = trials.iter().chain([&best.1]).map(|scan| scan.clone().rise_per_turn(-scan.rise_per_turn));
+        trials.extend(falling.collect::<Vec<_>>());
+    }
     improve(level, &mut best, trials)?;
     let trials = tilts(&best.1)?;
     if improve(level, &mut best, trials)? {

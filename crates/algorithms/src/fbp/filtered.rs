@@ -8,7 +8,7 @@ use ndarray::Array3;
 use radonite_backprojector::{BackprojectionPlan, MOST_VIEWS_PER_BATCH, WedgePlan};
 use radonite_device::{Array, ArrayMut, ArrayRef, Error, Result, Store, host_array};
 use radonite_filter::{FilterPlan, Rebinning, RebinningPlan, Weighting};
-use radonite_geometry::{Grid, Scan, Setting, Shadows, View, Warning};
+use radonite_geometry::{Grid, Scan, Setting, Shadows, View, Warning, Wedge};
 
 use super::watching::{Source, Step};
 use super::{FbpBuilder, Watch, Wedges};
@@ -33,9 +33,15 @@ const BATCH: usize = 32;
 pub struct Filtered {
     settings: FbpBuilder,
     views: Arc<Array>,
-    /// The geometry of the filtered views; `None` for a helix's wedges.
-    scan: Option<Scan>,
+    geometry: Geometry,
     warnings: Vec<Warning>,
+}
+
+/// That of the filtered views.
+#[derive(Clone)]
+enum Geometry {
+    Views(Scan),
+    Wedges(Box<Wedge>),
 }
 
 impl FbpBuilder {
@@ -57,8 +63,8 @@ impl FbpBuilder {
             device.for_each_batch(projections, BATCH, |views, raw| {
                 plan.apply(views.clone(), raw, all.view_mut().part(views))
             })?;
-            let (scan, warnings) = (Some(plan.filtered_scan().clone()), plan.warnings().into());
-            return Ok(Filtered { settings: self.clone(), views: all.into(), scan, warnings });
+            let (geometry, warnings) = (Geometry::Views(plan.filtered_scan().clone()), plan.warnings().into());
+            return Ok(Filtered { settings: self.clone(), views: all.into(), geometry, warnings });
         };
         let wedges = Wedges { views: wedges.wedge.views.clone(), ..wedges };
         let (shape, first) = (wedges.shape(scan), wedges.views.start);
@@ -73,7 +79,12 @@ impl FbpBuilder {
                 plan.apply(run.clone(), rebinned.view(), all.view_mut().part(run))
             })
         })?;
-        Ok(Filtered { settings: self.clone(), views: all.into(), scan: None, warnings: wedges.warnings })
+        Ok(Filtered {
+            settings: self.clone(),
+            views: all.into(),
+            geometry: Geometry::Wedges(wedges.wedge.into()),
+            warnings: wedges.warnings,
+        })
     }
 }
 
@@ -92,7 +103,7 @@ impl Filtered {
     /// The same views with the axis this many columns further on, at no cost. The weights stay those of the scan's own
     /// centre, which matters in a half acquisition.
     pub fn with_center_shift(&self, columns: f64) -> Result<Self> {
-        let Some(scan) = &self.scan else {
+        let Geometry::Views(scan) = &self.geometry else {
             return Err(Error::unsupported(format!(
                 "a helix's views must be filtered again for another {}",
                 Setting("center")
@@ -104,7 +115,7 @@ impl Filtered {
             )));
         }
         let views = scan.views().iter().map(|view: &View| view.moved_by(0.0, -columns)).collect();
-        Ok(Self { scan: Some(scan.with_views(scan.detector_shape(), views)), ..self.clone() })
+        Ok(Self { geometry: Geometry::Views(scan.with_views(scan.detector_shape(), views)), ..self.clone() })
     }
 
     /// What FBP gives on this grid, in host memory.
@@ -122,9 +133,9 @@ impl Filtered {
         mut watch: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<()> {
         volume.view().expect_shape("volume", grid.shape())?;
-        self.settings.device.with_output(volume, Store::Set, |volume| match &self.scan {
-            Some(scan) => self.add_views(scan.with_upright(grid), volume, &mut watch),
-            None => self.add_wedges(grid, volume, &mut watch),
+        self.settings.device.with_output(volume, Store::Set, |volume| match &self.geometry {
+            Geometry::Views(scan) => self.add_views(scan.with_upright(grid), volume, &mut watch),
+            Geometry::Wedges(wedge) => self.add_wedges(wedge, grid, volume, &mut watch),
         })
     }
 
@@ -156,12 +167,13 @@ impl Filtered {
         Ok(())
     }
 
-    fn add_wedges(&self, grid: &Grid, mut volume: ArrayMut<'_>, watch: Watch<'_>) -> Result<()> {
-        let (device, (scan, grid)) = (&self.settings.device, self.settings.given.with_upright(grid));
-        let Wedges { wedge, views, .. } =
-            FbpBuilder { scan, grid, ..self.settings.clone() }.wedges()?.ok_or(Error::OutsideBeam)?;
+    fn add_wedges(&self, wedge: &Wedge, grid: &Grid, mut volume: ArrayMut<'_>, watch: Watch<'_>) -> Result<()> {
+        let (device, views) = (&self.settings.device, wedge.seeing(grid, &(0..grid.shape()[0])));
+        if views.is_empty() {
+            return Err(Error::OutsideBeam);
+        }
         let batch = if device.is_gpu() { MOST_VIEWS_PER_BATCH } else { BATCH }.min(views.len());
-        let plan = WedgePlan::new(device, &wedge, &grid, batch)?;
+        let plan = WedgePlan::new(device, wedge, grid, self.settings.precision, batch)?;
         device.prepare_to_add(volume.view_mut(), Store::Set)?;
         for run in views.clone().step_by(batch).map(|first| first..views.end.min(first + batch)) {
             plan.add(

@@ -109,7 +109,7 @@ impl Helical {
             last_sources: views.clone().map(|view| wedge.sources(view).end - 1).collect(),
             rebinning: RebinningPlan::new(device, Rebinning::wedges(scan, wedge))?,
             filter: FilterPlan::of_rows(device, &wedges.shape(scan), &settings.filter, wedges.weights())?,
-            backprojection: WedgePlan::new(device, wedge, grid, batch)?,
+            backprojection: WedgePlan::new(device, wedge, grid, settings.precision, batch)?,
             clearing: settings.region()?.map(|region| Clearing::new(device, region)).transpose()?,
             batch,
             shapes: [[sources.len().min(batch + wedges.span), rows, columns], made, made],

@@ -2,8 +2,8 @@ use std::f64::consts::PI;
 use std::ops::Range;
 
 use cust_core::DeviceCopy;
-use radonite_device::cuda::{Buffer, Gpu, Kernel, Launch, Pointer};
-use radonite_device::{ArrayRef, Device, Error, Result, Scratch};
+use radonite_device::cuda::{Buffer, Gpu, HalfScale, Kernel, Launch, Pointer};
+use radonite_device::{ArrayRef, Device, Error, Precision, Result, Scratch};
 use radonite_geometry::Wedge;
 
 use super::{CELL, Forms, Problem};
@@ -28,6 +28,7 @@ radonite_device::twin!(WedgeView, WEDGE_VIEW);
 struct Wedges {
     images: Pointer<f32>,
     texels: Pointer<f32>,
+    largest_bits: Pointer<u32>,
     views: Pointer<WedgeView>,
     volume: Pointer<f32>,
     images_shape: [i32; 3],
@@ -62,20 +63,27 @@ pub(super) struct Plan {
     views: Buffer<WedgeView>,
     pack: Kernel,
     backproject: Kernel,
-    texels: Scratch<Buffer<f32>>,
+    takes_halves: bool,
+    texels: Scratch<(Buffer<f32>, HalfScale)>,
 }
 
 impl Plan {
-    pub(super) fn new(gpu: &Gpu, problem: &Problem) -> Result<Self> {
+    pub(super) fn new(gpu: &Gpu, problem: &Problem, precision: Precision) -> Result<Self> {
         let twin = |own: &Forms| WedgeView {
             forms: [own.column, own.ahead, own.height],
             from_ends: own.from_ends.map(|share| share as f32),
         };
-        let name = if takes_columns(problem) { "backproject_wedges" } else { "backproject_wedges_direct" };
+        let takes_halves = takes_columns(problem) && precision == Precision::Fast;
+        let [pack, backproject] = match takes_columns(problem) {
+            true if takes_halves => ["pack_wedge_halves", "backproject_wedge_halves"],
+            true => ["pack_wedges", "backproject_wedges"],
+            false => ["pack_wedges", "backproject_wedges_direct"],
+        };
         Ok(Self {
             views: gpu.table("the wedges", &problem.forms.iter().map(twin).collect::<Vec<_>>())?,
-            pack: gpu.kernel(radonite_kernels::BACKPROJECT_WEDGES, "pack_wedges")?,
-            backproject: gpu.kernel(radonite_kernels::BACKPROJECT_WEDGES, name)?,
+            pack: gpu.kernel(radonite_kernels::BACKPROJECT_WEDGES, pack)?,
+            backproject: gpu.kernel(radonite_kernels::BACKPROJECT_WEDGES, backproject)?,
+            takes_halves,
             texels: Scratch::default(),
         })
     }
@@ -90,8 +98,10 @@ impl Plan {
         arrays: [ArrayRef<'_>; 2],
     ) -> Result<()> {
         let (gpu, shape @ [rows, columns]) = (device.gpu().ok_or(Error::WrongDevice)?, problem.wedge.shape);
-        let texels = self.texels.take(|| gpu.zeros("packed projections", batch * packed_length(shape)))?;
-        let job = Wedges { texels: texels.pointer(), ..self.job(device, problem, &views, arrays)? };
+        let allocate = || Ok((gpu.zeros("packed projections", batch * packed_length(shape))?, HalfScale::new(gpu)?));
+        let (texels, scale) = &*self.texels.take(allocate)?;
+        let largest_bits = if self.takes_halves { scale.measure(device, arrays[0])? } else { Pointer::NULL };
+        let job = Wedges { texels: texels.pointer(), largest_bits, ..self.job(device, problem, &views, arrays)? };
         // SAFETY: the images' shape was checked, and the texels hold a batch.
         unsafe {
             self.pack.launch(Launch::new([(columns + 2).div_ceil(THREADS), rows + 2, views.len()], THREADS), job)?
@@ -125,6 +135,7 @@ impl Plan {
         Ok(Wedges {
             images: images.gpu_pointer(device)?,
             texels: Pointer::NULL,
+            largest_bits: Pointer::NULL,
             views: self.views.pointer().offset(views.start - problem.views.start),
             volume: volume.gpu_pointer(device)?,
             images_shape: images.shape().map(|count| count as i32),

@@ -8,7 +8,7 @@ pub(crate) mod reference;
 
 use std::ops::Range;
 
-use radonite_device::{ArrayMut, ArrayRef, Device, HostBuffer, Result, Scratch, Stage};
+use radonite_device::{ArrayMut, ArrayRef, Device, HostBuffer, Precision, Result, Scratch, Stage};
 use radonite_geometry::{Grid, Vector, Wedge};
 
 use crate::cpu::Along;
@@ -90,7 +90,7 @@ pub struct WedgePlan {
 
 impl WedgePlan {
     /// For up to `batch` wedges at once, which is at most 256.
-    pub fn new(device: &Device, wedge: &Wedge, grid: &Grid, batch: usize) -> Result<Self> {
+    pub fn new(device: &Device, wedge: &Wedge, grid: &Grid, precision: Precision, batch: usize) -> Result<Self> {
         let (slices, views) = (0..grid.shape()[0], wedge.seeing(grid, &(0..grid.shape()[0])));
         let problem = Problem {
             wedge: wedge.clone(),
@@ -100,7 +100,7 @@ impl WedgePlan {
             cell: cell_of(wedge, grid),
             seeing: slices.map(|slice| wedge.seeing(grid, &(slice..slice + 1))).collect(),
         };
-        let on_gpu = device.gpu().map(|gpu| cuda::Plan::new(gpu, &problem)).transpose()?;
+        let on_gpu = device.gpu().map(|gpu| cuda::Plan::new(gpu, &problem, precision)).transpose()?;
         Ok(Self { device: device.clone(), problem, batch, on_gpu, packed: Scratch::default() })
     }
 

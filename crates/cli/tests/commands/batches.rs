@@ -76,3 +76,31 @@ fn saved_settings_make_the_same_volume_and_replace_no_scan_file() {
     assert_eq!(workspace.load("first.npy"), workspace.load("again.npy"));
     workspace.refuse("reconstruct --save-recipe a.toml --overwrite --rings", "no recipe");
 }
+
+#[test]
+fn resuming_keeps_no_volume_that_was_asked_for_otherwise() {
+    let workspace = three_scans();
+    let again = |flags: &str| {
+        scans(&workspace, &format!("-o {{name}}.h5 --resume --overwrite --bits 8 {flags}")).0[0]["status"].clone()
+    };
+    for flags in [
+        "--range 0:9 --center 18",
+        "--range 0:9",
+        "--range auto",
+        "--range auto --same-range",
+        "--range auto --preview {name}.png",
+    ] {
+        assert_eq!([again(flags), again(flags)], ["done", "skipped"], "{flags}");
+    }
+    workspace.write("a.toml", &SCAN_FILE.replace("21.0", "21.25"));
+    assert_eq!(again("--range auto"), "done");
+}
+
+#[test]
+fn no_output_replaces_the_frames_of_another_scan() {
+    let workspace = three_scans();
+    workspace.write("dense.toml", SCAN_FILE);
+    workspace.refuse("reconstruct dense.toml c.toml -o {name}.npy --overwrite", "is read for c.toml");
+    workspace.refuse("reconstruct a.toml c.toml -o all/{name}_##.tif", "both be written");
+    workspace.refuse("reconstruct a.toml c.toml -o {name}.tif --bits 8", "--range");
+}

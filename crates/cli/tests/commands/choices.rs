@@ -122,3 +122,13 @@ fn a_scan_draws_itself() {
     let picture = std::fs::read_to_string(workspace.path("scan.svg")).unwrap();
     assert!(picture.contains("90 views of 6 × 40 pixels") && !picture.contains("NaN"), "{picture}");
 }
+
+#[test]
+fn two_materials_are_not_taken_for_hardening() {
+    let workspace = Workspace::new();
+    let scan = Scan::parallel(Detector::new(1, 64), Angle::evenly(90, Angle::degrees(180.0))).build().unwrap();
+    let parts = [(26.0, 0.02), (16.0, 0.006)].map(|(radius, value)| Ellipsoid::ball([0.0; 3], radius, value).unwrap());
+    workspace.save("core.npy", &Phantom::new(parts).project(&scan).unwrap());
+    workspace.write("core.toml", "version = 1\n[data]\nprojections = 'core.npy'\nvalues = 'line-integrals'\n[geometry]\nbeam = 'parallel'\nangles = { start = 0, step = 2 }");
+    workspace.refuse("reconstruct core.toml -o v.npy --beam-hardening auto", "no one material");
+}

@@ -10,7 +10,7 @@ use super::format::Format;
 use super::manifest::{JobKey, Manifest};
 use super::partial::INTEGERS_PER_WRITE;
 use super::partial_folder::{check_removable, remove};
-use super::record::Provenance;
+use super::record::{Clipped, Provenance};
 use super::vacancy::exists;
 use super::{Output, PartialOutput, pyramid};
 use crate::error::{Result, refuse};
@@ -59,6 +59,11 @@ impl JobOutputs {
             return Ok(None);
         }
         Ok(if main.has_record() { read_record(&main.path).ok() } else { Some(serde_json::Value::Null) })
+    }
+
+    /// The first that does not exist.
+    pub fn first_missing(&self) -> Option<&Path> {
+        self.outputs.iter().map(|output| &*output.path).find(|path| !path.exists())
     }
 
     /// The one whose name means that the job is done.
@@ -196,8 +201,8 @@ impl OpenOutputs {
     }
 
     /// As [`PartialOutput::clipped`], of the main output.
-    pub fn clipped(&self) -> [usize; 2] {
-        self.partials[0].as_ref().map_or([0; 2], PartialOutput::clipped)
+    pub fn clipped(&self) -> Clipped {
+        self.partials[0].as_ref().map_or(Clipped::NONE, PartialOutput::clipped)
     }
 
     /// The slices that any output lacks, as rising ranges.

@@ -4,7 +4,6 @@ use std::fs::{self, File};
 use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
 use ndarray::{ArrayView2, ArrayView3, Axis};
@@ -18,7 +17,7 @@ use super::layout::{Layout, Slices};
 use super::manifest::{JobKey, MANIFEST, Manifest};
 use super::overview::Overview;
 use super::partial_folder::{CHECKPOINTS, FINISHED, check_removable, create_with, lay_out, remove};
-use super::record::Encoding;
+use super::record::{Clipped, Encoding};
 use super::vacancy::{exists, names};
 use super::{Output, preview};
 use crate::error::{Error, Result, refuse};
@@ -150,7 +149,7 @@ pub struct PartialOutput {
     /// Where they begin in it.
     first_byte: u64,
     unsynced: Mutex<Vec<Range<usize>>>,
-    clipped: [AtomicUsize; 2],
+    clipped: Mutex<Clipped>,
     /// Its shared lock keeps another run from starting afresh here.
     manifest: File,
 }
@@ -177,7 +176,7 @@ impl PartialOutput {
             packed,
             first_byte,
             unsynced: Mutex::default(),
-            clipped: Default::default(),
+            clipped: Mutex::new(Clipped::NONE),
             manifest,
         })
     }
@@ -196,9 +195,8 @@ impl PartialOutput {
         }
         let write = |index: usize| {
             let slice = slab.index_axis(Axis(0), index - first_slice);
-            for (count, more) in self.clipped.iter().zip(self.layout.record.encoding.clipped(slice)) {
-                count.fetch_add(more, Relaxed);
-            }
+            let own = self.layout.record.encoding.clipped(slice);
+            self.clipped.lock().into_iter().for_each(|mut all| *all = all.and(own));
             self.write_slice(index, slice)
         };
         slices.clone().into_par_iter().try_for_each(write).map_err(Error::writing(&self.output.path))?;
@@ -259,9 +257,9 @@ impl PartialOutput {
         remove(&folder)
     }
 
-    /// How many of the values that this handle wrote lay below the range of its integers, and how many above.
-    pub fn clipped(&self) -> [usize; 2] {
-        self.clipped.each_ref().map(|count| count.load(Relaxed))
+    /// Of the values that this handle wrote.
+    pub fn clipped(&self) -> Clipped {
+        *self.clipped.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(super) fn is_picture(&self) -> bool {

@@ -40,12 +40,11 @@ impl Encoding {
         Some([low, (high - low) / f64::from((1u32 << bits) - 1)])
     }
 
-    /// How many values lie below the integers, and how many above.
-    pub(super) fn clipped(self, values: ArrayView2<'_, f32>) -> [usize; 2] {
-        let Some(([low, high], [_, step])) = self.range().zip(self.scale()) else { return [0; 2] };
+    pub(super) fn clipped(self, values: ArrayView2<'_, f32>) -> Clipped {
+        let Some(([low, high], [_, step])) = self.range().zip(self.scale()) else { return Clipped::NONE };
         let [least, most] = [low - step / 2.0, high + step / 2.0].map(|limit| limit as f32);
-        values.fold([0; 2], |[below, above], &value| {
-            [below + usize::from(value < least), above + usize::from(value > most)]
+        values.fold(Clipped::NONE, |all, &value| {
+            all.and(Clipped { counts: [value < least, value > most].map(usize::from), extremes: [value; 2] })
         })
     }
 
@@ -130,5 +129,25 @@ impl Record {
             }
         }
         line
+    }
+}
+
+/// How some values lay beside the range of an output's integers.
+#[derive(Debug, Clone, Copy)]
+pub struct Clipped {
+    /// Of those below it, and of those above.
+    pub counts: [usize; 2],
+    /// The least value and the greatest.
+    pub extremes: [f32; 2],
+}
+
+impl Clipped {
+    pub(super) const NONE: Self = Self { counts: [0; 2], extremes: [f32::INFINITY, f32::NEG_INFINITY] };
+
+    pub(super) fn and(self, Self { counts: [below, above], extremes: [least, most] }: Self) -> Self {
+        Self {
+            counts: [self.counts[0] + below, self.counts[1] + above],
+            extremes: [self.extremes[0].min(least), self.extremes[1].max(most)],
+        }
     }
 }

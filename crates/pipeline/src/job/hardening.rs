@@ -23,6 +23,9 @@ const SPREAD: f32 = 0.35;
 
 const FEWEST_VOXELS: usize = 50;
 
+/// By how much a polynomial may raise the longest ray. One that does less or more is evening out two materials.
+const GAINS: std::ops::Range<f64> = 0.97..3.0;
+
 /// Material that is still more uneven than this is not one material.
 const MOST_MISFIT: f64 = 0.08;
 
@@ -51,12 +54,13 @@ pub(super) fn fit([first, second, third]: [Vec<Array2<f32>>; 3], width: f64) -> 
             terms.iter().enumerate().map(|(power, term)| (power + 1) as f64 * term * p.powi(power as i32)).sum::<f64>()
         };
         // A polynomial that falls would give two thicknesses one value.
-        if (0..=20).all(|step| slope(longest * f64::from(step) / 20.0) > 0.5 * terms[0].abs()) {
+        let slopes: Vec<f64> = (0..=20).map(|step| slope(longest * f64::from(step) / 20.0) / terms[0].abs()).collect();
+        if slopes.iter().all(|&slope| slope > 0.5) && GAINS.contains(&(slopes.iter().sum::<f64>() / 21.0)) {
             return Ok((terms.iter().map(|term| ((term / terms[0] * 1e5).round() / 1e5) as f32).collect(), misfit));
         }
     }
     refuse!(
-        "{} auto finds no one main material in the middle slices; give its terms, or try some in a sweep",
+        "{} auto finds no one material that hardens the beam in the middle slices; give its terms, or try some in a sweep",
         Setting("beam_hardening")
     )
 }

@@ -17,9 +17,9 @@ use radonite_preprocess::Corrections;
 
 use crate::budget::check_room;
 use crate::compute::Method;
-use crate::error::{Result, refuse};
+use crate::error::Result;
 use crate::ranks::Ranks;
-use crate::recipe::{GreyRange, Recipe};
+use crate::recipe::Recipe;
 use crate::resolve::{Checking, FoundAxis, Request, bytes_to_find_axis};
 use crate::warning::Warning;
 
@@ -62,15 +62,11 @@ impl<'a> Job<'a> {
 
     /// What the recipe says. Its plan finds the axis if the recipe asks for that, or the input leaves it open.
     pub fn from_recipe(devices: &[Device], recipe: &Recipe, output: Output) -> Result<Self> {
-        let (bits, range) = (Setting("bits"), Setting("range"));
         let settings = recipe.settings();
-        let output = match (settings.bits, settings.range) {
-            (Some(bits), Some(GreyRange::Between(range))) => output.integers(bits, range)?,
-            (Some(bits), Some(GreyRange::Auto)) => output.integers(bits, [0.0, 1.0])?,
-            (Some(_), None) => refuse!("{bits} needs {range}"),
-            (None, Some(_)) => refuse!("{range} needs {bits}"),
-            (None, None) => output,
-        };
+        let output = settings
+            .integer_form()?
+            .into_iter()
+            .try_fold(output, |output, (bits, range)| output.integers(bits, range))?;
         let output = if settings.pyramid { output.pyramid()? } else { output };
         if settings.number_in_volume {
             output.clone().numbered_within(0, 0)?;

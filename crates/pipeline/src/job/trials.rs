@@ -8,7 +8,7 @@ use radonite_algorithms::{Findings, Progress};
 use radonite_device::{Device, Error, host_array};
 use radonite_geometry::lettering::rounded;
 use radonite_geometry::{Grid, Setting};
-use radonite_io::{LengthUnit, Output, Overrides};
+use radonite_io::{LengthUnit, Output};
 use radonite_preprocess::{Hardening, SampleWidth, draw_sheet, sharpness_of};
 use toml::Value;
 
@@ -24,6 +24,9 @@ const MOST_TRIALS: usize = 200;
 
 /// The pixels that a sheet's pictures may take side by side.
 const SHEET_WIDTH: usize = 1920;
+
+/// The settings whose right value gives the sharpest slice.
+const FOCUSING: [&str; 6] = ["center", "central_row", "detector_roll", "detector_tilt", "detector_yaw", "tilt"];
 
 /// The settings that do not change what a solver takes from the data.
 const FREE_OF_FINDINGS: [&str; 4] = ["strength", "tv_strength", "iterations", "tolerance"];
@@ -81,7 +84,10 @@ impl Trials {
         let recipe = if name == "ring_width" { recipe.clone().set("rings", true)? } else { recipe.clone() };
         let recipes =
             values.iter().map(|&value| recipe.clone().set(name, value_of(name, value))).collect::<Result<Vec<_>>>()?;
-        let request = Request { wants_range: false, ..Request::of_recipe(&recipes[values.len() / 2])? };
+        // All the trials share this one's grid.
+        let least = (0..values.len()).min_by(|&a, &b| values[a].total_cmp(&values[b]));
+        let usual = least.filter(|_| name == "bin").unwrap_or(values.len() / 2);
+        let request = Request { wants_range: false, ..Request::of_recipe(&recipes[usual])? };
         let (devices, ranks) = (vec![device.clone()], Ranks::default());
         let base = Job { request, devices, outputs: Vec::new(), memory: None, resume: false, strict: false, ranks }
             .resolve()?;
@@ -90,28 +96,27 @@ impl Trials {
         let shown = grid.region([slices.clone(), rows, columns])?;
         let mut stack = host_array("the slices of a sweep", [values.len(), shown.shape()[1], shown.shape()[2]])?;
 
-        let (mut findings, mut is_of_geometry) = (Findings::default(), false);
+        let (mut findings, is_of_geometry) = (Findings::default(), FOCUSING.contains(&&**name));
         for (done, recipe) in recipes.iter().enumerate() {
             if watch(Progress::new(done, values.len())).is_break() {
                 return Err(Error::Cancelled.into());
             }
-            let (request, moves_detector) = base.request.varied(recipe, name, value_of(name, values[done]))?;
+            let request = base.request.varied(recipe, name, value_of(name, values[done]))?;
             let (slice, found) = base.variant(Request { findings, ..request }).slice(grid, slices.start)?;
             stack.index_axis_mut(Axis(0), done).assign(&slice);
             findings = if FREE_OF_FINDINGS.contains(&&**name) { found } else { findings };
-            is_of_geometry = moves_detector;
         }
         let scan = base.input().scan()?;
-        let scores = is_of_geometry.then(|| {
-            spread(sharpness_of(&scan, &stack.outer_iter().map(|slice| slice.to_owned()).collect::<Vec<_>>()))
-        });
+        let figures = is_of_geometry
+            .then(|| sharpness_of(&scan, &stack.outer_iter().map(|slice| slice.to_owned()).collect::<Vec<_>>()));
+        let scores = figures.clone().map(spread);
         let mut warnings = base.warnings();
         // A value that is only being tried is no fault.
         warnings.retain(|warning| !(is_of_geometry && warning.kind() == "axis-differs"));
         let unit = base.input().length_unit();
         let mut trials =
             Self { setting: name.clone(), values: values.into(), slices: stack, scores, grid: shown, unit, warnings };
-        trials.warnings.extend(trials.doubt());
+        trials.warnings.extend(figures.and_then(|figures| trials.doubt(&figures)));
         Ok(trials)
     }
 
@@ -120,7 +125,7 @@ impl Trials {
         self.slices.view()
     }
 
-    /// For a setting of the geometry, each slice's sharpness, from 0 for the least to 100. Others have no such figure.
+    /// For the centre, the central row or an angle of the geometry, each slice's sharpness, from 0 for the least to 100. Others have no such figure.
     pub fn scores(&self) -> Option<&[f64]> {
         self.scores.as_deref()
     }
@@ -139,13 +144,29 @@ impl Trials {
         self.scores()?.iter().position(|&score| score == 100.0)
     }
 
-    fn doubt(&self) -> Option<Warning> {
-        let best = self.sharpest().filter(|_| self.values.len() > 2)?;
+    fn doubt(&self, figures: &[f64]) -> Option<Warning> {
+        const LEAST_GAIN: f64 = 1.005;
+        let (scores, name) = (self.scores().filter(|scores| scores.len() > 2)?, Setting(&self.setting));
+        let is_peak = |at: usize| {
+            scores[at] > 50.0
+                && scores[at.saturating_sub(1)..scores.len().min(at + 2)].iter().all(|&other| other <= scores[at])
+        };
+        let is_flat = figures.iter().all(|a| figures.iter().all(|b| *a <= LEAST_GAIN * b));
+        if is_flat || self.values.is_sorted() && (0..scores.len()).filter(|&at| is_peak(at)).count() > 1 {
+            let message = format!(
+                "no trial is clearly the sharpest; try other values of {name}, or a slice away from the middle"
+            );
+            return Some(Warning::data("sweep-unclear", message));
+        }
+        let best = self.sharpest()?;
         let is_at_end =
             self.values.iter().all(|&value| value <= best) || self.values.iter().all(|&value| value >= best);
-        let message =
-            format!("the sharpest trial is the last on its side, so try {} beyond {best}", Setting(&self.setting));
-        is_at_end.then(|| Warning::data("sweep-at-end", message))
+        is_at_end.then(|| {
+            Warning::data(
+                "sweep-at-end",
+                format!("the sharpest trial is the last on its side, so try {name} beyond {best}"),
+            )
+        })
     }
 
     /// A `.png` becomes a labelled sheet, and any other output a stack to flip through.
@@ -183,8 +204,8 @@ fn spread(figures: Vec<f64>) -> Vec<f64> {
 }
 
 impl Request<'_> {
-    /// This resolved one with another value of a setting, which `recipe` has too, and whether that is of the geometry.
-    fn varied(&self, recipe: &Recipe, name: &str, value: Value) -> Result<(Self, bool)> {
+    /// This resolved one with another value of a setting, which `recipe` has too.
+    fn varied(&self, recipe: &Recipe, name: &str, value: Value) -> Result<Self> {
         let own = match Settings::default().with(name, Some(value)) {
             Ok(own) => own,
             Err(problem) => refuse!("{}: {problem}", Setting(name)),
@@ -204,6 +225,6 @@ impl Request<'_> {
         };
         varied.corrections =
             settings.corrections(self.detector_shape(), varied.physics())?.with_lighting_of(&self.corrections);
-        Ok((varied, own.overrides != Overrides::default()))
+        Ok(varied)
     }
 }

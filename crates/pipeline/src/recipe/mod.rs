@@ -14,7 +14,7 @@ use radonite_geometry::Setting;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use toml::{Table, Value};
 
-pub(crate) use self::record::{Doubt, Found, InputFacts, Record, storable};
+pub(crate) use self::record::{Doubt, Found, InputFacts, Record};
 pub use self::settings::{GreyRange, Settings};
 use crate::compute::Method;
 use crate::error::{Result, refuse};

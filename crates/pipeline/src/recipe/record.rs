@@ -18,6 +18,9 @@ pub(crate) struct Record {
     /// What the job was given that a record cannot hold, such as an array in memory.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) unrecorded: Vec<String>,
+    /// A fingerprint of the recipe and the geometry before the data settled anything.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) asked: Option<String>,
     pub(crate) input: InputFacts,
     /// The tables of a scan file but `[data]`, as they were used.
     pub(crate) scan: Table,
@@ -71,7 +74,7 @@ impl Doubt {
 }
 
 /// With its version, and with the largest number for infinity, which JSON lacks.
-pub(crate) fn storable(mut recipe: Table) -> Table {
+pub(super) fn storable(mut recipe: Table) -> Table {
     for (_, value) in recipe.iter_mut() {
         if let Value::Float(number) = value {
             *number = number.clamp(f64::MIN, f64::MAX);

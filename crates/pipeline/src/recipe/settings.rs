@@ -2,13 +2,14 @@
 
 use radonite_algorithms::{Algorithm, DirectSettings, SolverSettings, VolumeOfInterest};
 use radonite_device::Precision;
-use radonite_geometry::{Span, VoxelBox, VoxelRegion};
+use radonite_geometry::{Setting, Span, VoxelBox, VoxelRegion};
 use radonite_io::Overrides;
 use radonite_preprocess::CorrectionSettings;
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
 use crate::check::Normalization;
+use crate::error::refuse;
 
 /// The groups share one level, so that a setting has one name as a key, a flag and a keyword.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -93,6 +94,18 @@ impl Settings {
         let (mut table, defaults) = (self.table(), self.defaults(views));
         table.retain(|name, value| defaults.get(name) != Some(value));
         table
+    }
+
+    /// The bits and the range, which is 0 to 1 until it has been chosen.
+    pub(crate) fn integer_form(&self) -> crate::Result<Option<(u32, [f64; 2])>> {
+        let (bits, range) = (Setting("bits"), Setting("range"));
+        match (self.bits, self.range) {
+            (Some(bits), Some(GreyRange::Between(range))) => Ok(Some((bits, range))),
+            (Some(bits), Some(GreyRange::Auto)) => Ok(Some((bits, [0.0, 1.0]))),
+            (Some(_), None) => refuse!("{bits} needs {range}"),
+            (None, Some(_)) => refuse!("{range} needs {bits}"),
+            (None, None) => Ok(None),
+        }
     }
 
     /// The field of view, the box, both or neither.

@@ -20,6 +20,8 @@ impl Recipe {
                 refuse!("a recipe cannot hold the name {}, which is not text", file.display());
             }
         }
-        Ok(write_text(path, &own.to_string(), if_exists == IfExists::Overwrite)?)
+        let text = own.to_string();
+        let is_there = std::fs::read_to_string(path).is_ok_and(|earlier| earlier == text);
+        if is_there { Ok(()) } else { Ok(write_text(path, &text, if_exists == IfExists::Overwrite)?) }
     }
 }

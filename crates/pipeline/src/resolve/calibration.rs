@@ -88,7 +88,7 @@ impl CalibrationBuilder {
 
         let mut input = self.input.clone();
         input.set_calibrated(found.scan.clone())?;
-        let warnings = left_out_warnings(sound.left_out()).into_iter().chain(doubts(&found)).collect();
+        let warnings = left_out_warnings(sound.left_out()).into_iter().chain(doubts(&found, given)).collect();
         Ok(Calibration { input, given: given.clone(), found, warnings })
     }
 
@@ -145,7 +145,7 @@ fn rounded(mut scan: CircularScan, given: &CircularScan) -> CircularScan {
     scan
 }
 
-fn doubts(found: &Calibrated) -> impl Iterator<Item = Warning> {
+fn doubts(found: &Calibrated, given: &CircularScan) -> impl Iterator<Item = Warning> + use<> {
     let remedy = if found.shifts.is_none() {
         format!(", or give {}", radonite_geometry::Setting("per_view"))
     } else {
@@ -158,7 +158,14 @@ fn doubts(found: &Calibrated) -> impl Iterator<Item = Warning> {
     let no_center = found.findings[0].found.is_none() && found.shifts.is_none();
     let transposed = "the sample has air above and below it but leaves the frames at a side; if the axis runs along the rows, \
         as in many tilt series, the result is wrong: give `transpose` in a scan file";
+    let has_moved = |parameter: Parameter| {
+        let change = (parameter.of(&found.scan) - parameter.of(given)).abs();
+        change > if parameter == Parameter::CentralRow { 2.0 } else { 0.3 }
+    };
+    let is_in_vain = found.mismatch[1] > 0.97 * found.mismatch[0] && Parameter::ALL[1..].iter().copied().any(has_moved);
+    let in_vain = "the views agree hardly better with the pose that was found, which may only make up for wrong angles or distances";
     let doubts = [
+        is_in_vain.then(|| Warning::data("calibration-no-gain", in_vain.into())),
         found.seems_transposed.then(|| Warning::data("axis-along-rows", transposed.into())),
         (found.mismatch[1] > POOR_MATCH).then(|| Warning::data("calibration-poor", poor)),
         no_center.then(|| {
@@ -201,6 +208,7 @@ impl Calibration {
         let Calibrated { scan, shifts, mismatch: [before, after], .. } = &self.found;
         let mut all = json!({
             "reversed": self.is_reversed(),
+            "rise_per_turn": scan.rise_per_turn,
             "shifts_rms": shifts.map(|shifts| shifts.size),
             "mismatch": { "before": before, "after": after },
         });
@@ -233,6 +241,13 @@ impl fmt::Display for Calibration {
             Some(false) => "as stated",
         };
         writeln!(f, "{:<15}{direction}", "rotation")?;
+        if self.found.scan.rise_per_turn != self.given.rise_per_turn {
+            writeln!(
+                f,
+                "{:<15}{}, and was {}",
+                "rise_per_turn", self.found.scan.rise_per_turn, self.given.rise_per_turn
+            )?;
+        }
         if let Some(shifts) = self.found.shifts {
             let ([rows, columns], change) = (shifts.size, shifts.last_change[0].max(shifts.last_change[1]));
             writeln!(

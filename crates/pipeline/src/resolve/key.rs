@@ -12,8 +12,23 @@ use super::recording::Fingerprints;
 use super::request::Request;
 use crate::compute::{Interest, Method};
 use crate::error::Result;
+use crate::recipe::{Recipe, Settings};
 
 impl Request<'_> {
+    /// Of a recipe and of the input that it has just opened, but for the files of frames.
+    pub(super) fn fingerprint_of(&self, recipe: &Recipe) -> Result<String> {
+        let (own, settings) = (recipe.settings(), self.method.settings());
+        let settings = Settings { algorithm: settings.algorithm, precision: settings.precision, ..own.clone() };
+        let (table, identity) = (settings.table_without_defaults(self.input.shape()[0]), self.input.identity()?);
+        let sum = table.iter().fold(Fingerprint::default(), |sum, (name, value)| sum.with(name, of_value(value)));
+        let sum = self.method.files().fold(sum, |sum, _| sum.with("file", true));
+        Ok(identity
+            .iter()
+            .filter(|(name, _)| *name != "input")
+            .fold(sum, |sum, (name, text)| sum.with(name, text))
+            .to_string())
+    }
+
     pub(crate) fn key(&self, slices: &Range<usize>, fingerprints: &Fingerprints) -> Result<JobKey> {
         let settings = self.method.settings().table_without_defaults(self.input.shape()[0]);
         let mut method =

@@ -7,13 +7,12 @@ use radonite_algorithms::{Findings, VolumeOfInterest};
 use radonite_device::Device;
 use radonite_geometry::{Angle, Span, VoxelBox};
 use radonite_io::{ArrayFile, CenterChoice, LeftOut, Output, Provenance};
-use radonite_projector::ProjectorModel;
 
 use super::date::in_utc;
 use super::request::Request;
 use crate::compute::{Interest, Method, Values};
 use crate::error::Result;
-use crate::recipe::{Doubt, Found, GreyRange, InputFacts, Recipe, Record, Settings, storable};
+use crate::recipe::{Doubt, Found, GreyRange, InputFacts, Record, Settings};
 use crate::warning::Warning;
 
 /// Named fingerprints.
@@ -91,6 +90,7 @@ impl Request<'_> {
         let record = Record {
             recipe,
             unrecorded,
+            asked: self.asked.clone(),
             input: InputFacts {
                 path: input.full_name()?.to_string_lossy().into(),
                 shape: input.shape(),
@@ -109,24 +109,11 @@ impl Request<'_> {
         Ok(serde_json::to_value(record).and_then(serde_json::from_value).expect("a record is a JSON object"))
     }
 
-    /// Whether a record is of these frames and these settings, but for those that the data settles.
-    pub(crate) fn made(&mut self, record: &Record, main: &Output) -> Result<bool> {
-        let mut own = storable(self.settings(main).table_with_defaults(record.input.shape[0]));
-        let mut recorded = record.recipe.clone();
-        let is_open = |name: &str| match name {
-            "range" => self.wants_range,
-            "beam_hardening" => self.wants_hardening,
-            "center" | "extrapolate" => !own.contains_key(name),
-            "projector" => self.method.solver.projector.is_none_or(|model| model == ProjectorModel::Auto),
-            _ => Recipe::names_a_file(name),
-        };
-        let open: Vec<String> = own.keys().chain(recorded.keys()).filter(|name| is_open(name)).cloned().collect();
-        [&mut own, &mut recorded]
-            .into_iter()
-            .for_each(|table| table.retain(|name, _| !open.iter().any(|open| open == name)));
+    /// Whether a record is of these files, as they are now, and of the same request.
+    pub(crate) fn made(&mut self, record: &Record) -> Result<bool> {
         let is_unchanged =
             |(name, now): &(&str, String)| *name == "geometry" || record.input.fingerprints.get(*name) == Some(now);
-        Ok(own == recorded
+        Ok(record.asked == self.asked
             && record.input.path == self.input.full_name()?.to_string_lossy()
             && self.fingerprints_as_in(record)?.iter().all(is_unchanged))
     }

@@ -31,6 +31,8 @@ pub(crate) struct Request<'a> {
     pub(crate) keeps_every_view: bool,
     pub(crate) slices: Span,
     pub(crate) region: Option<VoxelRegion>,
+    /// As the record has it.
+    pub(crate) asked: Option<String>,
     pub(crate) numbers_in_volume: bool,
     /// Whether a few slices have yet to settle these, and what they have settled.
     pub(crate) wants_range: bool,
@@ -63,6 +65,7 @@ impl<'a> Request<'a> {
             keeps_every_view: false,
             slices: Span::default(),
             region: None,
+            asked: None,
             numbers_in_volume: false,
             wants_range: false,
             wants_hardening: false,
@@ -104,6 +107,8 @@ impl<'a> Request<'a> {
             warnings: recipe.warnings.clone(),
             ..Self::new(Cow::Owned(Input::open(path)?.with(&settings.overrides)?))
         };
+        // An input with no frames says so when they are needed.
+        request.asked = request.fingerprint_of(recipe).ok();
         if let Some(record) = &recipe.record {
             request.follow_record(recipe, record)?;
         }

@@ -15,7 +15,8 @@ use std::sync::Mutex;
 use ndarray::{Array3, ArrayView3, ArrayViewMut3};
 use radonite_algorithms::Progress;
 use radonite_device::{ArrayRef, Device, host_array};
-use radonite_geometry::{ErrorKind, Grid, Numbers, Scan};
+use radonite_geometry::lettering::rounded;
+use radonite_geometry::{ErrorKind, Grid, Numbers, Scan, Setting};
 use radonite_io::OpenOutputs;
 
 use self::checkpoint::{has_checkpoints, has_own_checkpoint};
@@ -47,16 +48,15 @@ pub struct Summary {
     pub convergence: Option<Convergence>,
     /// How many of the voxels that this run wrote lay below the range of the integers, and how many above.
     pub clipped: [usize; 2],
-    /// Of how many, if that is more than was to be expected.
-    too_many_clipped_of: Option<usize>,
+    /// What to say, if that is more than was to be expected.
+    clipping: Option<String>,
 }
 
 impl Summary {
     /// The doubts that the run raised, beside those of its plan.
     #[doc(hidden)]
     pub fn warnings(&self) -> Vec<Warning> {
-        let [below, above] = self.clipped;
-        let clipped = self.too_many_clipped_of.map(|of| Warning::Clipped { below, above, of });
+        let clipped = self.clipping.clone().map(|message| Warning::data("clipped", message));
         odd_views_warning(&Numbers::of(self.odd_views.iter().copied())).into_iter().chain(clipped).collect()
     }
 
@@ -66,6 +66,14 @@ impl Summary {
         let at_most = if self.repaired_is_upper_bound { "up to " } else { "" };
         (self.repaired > 0).then(|| format!("repaired {at_most}{} pixels that had no valid value", self.repaired))
     }
+}
+
+fn clipping_message(share: f64, [below, above]: [usize; 2], extremes: [f64; 2]) -> String {
+    let ([least, most], range) = (extremes.map(|value| rounded(value, 3)), Setting("range"));
+    format!(
+        "{}% of the voxels were clipped: {below} lie below {range} and {above} above; the values span {least}:{most}",
+        rounded(100.0 * share, 2)
+    )
 }
 
 impl Work<'_> {
@@ -123,7 +131,7 @@ impl Method {
             odd_views: Vec::new(),
             convergence: run.convergence(),
             clipped: [0; 2],
-            too_many_clipped_of: None,
+            clipping: None,
         })
     }
 }
@@ -163,9 +171,11 @@ impl Plan {
             repaired_is_upper_bound: self.work.rereads(),
             odd_views,
             convergence,
-            clipped: outputs.clipped(),
-            too_many_clipped_of: None,
+            clipped: outputs.clipped().counts,
+            clipping: None,
         };
+        let [least, most] = outputs.clipped().extremes.map(|value| ranks.of_each(value.into()));
+        let extremes = [least?.into_iter().fold(f64::MAX, f64::min), most?.into_iter().fold(f64::MIN, f64::max)];
         if self.is_strict
             && let Err(doubts) = refuse_doubts(&summary.warnings())
         {
@@ -178,13 +188,13 @@ impl Plan {
         let of_all = |own: usize| -> Result<usize> { Ok(ranks.of_each(own as f64)?.iter().sum::<f64>() as usize) };
         let (repaired, clipped) = (of_all(repaired)?, [of_all(summary.clipped[0])?, of_all(summary.clipped[1])?]);
         let written = to_do * self.shape()[1] * self.shape()[2];
-        let too_many_clipped_of =
-            ((clipped[0] + clipped[1]) as f64 > self.tolerated_clipping * written as f64).then_some(written);
+        let share = (clipped[0] + clipped[1]) as f64 / written.max(1) as f64;
+        let clipping = (share > self.tolerated_clipping).then(|| clipping_message(share, clipped, extremes));
         if let Some(mut outputs) = outputs {
             outputs.commit()?;
             tracing::info!("published the outputs");
         }
-        Ok(Summary { repaired, clipped, too_many_clipped_of, ..summary })
+        Ok(Summary { repaired, clipped, clipping, ..summary })
     }
 
     /// The first rank lays the outputs out, once all have checked them, and the others then join it.

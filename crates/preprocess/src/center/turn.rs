@@ -57,7 +57,7 @@ pub(super) fn origin_pixel(scan: &Scan) -> Result<[f64; 2]> {
     let distances = places.map(|at| (at[0] - column).hypot(at[1] - row));
     if let Some((view, distance)) = distances.enumerate().find(|(_, distance)| distance.is_nan() || *distance > 0.05) {
         refuse!(
-            "only a circular scan has one centre, but view {view} sees the origin {distance:.2} pixels from view 0"
+            "only a circular scan has one centre, but view {view} sees the origin {distance:.2} pixels from view 0 (calibration takes helices and shifts)"
         );
     }
     Ok([column, row])

@@ -109,8 +109,12 @@ impl Batch {
         Self { options, ..self }
     }
 
-    /// That of the recipe's own input, with the outputs' names as they stand.
+    /// That of the recipe's own input.
     pub fn job(&self) -> Result<Job<'static>> {
+        self.named().job_as_named()
+    }
+
+    fn job_as_named(&self) -> Result<Job<'static>> {
         let open =
             |path: &PathBuf| -> Result<_> { Ok(Output::of_job(path, self.if_exists)?.options(self.options.clone())) };
         let main = open(&self.output)?;

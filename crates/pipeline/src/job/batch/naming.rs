@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 
-use radonite_io::Error;
+use radonite_io::{Error, IfExists, Input};
 
 use super::Batch;
 use crate::error::{Result, refuse};
@@ -36,45 +36,61 @@ impl Batch {
         [&self.output].into_iter().chain(&self.preview).chain(&self.overview)
     }
 
-    /// One batch for each input, with its own names. No two may write the same file, nor any an input.
+    /// With the names of its recipe's input filled in.
+    pub(super) fn named(&self) -> Self {
+        let name = |pattern: &PathBuf| {
+            self.recipe.file("input").map_or_else(|| pattern.clone(), |input| named(pattern, input))
+        };
+        Self {
+            output: name(&self.output),
+            preview: self.preview.as_ref().map(name),
+            overview: self.overview.as_ref().map(name),
+            ..self.clone()
+        }
+    }
+
+    /// One batch for each input, with its own names. No two may write to one place, nor any over what another reads.
     pub(super) fn of_each(&self, inputs: &[PathBuf]) -> Result<Vec<Self>> {
-        let full_name = |path: &Path| std::path::absolute(path).unwrap_or_else(|_| path.into());
-        let (mut writers, read) = (BTreeMap::new(), inputs.iter().map(|input| full_name(input)).collect::<Vec<_>>());
-        let mut all = Vec::new();
+        let options: Vec<_> = self.options.iter().filter(|(name, _)| name != "input").cloned().collect();
+        let (mut writers, mut all) = (BTreeMap::new(), Vec::new());
         for (index, input) in inputs.iter().enumerate() {
-            let own = Self {
-                recipe: self.recipe.clone().set_file("input", input)?,
-                output: named(&self.output, input),
-                preview: self.preview.as_ref().map(|name| named(name, input)),
-                overview: self.overview.as_ref().map(|name| named(name, input)),
-                options: self.options.iter().filter(|(name, _)| name != "input").cloned().collect(),
-                ranks: Ranks::default(),
-                ..self.clone()
-            };
-            for name in own.names() {
-                let other = *writers.entry(full_name(name)).or_insert(index);
+            let recipe = self.recipe.clone().set_file("input", input)?;
+            let own = Self { recipe, options: options.clone(), ranks: Ranks::default(), ..self.clone() }.named();
+            for place in own.names().map(|name| place_of(name)) {
+                let other = *writers
+                    .entry(place.canonicalize().or_else(|_| path::absolute(place)).unwrap_or_default())
+                    .or_insert(index);
                 if other != index {
-                    let [first, second, name] = [&inputs[other], input, name].map(|path| path.display());
+                    let [first, second, place] = [&inputs[other], input, place].map(Path::display);
                     refuse!(
-                        "{first} and {second} would both be written to {name}; put {{name}} or {{folder}} in the outputs' names"
+                        "{first} and {second} would both be written to {place}; put {{name}} or {{folder}} in that name"
                     );
-                } else if read.contains(&full_name(name)) {
-                    refuse!("{} is an input of the batch, and cannot be an output too", name.display());
                 }
             }
             all.push(own);
         }
+        // Only what exists can be lost.
+        for input in inputs.iter().filter(|_| self.if_exists == IfExists::Overwrite) {
+            let opened = Input::open(input).ok();
+            let files = opened.iter().flat_map(|opened| opened.files().unwrap_or_default()).chain([&**input]);
+            if let Some(file) = files
+                .filter_map(|file| file.canonicalize().ok())
+                .find(|file| file.ancestors().any(|place| writers.contains_key(place)))
+            {
+                refuse!("{} is read for {}, so no output may replace it", file.display(), input.display());
+            }
+        }
         Ok(all)
     }
 
-    /// A stack of slices makes its own last folder.
     pub(super) fn make_folders(&self) -> Result<()> {
-        for name in self.names() {
-            let is_stack = name.file_name().is_some_and(|name| name.to_string_lossy().contains('#'));
-            if let Some(folder) = name.ancestors().nth(if is_stack { 2 } else { 1 }) {
-                std::fs::create_dir_all(folder).map_err(Error::writing(folder))?;
-            }
-        }
-        Ok(())
+        let mut folders = self.names().filter_map(|name| place_of(name).parent());
+        Ok(folders.try_for_each(|folder| std::fs::create_dir_all(folder).map_err(Error::writing(folder)))?)
     }
+}
+
+/// What an output takes for itself: its file, or a stack's folder.
+fn place_of(name: &Path) -> &Path {
+    let is_stack = name.file_name().is_some_and(|name| name.to_string_lossy().contains("##"));
+    name.parent().filter(|_| is_stack).unwrap_or(name)
 }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use radonite_algorithms::Progress;
 
 use crate::error::Error;
+use crate::recipe::Record;
 use crate::warning::Warning;
 
 /// What became of one scan of a [`Batch`](super::Batch). It displays as one line.
@@ -22,6 +23,8 @@ pub struct Outcome {
     pub center: Option<f64>,
     /// That of the volume's integers.
     pub range: Option<[f64; 2]>,
+    /// The terms against beam hardening, if this run fitted them.
+    pub beam_hardening: Option<Vec<f32>>,
     /// What may spoil the volume.
     pub warnings: Vec<Warning>,
     /// From the end of the scan before it.
@@ -39,6 +42,23 @@ pub enum Event<'a> {
 }
 
 impl Outcome {
+    pub(super) fn new(input: PathBuf, output: PathBuf) -> Self {
+        let (error, is_skipped, center, range, beam_hardening, warnings, seconds) = Default::default();
+        Self { input, output, error, is_skipped, center, range, beam_hardening, warnings, seconds }
+    }
+
+    pub(super) fn skip(&mut self, record: Option<Record>) {
+        self.is_skipped = true;
+        let Some(Record { scan, recipe, doubts, .. }) = record else {
+            let message = "a .npy file has no record, so it is kept whichever settings made it";
+            return self.warnings.push(Warning::data("kept-unchecked", message.into()));
+        };
+        self.center = scan.get("geometry").and_then(|geometry| geometry.get("center")?.as_float());
+        self.range = recipe.get("range").and_then(|range| range.clone().try_into().ok());
+        self.warnings =
+            doubts.into_iter().map(|doubt| Warning::Recorded { kind: doubt.kind, message: doubt.message }).collect();
+    }
+
     /// For programs. `spell` words a message of the library's.
     #[doc(hidden)]
     pub fn json(&self, spell: &dyn Fn(&dyn fmt::Display) -> String) -> serde_json::Value {
@@ -50,6 +70,7 @@ impl Outcome {
             "error": self.error.as_ref().map(|error| spell(error)),
             "center": self.center,
             "range": self.range,
+            "beam_hardening": self.beam_hardening,
             "doubts": self.warnings.iter().map(doubt).collect::<Vec<_>>(),
             "seconds": self.seconds,
         })
@@ -69,6 +90,9 @@ impl fmt::Display for Outcome {
         }
         if let Some([low, high]) = self.range {
             write!(f, ", range {low}:{high}")?;
+        }
+        if let Some(terms) = &self.beam_hardening {
+            write!(f, ", beam hardening {terms:?}")?;
         }
         let kinds: Vec<_> = self.warnings.iter().map(Warning::kind).collect();
         if kinds.is_empty() { Ok(()) } else { write!(f, ", doubts: {}", kinds.join(", ")) }

@@ -10,7 +10,7 @@ use std::time::Instant;
 
 use radonite_algorithms::Progress;
 use radonite_geometry::{ErrorKind, Setting};
-use radonite_io::{JobOutputs, Output};
+use radonite_io::{IfExists, JobOutputs, Output};
 use serde::Deserialize;
 
 use super::{Batch, Event, Outcome};
@@ -19,13 +19,14 @@ use crate::compute::KeptPlan;
 use crate::error::{Result, refuse};
 use crate::job::Job;
 use crate::recipe::{GreyRange, Record};
-use crate::warning::Warning;
+use crate::warning::{Warning, refuse_doubts};
 
 /// The next scan is prepared in one part in this many of the memory.
 const PARTS: usize = 8;
 
 enum Prepared {
-    Finished(Box<Record>),
+    /// With its record, if its format has one.
+    Finished(Option<Box<Record>>),
     Checked(Box<Job<'static>>),
 }
 
@@ -34,6 +35,7 @@ struct Shared {
     memory: usize,
     range: Option<[f64; 2]>,
     plan: Arc<KeptPlan>,
+    is_strict: bool,
 }
 
 impl Batch {
@@ -49,22 +51,21 @@ impl Batch {
         watch: impl Fn(Event<'_>) -> ControlFlow<()> + Sync,
     ) -> Result<Vec<Outcome>> {
         let inputs: Vec<PathBuf> = inputs.into_iter().map(|input| input.as_ref().into()).collect();
+        self.recipe.settings().integer_form()?;
         let (scans, mut start) = (self.of_each(&inputs)?, Instant::now());
         let memory = self.memory.unwrap_or_else(|| free_memory() / 5 * 4 / self.ranks.local_count());
         let range = self.same_range.then(|| self.range_of_all(&scans, memory, &watch)).transpose()?.flatten();
-        let shared = Shared { memory, range, plan: Arc::default() };
+        let shared = Shared { memory, range, plan: Arc::default(), is_strict: self.strict };
         let mut own = (self.ranks.rank()..scans.len()).step_by(self.ranks.count()).peekable();
         let (mut outcomes, mut ahead) = (Vec::new(), None);
         while let Some(index) = own.next() {
-            let (input, output, (error, is_skipped, center, range, warnings, seconds)) =
-                (inputs[index].clone(), scans[index].output.clone(), Default::default());
-            let mut outcome = Outcome { input, output, error, is_skipped, center, range, warnings, seconds };
-            let prepared = ahead.take().map_or_else(|| scans[index].prepare(memory), Ok);
+            let mut outcome = Outcome::new(inputs[index].clone(), scans[index].output.clone());
+            let prepared = ahead.take().map_or_else(|| scans[index].prepare(memory, range), Ok);
             let next = own.peek().map(|&next| &scans[next]);
             let watch_scan = |progress| watch(Event::Running(index, progress));
             (outcome.error, ahead) = thread::scope(|scope| {
                 let preparing = next.and_then(|next| {
-                    thread::Builder::new().spawn_scoped(scope, || next.prepare_ahead(memory / PARTS)).ok()
+                    thread::Builder::new().spawn_scoped(scope, || next.prepare_ahead(memory / PARTS, range)).ok()
                 });
                 let error = prepared.and_then(|prepared| shared.finish(prepared, &mut outcome, &watch_scan)).err();
                 (error, preparing.and_then(|preparing| preparing.join().ok()?))
@@ -81,30 +82,30 @@ impl Batch {
         Ok(outcomes)
     }
 
-    fn prepare(&self, memory: usize) -> Result<Prepared> {
+    /// `range` is that which all the scans are to have.
+    fn prepare(&self, memory: usize, range: Option<[f64; 2]>) -> Result<Prepared> {
         self.make_folders()?;
-        let mut job = self.job()?.memory_budget(memory);
-        if self.resume
-            && let Some(record) = JobOutputs::new(job.outputs.clone(), true).finished_record()?
-        {
-            match Record::deserialize(&record) {
-                Ok(record) if job.request.made(&record, &job.outputs[0])? => {
-                    return Ok(Prepared::Finished(record.into()));
-                }
-                _ if self.if_exists == radonite_io::IfExists::Overwrite => {}
-                _ => refuse!(
-                    "{} exists, and has no record of this scan with these settings; give {} to replace it",
-                    self.output.display(),
-                    Setting("overwrite")
-                ),
-            }
-        }
-        Ok(Prepared::Checked(job.check_data()?.into()))
+        let mut job = self.job_as_named()?.memory_budget(memory);
+        let outputs = JobOutputs::new(job.outputs.clone(), true);
+        let Some(stored) = self.resume.then(|| outputs.finished_record()).transpose()?.flatten() else {
+            return Ok(Prepared::Checked(job.check_data()?.into()));
+        };
+        let has_range =
+            range.is_none_or(|range| stored.is_null() || stored["recipe"]["range"] == serde_json::json!(range));
+        let record = Record::deserialize(&stored).ok();
+        let is_same = has_range && record.as_ref().map_or(Ok(stored.is_null()), |record| job.request.made(record))?;
+        let problem = match outputs.first_missing() {
+            None if is_same => return Ok(Prepared::Finished(record.map(Box::new))),
+            _ if self.if_exists == IfExists::Overwrite => return Ok(Prepared::Checked(job.check_data()?.into())),
+            Some(missing) if is_same => format!("{} does not", missing.display()),
+            _ => "has no record of this scan with these settings".into(),
+        };
+        refuse!("{} exists, but {problem}; give {} to make it again", self.output.display(), Setting("overwrite"))
     }
 
     /// Also brings its files into the system's cache. What fails here is tried again in its turn, with all the memory.
-    fn prepare_ahead(&self, memory: usize) -> Option<Prepared> {
-        let prepared = self.prepare(memory).ok()?;
+    fn prepare_ahead(&self, memory: usize, range: Option<[f64; 2]>) -> Option<Prepared> {
+        let prepared = self.prepare(memory, range).ok()?;
         // Checks that were short of memory may have been passed over.
         if let Prepared::Checked(job) = &prepared {
             if job.request.warnings.iter().any(|warning| warning.kind() == "unchecked") {
@@ -119,7 +120,7 @@ impl Batch {
         Some(prepared)
     }
 
-    /// That of the scans that are finished or begun, or else one that holds each sound scan's own.
+    /// That which the scans that are finished or begun share, or else one that holds each sound scan's own.
     fn range_of_all(
         &self,
         scans: &[Self],
@@ -137,18 +138,20 @@ impl Batch {
             };
             <[f64; 2]>::deserialize(&recipe["range"]).ok()
         };
-        let mut range = scans.iter().filter(|_| self.resume).find_map(earlier);
-        for (index, scan) in scans.iter().enumerate().take(if range.is_none() { scans.len() } else { 0 }) {
+        let mut ranges: Vec<_> = scans.iter().filter(|_| self.resume).filter_map(earlier).collect();
+        ranges.dedup();
+        if let [shared] = ranges[..] {
+            return Ok(Some(shared));
+        }
+        for (index, scan) in scans.iter().enumerate() {
             if watch(Event::Running(index, Progress::new(0, 1))).is_break() {
                 return Err(radonite_device::Error::Cancelled.into());
             }
             // A scan that fails says why in its turn.
-            let Ok(Prepared::Checked(job)) = scan.prepare(memory) else { continue };
-            if let Some([low, high]) = job.choose_by_slices().ok().and_then(|job| job.chosen_range()) {
-                range = Some(range.map_or([low, high], |[least, most]| [low.min(least), high.max(most)]));
-            }
+            let Ok(Prepared::Checked(job)) = scan.prepare(memory, None) else { continue };
+            ranges.extend(job.choose_by_slices().ok().and_then(|job| job.chosen_range()));
         }
-        Ok(range)
+        Ok(ranges.into_iter().reduce(|[low, high], [least, most]| [low.min(least), high.max(most)]))
     }
 }
 
@@ -162,20 +165,14 @@ impl Shared {
         let job = match prepared {
             Prepared::Checked(job) => job.memory_budget(self.memory - self.memory / PARTS),
             Prepared::Finished(record) => {
-                outcome.is_skipped = true;
-                outcome.center = record.scan.get("geometry").and_then(|geometry| geometry.get("center")?.as_float());
-                outcome.range = record.recipe.get("range").and_then(|range| range.clone().try_into().ok());
-                outcome.warnings = record
-                    .doubts
-                    .into_iter()
-                    .map(|doubt| Warning::Recorded { kind: doubt.kind, message: doubt.message })
-                    .collect();
-                return Ok(());
+                outcome.skip(record.map(|record| *record));
+                return if self.is_strict { refuse_doubts(&outcome.warnings) } else { Ok(()) };
             }
         };
         (outcome.center, outcome.warnings) = (job.input().center(), job.warnings());
         let job = self.range.into_iter().try_fold(job, Job::with_chosen_range)?.choose_by_slices()?;
         outcome.range = job.outputs[0].integer_form().map(|(_, range)| range);
+        outcome.beam_hardening = job.request.fitted_hardening.clone();
         let mut plan = job.plan()?;
         outcome.warnings = plan.warnings().into();
         plan.kept = plan.work.has_room_to_spare().then(|| self.plan.clone());
