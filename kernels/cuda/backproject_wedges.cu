@@ -22,12 +22,12 @@ extern "C" __global__ void pack_wedges(const Wedges job) {
     pack<float4>(job, [](float4 texel) { return texel; });
 }
 
-// Halves count from the middle between the pixels, which keeps each term and its rounding small.
+// Halves count from midway between the columns, which keeps each term and its rounding small.
 extern "C" __global__ void pack_wedge_halves(const Wedges job) {
     const float scale = scale_to_halves(*job.largest_bits);
     pack<uint2>(job, [=](float4 texel) {
-        const float across = fmaf(0.5f, texel.w, texel.y), up = fmaf(0.5f, texel.w, texel.z), middle = texel.x + 0.5f * (texel.y + up);
-        const __half2 pairs[2] = {__floats2half2_rn(middle * scale, up * scale), __floats2half2_rn(across * scale, texel.w * scale)};
+        const float middle = fmaf(0.5f, texel.y, texel.x), up = fmaf(0.5f, texel.w, texel.z);
+        const __half2 pairs[2] = {__floats2half2_rn(middle * scale, up * scale), __floats2half2_rn(texel.y * scale, texel.w * scale)};
         return *reinterpret_cast<const uint2*>(pairs);
     });
 }
@@ -38,7 +38,7 @@ __device__ __forceinline__ float interpolate(float4 texel, float across, float u
 
 __device__ __forceinline__ float interpolate(uint2 texel, float across, float up) {
     const __half2 line = __hfma2(reinterpret_cast<__half2&>(texel.y), __float2half2_rn(across - 0.5f), reinterpret_cast<__half2&>(texel.x));
-    return fmaf(__high2float(line), up - 0.5f, __low2float(line));
+    return __half2float(__hfma(__high2half(line), __float2half(up), __low2half(line)));
 }
 
 __device__ __forceinline__ double evaluate(const double (&form)[4], double x, double y, double z) {
@@ -116,8 +116,8 @@ __device__ __forceinline__ void backproject_columns(const Wedges& job) {
         if (first.z + k < job.end_slice && sums[k] != 0.f) atomicAdd(job.volume + ((size_t)(first.z + k) * job.ny + y) * job.nx + x, sums[k] * unscale);
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS, 3) backproject_wedges(const Wedges job) { backproject_columns<float4>(job); }
-extern "C" __global__ void __launch_bounds__(THREADS, 3) backproject_wedge_halves(const Wedges job) { backproject_columns<uint2>(job); }
+extern "C" __global__ void __launch_bounds__(THREADS, 2) backproject_wedges(const Wedges job) { backproject_columns<float4>(job); }
+extern "C" __global__ void __launch_bounds__(THREADS, 2) backproject_wedge_halves(const Wedges job) { backproject_columns<uint2>(job); }
 
 // Visits each wedge that has a share in a thread's voxel, with its column and row among the texels.
 template <class Visit>

@@ -33,10 +33,17 @@ struct Slant {
     float lift, reach, stretch;
 };
 
+// Taylor's series is within 2e-7 for fans of up to 35°, and far cheaper.
+__device__ __forceinline__ float arcsine(float sine) {
+    const float squared = sine * sine;
+    if (squared > 0.09f) return asinf(sine);
+    return fmaf(sine * squared, fmaf(squared, fmaf(squared, fmaf(squared, 35.f / 1152, 5.f / 112), 3.f / 40), 1.f / 6), sine);
+}
+
 __device__ __forceinline__ Slant slant_of(const Wedges& job, float column) {
     const float sine = fminf(fmaxf(fmaf(column, job.sine_per_column, job.first_sine), -job.greatest_sine), job.greatest_sine);
     const float squared = fmaf(-sine, sine, 1.f), inverse = rsqrtf(squared);
-    return {job.rise * asinf(sine), squared * inverse, fmaf(job.flatness, inverse - 1.f, 1.f)};
+    return {job.rise * arcsine(sine), squared * inverse, fmaf(job.flatness, inverse - 1.f, 1.f)};
 }
 
 __device__ __forceinline__ float magnification(const Wedges& job, const Slant& slant, float ahead) {
