@@ -17,6 +17,12 @@ impl Progress {
     pub fn new(done: usize, total: usize) -> Self {
         Self { done, total }
     }
+
+    /// The part that is done, from 0 to 1.
+    #[doc(hidden)]
+    pub fn share(self) -> f64 {
+        self.done as f64 / self.total.max(1) as f64
+    }
 }
 
 /// Tells the caller, and turns a request to stop into an error, since the output is then unfinished.

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use radonite::pipeline::{Batch, Event, Outcome};
 
-use crate::progress::{Progress, goes_on, share};
+use crate::progress::{Progress, goes_on};
 use crate::{Result, console, interrupt};
 
 pub fn run(batch: &Batch, inputs: &[PathBuf], is_json: bool) -> Result {
@@ -14,7 +14,7 @@ pub fn run(batch: &Batch, inputs: &[PathBuf], is_json: bool) -> Result {
     let outcomes = batch.run_watched(inputs, |event| {
         match event {
             Event::Running(index, status) if status.done > 0 => {
-                progress.show((index as f64 + share(status)) / inputs.len() as f64)
+                progress.show((index as f64 + status.share()) / inputs.len() as f64)
             }
             Event::Ended(outcome) => progress.aside(|| tell(outcome, is_json)),
             _ => {}

@@ -52,10 +52,6 @@ impl Progress {
     }
 }
 
-pub fn share(status: radonite::Progress) -> f64 {
-    status.done as f64 / status.total.max(1) as f64
-}
-
 pub fn goes_on() -> ControlFlow<()> {
     if interrupt::is_asked_to_stop() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
 }

@@ -5,7 +5,7 @@ use radonite::io::Output;
 use radonite::pipeline::{Algorithm, Batch, GreyRange, Job, Plan, Ranks, Recipe, Summary};
 use radonite_geometry::Span;
 
-use crate::progress::{Progress, goes_on, share};
+use crate::progress::{Progress, goes_on};
 use crate::recipe_flags::{RecipeFlags, yields_to_recipe};
 use crate::{Result, batch, console, interrupt, values};
 
@@ -196,7 +196,7 @@ fn run_with_progress(plan: Plan, shows_progress: bool) -> Result<Summary> {
     interrupt::catch();
     let progress = shows_progress.then(|| Progress::new("reconstructing"));
     Ok(plan.run_watched(|status| {
-        progress.iter().for_each(|progress| progress.show(share(status)));
+        progress.iter().for_each(|progress| progress.show(status.share()));
         goes_on()
     })?)
 }

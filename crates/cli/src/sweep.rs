@@ -4,7 +4,7 @@ use radonite::io::{Input, Output};
 use radonite::pipeline::Trials;
 use radonite_geometry::Span;
 
-use crate::progress::{Progress, goes_on, share};
+use crate::progress::{Progress, goes_on};
 use crate::recipe_flags::{RecipeFlags, yields_to_recipe};
 use crate::{Result, console, values};
 
@@ -69,7 +69,7 @@ impl Sweep {
         }
         let progress = Progress::new("sweeping");
         let trials = Trials::run_watched(&self.flags.device.open()?, &recipe, name, values, |status| {
-            progress.show(share(status));
+            progress.show(status.share());
             goes_on()
         })?;
         drop(progress);

@@ -279,6 +279,11 @@ impl<'a> ArrayMut<'a> {
     }
 }
 
+/// `range` in consecutive pieces of `step`, of which the last may be shorter.
+pub fn runs(range: Range<usize>, step: usize) -> impl Iterator<Item = Range<usize>> {
+    range.clone().step_by(step).map(move |start| start..range.end.min(start + step))
+}
+
 /// The members of a batch, given its volumes and its projections, each with the shape of one member.
 pub fn batch_size(volumes: (ArrayRef<'_>, [usize; 3]), projections: (ArrayRef<'_>, [usize; 3])) -> Result<usize> {
     let members = volumes.0.shape[0].div_ceil(volumes.1[0]);

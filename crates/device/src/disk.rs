@@ -11,7 +11,7 @@ use std::path::Path;
 
 use crate::array::Place;
 use crate::memory::element_count;
-use crate::{ArrayMut, ArrayRef, Device, Error, Result, positioned};
+use crate::{ArrayMut, ArrayRef, Device, Error, Result, positioned, runs};
 
 /// The floats of a piece that passes through host memory.
 const FLOATS_PER_PIECE: usize = 1 << 18;
@@ -110,5 +110,5 @@ impl Device {
 }
 
 fn pieces(count: usize) -> impl Iterator<Item = Range<usize>> {
-    (0..count).step_by(FLOATS_PER_PIECE).map(move |start| start..count.min(start + FLOATS_PER_PIECE))
+    runs(0..count, FLOATS_PER_PIECE)
 }

@@ -31,7 +31,7 @@ pub use timers::{Stage, Timings};
 
 #[doc(hidden)]
 pub use {
-    array::batch_size,
+    array::{batch_size, runs},
     error::readable_size,
     memory::{HostBuffer, Usage, host_array},
     region::Transfer,

@@ -1,6 +1,6 @@
 use std::ops::Range;
 
-use radonite_device::{Array, ArrayMut, ArrayRef, Device, Result, Scratch, Stage};
+use radonite_device::{Array, ArrayMut, ArrayRef, Device, Result, Scratch, Stage, runs};
 use radonite_geometry::{Grid, Scan, Warning};
 
 use crate::layout::Layout;
@@ -145,7 +145,7 @@ impl FilterPlan {
         let allocate = || Array::zeros_for(&self.device, "flattened projections", [most, rows, columns]);
         let mut flattened = self.flattened.take(allocate)?;
         let most = flattened.shape()[0];
-        for run in (0..views.len()).step_by(most).map(|first| first..views.len().min(first + most)) {
+        for run in runs(0..views.len(), most) {
             let (own, mut flat) =
                 (views.start + run.start..views.start + run.end, flattened.view_mut().part(0..run.len()));
             flattening.apply(own.start, (views.start, projections), flat.view_mut())?;
@@ -167,7 +167,7 @@ impl FilterPlan {
             let padded = Array::zeros_for(device, "padded rows", [most, rows, layout.length])?;
             Ok(Box::new((Self::of_layout(device, layout.of_transposed_convolution())?, padded)))
         })?;
-        for run in (0..views.len()).step_by(most).map(|first| first..views.len().min(first + most)) {
+        for run in runs(0..views.len(), most) {
             let (first, mut padded) = (views.start + run.start, padded.view_mut().part(0..run.len()));
             convolution.apply_to_flat(first..first + run.len(), filtered.part(run.clone()), padded.view_mut())?;
             let Some(flattening) = &self.flattening else {

@@ -1,6 +1,6 @@
 //! The grids that suit a scan.
 
-use crate::orbit::median;
+use crate::orbit::{extremes, median};
 use crate::{Grid, MAX_SIDE, Orbit, Scan, Vector, View};
 
 /// An axis this far from the middle of the detector, as a share of its width, widens the default grid.
@@ -38,8 +38,8 @@ impl Scan {
 
     /// The whole slices by which the detector moves along z, if that is more than any wobble.
     fn helix_climb(&self, slice: f64) -> usize {
-        let heights = self.views.iter().map(|view| view.detector.z / slice);
-        let climb = heights.clone().fold(f64::MIN, f64::max) - heights.fold(f64::MAX, f64::min);
+        let [lowest, highest] = extremes(self.views.iter().map(|view| view.detector.z / slice));
+        let climb = highest - lowest;
         let is_upright = self.views.iter().all(|view| view.v.iamax() == 2);
         if is_upright && climb > self.most_wobble_rows() { climb.round() as usize } else { 0 }
     }

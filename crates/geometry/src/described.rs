@@ -1,6 +1,7 @@
 //! A scan as a value: the settings that it was made from, and its moves.
 
 use crate::error::Result;
+use crate::orbit::extremes;
 use crate::{Angle, Beam, CircularScan, Grid, Isometry, Scan, View};
 
 /// The settings of a scan from [`Scan::parallel`] or [`Scan::cone`]. One from vectors, matrices or TIGRE's terms has none.
@@ -93,9 +94,10 @@ impl CircularScan {
 
     /// The angle, in radians, at which a helix is level with the origin.
     pub(crate) fn level(&self) -> f64 {
-        let radians = self.angles.iter().map(|angle| angle.to_radians());
-        self.level_radians
-            .unwrap_or_else(|| (radians.clone().fold(f64::MAX, f64::min) + radians.fold(f64::MIN, f64::max)) / 2.0)
+        self.level_radians.unwrap_or_else(|| {
+            let [least, most] = extremes(self.angles.iter().map(|angle| angle.to_radians()));
+            (least + most) / 2.0
+        })
     }
 
     /// With every length this many times greater.

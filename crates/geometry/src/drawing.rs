@@ -2,6 +2,7 @@
 
 use crate::detector::middle;
 use crate::lettering::rounded;
+use crate::orbit::extremes;
 use crate::{Beam, Grid, Scan, Vector, View};
 
 const PANEL: f64 = 300.0;
@@ -87,11 +88,7 @@ fn picture(figures: &[Figure], caption: &str) -> String {
         ("at a slant", [right, up]),
     ];
     let points = || figures.iter().flat_map(|(_, lines)| lines).flatten();
-    let limits = |along: Vector| {
-        points()
-            .map(|point| point.dot(&along))
-            .fold([f64::MAX, f64::MIN], |[low, high], at| [low.min(at), high.max(at)])
-    };
+    let limits = |along: Vector| extremes(points().map(|point| point.dot(&along)));
     let span =
         sights.iter().flat_map(|(_, axes)| axes.map(limits)).fold(0.0, |span, [low, high]| f64::max(span, high - low));
     let (scale, width, height) = ((PANEL - 2.0 * MARGIN) / span, 3.0 * PANEL, PANEL + MARGIN);

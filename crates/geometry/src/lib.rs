@@ -51,7 +51,7 @@ pub use {
     failure::Setting,
     fingerprint::Fingerprint,
     helix::Helix,
-    orbit::{Coverage, Orbit, Overlap, WIDEST_GAP_IN_A_TURN},
+    orbit::{Coverage, Orbit, Overlap, WIDEST_GAP_IN_A_TURN, extremes},
     shadows::Shadows,
     sight::Sight,
     spelling::{Numbers, PerAxis, Span, VoxelBox, VoxelRegion},

@@ -36,6 +36,11 @@ pub(crate) fn free_memory() -> usize {
     free_host_memory(Swap::IsLeftOut).unwrap_or(ASSUMED)
 }
 
+/// The budget of one machine when none is given.
+pub(crate) fn default_budget() -> usize {
+    free_memory() / 5 * 4
+}
+
 /// What a plan may count on, since a GPU's driver rounds each allocation up and has needs of its own.
 pub(crate) fn usable_memory(device: &Device) -> usize {
     let available = device.available_memory();

@@ -3,10 +3,6 @@
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
-pub(crate) fn runs(range: Range<usize>, step: usize) -> impl Iterator<Item = Range<usize>> {
-    range.clone().step_by(step).map(move |start| start..range.end.min(start + step))
-}
-
 /// Work that each worker takes in pieces of its own size, so that a faster or larger device does more.
 pub(crate) struct Queue(Mutex<Vec<Range<usize>>>);
 

@@ -65,9 +65,10 @@ impl Split {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use radonite_device::runs;
 
     use super::*;
-    use crate::queue::{Queue, runs, share};
+    use crate::queue::{Queue, share};
 
     proptest! {
         #[test]

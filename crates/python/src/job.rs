@@ -5,7 +5,6 @@ use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use radonite::Progress;
 use radonite::pipeline::{Batch, Event, Recipe};
 
 use crate::arguments::{if_exists, named_settings};
@@ -44,10 +43,6 @@ pub fn recipe_of(file: Option<PathBuf>, keywords: &Bound<'_, PyDict>) -> Result<
     with_settings(file.map(Recipe::read).transpose()?.unwrap_or_default(), keywords)
 }
 
-pub fn share(status: Progress) -> f64 {
-    status.done as f64 / status.total.max(1) as f64
-}
-
 #[pyfunction]
 pub fn reconstruct(
     py: Python<'_>,
@@ -64,7 +59,8 @@ pub fn reconstruct(
     log(py, job.fitted_hardening().map(|terms| format!("beam hardening: {terms:?}")))?;
     log(py, job.chosen_range().map(|range| format!("range: {range:?}")))?;
     log(py, plan.mbir_choices())?;
-    let summary = stoppable(py, running.progress.as_ref(), |tell| Ok(plan.run_watched(|status| tell(share(status)))?))?;
+    let summary =
+        stoppable(py, running.progress.as_ref(), |tell| Ok(plan.run_watched(|status| tell(status.share()))?))?;
     log(py, summary.convergence)?;
     warn_of(py, 2, &summary.warnings(), str::to_owned)?;
     Ok(warn(py, 2, summary.repairs())?)
@@ -83,7 +79,7 @@ pub fn reconstruct_batch(
     let batch = running.batch(&recipe_of(recipe, keywords)?)?.same_range(same_range);
     let outcomes = stoppable(py, running.progress.as_ref(), |tell| {
         Ok(batch.run_watched(&inputs, |event| match event {
-            Event::Running(index, status) => tell((index as f64 + share(status)) / inputs.len() as f64),
+            Event::Running(index, status) => tell((index as f64 + status.share()) / inputs.len() as f64),
             _ => tell(0.0),
         })?)
     })?;

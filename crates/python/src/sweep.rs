@@ -10,7 +10,7 @@ use crate::arguments::if_exists;
 use crate::device::Device;
 use crate::error::{Result, warn_of};
 use crate::interrupt::stoppable;
-use crate::job::{recipe_of, share};
+use crate::job::recipe_of;
 
 /// One slice with several values of one setting, as `sweep` makes it.
 #[pyclass(frozen, module = "radonite")]
@@ -30,7 +30,7 @@ impl Sweep {
     ) -> Result<Self> {
         let (device, recipe) = (device.get()?, recipe_of(recipe, keywords)?);
         let trials = stoppable(py, progress.as_ref(), |tell| {
-            Ok(Trials::run_watched(device, &recipe, setting, &values, |status| tell(share(status)))?)
+            Ok(Trials::run_watched(device, &recipe, setting, &values, |status| tell(status.share()))?)
         })?;
         warn_of(py, 2, trials.warnings(), str::to_owned)?;
         Ok(Self(trials))

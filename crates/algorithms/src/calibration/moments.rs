@@ -8,7 +8,7 @@ use std::f64::consts::PI;
 
 use nalgebra::Matrix3;
 use radonite_device::Result;
-use radonite_geometry::{Beam, CircularScan, Vector};
+use radonite_geometry::{Beam, CircularScan, Vector, extremes};
 
 use super::level::Level;
 use super::parameter::FEWEST_ROWS;
@@ -25,8 +25,8 @@ const SLOW: f64 = 0.15;
 
 /// Whether they are all that fixes its axis.
 pub(super) fn are_needed(scan: &CircularScan) -> bool {
-    let radians = scan.angles.iter().map(|angle| angle.to_radians());
-    let span = radians.clone().fold(f64::MIN, f64::max) - radians.fold(f64::MAX, f64::min);
+    let [least, most] = extremes(scan.angles.iter().map(|angle| angle.to_radians()));
+    let span = most - least;
     scan.beam == Beam::Parallel && scan.tilt.to_degrees() == 0.0 && scan.rise_per_turn == 0.0 && span < 0.94 * PI
 }
 

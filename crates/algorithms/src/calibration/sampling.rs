@@ -4,7 +4,7 @@ use std::f64::consts::TAU;
 
 use ndarray::{Array3, Zip, s};
 use radonite_device::{Device, Error, Result};
-use radonite_geometry::{CircularScan, Scan};
+use radonite_geometry::{CircularScan, Scan, extremes};
 
 /// No level has fewer columns than this, nor fewer rows unless the detector has.
 const FEWEST_PIXELS: usize = 16;
@@ -102,8 +102,8 @@ impl Sampling {
 
 /// The places among these views of as many as a level of so many columns needs, evenly spread.
 pub(super) fn thinned(scan: &CircularScan, views: &[usize], columns: usize) -> impl Iterator<Item = usize> + use<> {
-    let angles = views.iter().map(|&view| scan.angles[view].to_radians());
-    let turns = (angles.clone().fold(f64::MIN, f64::max) - angles.fold(f64::MAX, f64::min)) / TAU;
+    let [least, most] = extremes(views.iter().map(|&view| scan.angles[view].to_radians()));
+    let turns = (most - least) / TAU;
     let turns = if scan.rise_per_turn == 0.0 { turns.min(1.0) } else { turns };
     evenly(views.len(), ((VIEWS_PER_COLUMN * columns as f64 * turns) as usize).max(FEWEST_VIEWS))
 }

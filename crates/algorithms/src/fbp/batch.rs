@@ -1,6 +1,6 @@
 //! Many scans with one geometry.
 
-use radonite_device::{Array, ArrayMut, ArrayRef, Result, Store, batch_size};
+use radonite_device::{Array, ArrayMut, ArrayRef, Result, Store, batch_size, runs};
 
 use super::{Circle, Fbp, Route};
 
@@ -67,7 +67,7 @@ impl Circle {
         let at_once = self.device.gpu().map_or(usize::MAX, |gpu| gpu.views_per_launch(updates));
         let batch = self.backprojection.batch().min(at_once);
         let members = scans.shape()[0] / all_views;
-        for views in (0..all_views).step_by(batch).map(|first| first..all_views.min(first + batch)) {
+        for views in runs(0..all_views, batch) {
             let mut filtered = filtered.view_mut().part(0..members * views.len());
             for member in 0..members {
                 let own = scans.member(member, members).part(views.clone());

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use ndarray::Array3;
 use radonite_backprojector::{BackprojectionPlan, MOST_VIEWS_PER_BATCH, WedgePlan};
-use radonite_device::{Array, ArrayMut, ArrayRef, Error, Result, Store, host_array};
+use radonite_device::{Array, ArrayMut, ArrayRef, Error, Result, Store, host_array, runs};
 use radonite_filter::{FilterPlan, Rebinning, RebinningPlan, Weighting};
 use radonite_geometry::{Grid, Scan, Setting, Shadows, View, Warning, Wedge};
 
@@ -73,7 +73,7 @@ impl FbpBuilder {
         let plan = FilterPlan::of_rows(device, &shape, filter, wedges.weights())?;
         let (mut all, mut rebinned) = (allocate(shape.shape())?, allocate([BATCH, rows, columns])?);
         device.with_input(projections, |projections| {
-            (0..count).step_by(BATCH).map(|first| first..count.min(first + BATCH)).try_for_each(|run| {
+            runs(0..count, BATCH).try_for_each(|run| {
                 let mut rebinned = rebinned.view_mut().part(0..run.len());
                 rebinning.apply(first + run.start, (0, projections), rebinned.view_mut())?;
                 plan.apply(run.clone(), rebinned.view(), all.view_mut().part(run))
@@ -155,7 +155,7 @@ impl Filtered {
             &settings.sampling(&scan)?,
             settings.batch,
         )?;
-        for views in (0..all_views).step_by(plan.batch()).map(|first| first..all_views.min(first + plan.batch())) {
+        for views in runs(0..all_views, plan.batch()) {
             let band = (rows.len() < all_rows)
                 .then(|| self.views.region([views.clone(), rows.clone(), 0..columns]))
                 .transpose()?;
@@ -175,7 +175,7 @@ impl Filtered {
         let batch = if device.is_gpu() { MOST_VIEWS_PER_BATCH } else { BATCH }.min(views.len());
         let plan = WedgePlan::new(device, wedge, grid, self.settings.precision, batch)?;
         device.prepare_to_add(volume.view_mut(), Store::Set)?;
-        for run in views.clone().step_by(batch).map(|first| first..views.end.min(first + batch)) {
+        for run in runs(views.clone(), batch) {
             plan.add(
                 run.clone(),
                 self.views.view().part(run.start - wedge.views.start..run.end - wedge.views.start),

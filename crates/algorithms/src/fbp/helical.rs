@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use radonite_backprojector::{Clearing, MOST_VIEWS_PER_BATCH, WedgePlan};
-use radonite_device::{Array, ArrayMut, ArrayRef, Device, Error, Result, Scratch, Store};
+use radonite_device::{Array, ArrayMut, ArrayRef, Device, Error, Result, Scratch, Store, runs};
 use radonite_filter::{FilterPlan, HalfAcquisition, Rebinning, RebinningPlan, tilt_warning, wedges_of};
 use radonite_geometry::{Orbit, Scan, Setting, Vector, Warning, Wedge};
 
@@ -140,7 +140,7 @@ impl Helical {
     pub(super) fn add_run(&self, first_view: usize, projections: ArrayRef<'_>, mut volume: ArrayMut<'_>) -> Result<()> {
         let buffers = &mut *self.buffers.take(|| self.allocate())?;
         let needed = first_view.max(self.sources.start)..self.sources.end.min(first_view + projections.shape()[0]);
-        for views in needed.clone().step_by(self.batch).map(|first| first..needed.end.min(first + self.batch)) {
+        for views in runs(needed.clone(), self.batch) {
             let own = projections.part(views.start - first_view..views.end - first_view);
             self.add_batch(views, own, buffers, volume.view_mut())?;
         }
@@ -166,7 +166,7 @@ impl Helical {
             self.device.copy(projections.part(part.clone()), held.view_mut().part(slot..slot + part.len()))?;
         }
         let [first, end] = [views.start, views.end].map(|view| self.last_sources.partition_point(|&last| last < view));
-        for run in (first..end).step_by(self.batch).map(|first| first..end.min(first + self.batch)) {
+        for run in runs(first..end, self.batch) {
             let wedges = self.wedges.start + run.start..self.wedges.start + run.end;
             let [mut rebinned, mut filtered] =
                 [&mut *rebinned, &mut *filtered].map(|all| all.view_mut().part(0..run.len()));
@@ -183,7 +183,7 @@ impl Helical {
     /// Both arrays are on the device, and the projections are all the scan's.
     pub(super) fn add_transposed(&self, volume: ArrayRef<'_>, mut projections: ArrayMut<'_>) -> Result<()> {
         let ([_, rebinned, filtered], count) = (&mut *self.buffers.take(|| self.allocate())?, self.wedges.len());
-        for run in (0..count).step_by(self.batch).map(|first| first..count.min(first + self.batch)) {
+        for run in runs(0..count, self.batch) {
             let wedges = self.wedges.start + run.start..self.wedges.start + run.end;
             rebinned.fill(0.0)?;
             filtered.fill(0.0)?;

@@ -1,7 +1,7 @@
 //! FBP's exact transpose, which a gradient through it needs.
 
 use ndarray::{Array3, AsArray, Ix3};
-use radonite_device::{Array, ArrayMut, ArrayRef, Result, Store, batch_size, host_array};
+use radonite_device::{Array, ArrayMut, ArrayRef, Result, Store, batch_size, host_array, runs};
 
 use super::{Circle, Fbp, Route};
 
@@ -61,7 +61,7 @@ impl Circle {
         let at_once = self.device.gpu().map_or(MOST_VIEWS, |gpu| gpu.views_per_launch(updates).min(MOST_VIEWS));
         let batch = (room / (members * rows * columns)).min(at_once).clamp(1, all_views);
         let mut spread = Array::zeros_for(&self.device, "filtered projections", [members * batch, rows, columns])?;
-        for views in (0..all_views).step_by(batch).map(|first| first..all_views.min(first + batch)) {
+        for views in runs(0..all_views, batch) {
             let mut spread = spread.view_mut().part(0..members * views.len());
             self.backprojection.spread(views.clone(), volumes, spread.view_mut())?;
             for member in 0..members {

@@ -6,7 +6,7 @@ use std::thread;
 use std::time::Duration;
 
 use radonite_backprojector::{BackprojectionPlan, Pulse};
-use radonite_device::{ArrayMut, ArrayRef, Device, Error, Result, Store};
+use radonite_device::{ArrayMut, ArrayRef, Device, Error, Result, Store, runs};
 use radonite_filter::FilterPlan;
 
 use super::Watch;
@@ -81,7 +81,7 @@ impl Step<'_> {
             Source::Filtered(filtered) => return Ok(*filtered),
         };
         let (first_view, count) = (self.views.start, self.views.len());
-        for run in (0..count).step_by(at_once).map(|first| first..count.min(first + at_once)) {
+        for run in runs(0..count, at_once) {
             pulse.goes_on_with(0).then_some(()).ok_or(Error::Cancelled)?;
             filter.apply(
                 first_view + run.start..first_view + run.end,

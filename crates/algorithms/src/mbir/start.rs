@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use radonite_device::{Array, Device, Error, Result, Store, Transfer};
+use radonite_device::{Array, Device, Error, Result, Store, Transfer, runs};
 use radonite_filter::Window;
 use radonite_geometry::{Grid, MAX_SIDE, Orbit, Scan, Shadows};
 
@@ -46,8 +46,7 @@ pub(super) fn start_from_fbp(
         })
     };
     let Some((thickness, batch)) = with_batches(16).chain(with_batches(1)).find(fits) else { return Ok(()) };
-    for first in in_beam.clone().step_by(thickness) {
-        let own = first..in_beam.end.min(first + thickness);
+    for own in runs(in_beam.clone(), thickness) {
         let (slab, rows) = (grid.slices(own.clone())?, shadows.rows(&own));
         let fbp = match builder(worker, scan, &slab).batch(batch).build() {
             Err(Error::OutsideBeam) => continue,

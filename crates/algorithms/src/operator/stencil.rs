@@ -4,7 +4,7 @@ use std::fmt::Debug;
 use std::ops::Range;
 use std::sync::Arc;
 
-use radonite_device::{Array, Device, Result};
+use radonite_device::{Array, Device, Result, runs};
 
 /// The processes that hold the slices below and above this one's.
 pub trait Neighbours: Debug + Send + Sync {
@@ -57,8 +57,7 @@ impl Stencil {
         }
         let [lowest, end] = [-isize::from(has_border[0]), self.slices as isize + isize::from(has_border[1])];
         let thickness = slab_thickness(height * width);
-        for first in (0..self.slices).step_by(thickness) {
-            let own = first..self.slices.min(first + thickness);
+        for own in runs(0..self.slices, thickness) {
             let reach = lowest.max(own.start as isize - 1)..end.min(own.end as isize + 1);
             let stage = |(index, input): (usize, &&Array)| self.stage(&memory, input, borders.get(index), &reach);
             let staged: Vec<Array> = inputs.iter().enumerate().map(stage).collect::<Result<_>>()?;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use cust_core::DeviceCopy;
 use radonite_device::cuda::{Buffer, Gpu, HalfScale, Kernel, Launch, Pointer};
-use radonite_device::{ArrayRef, Device, Error, Precision, Result, Scratch, Store};
+use radonite_device::{ArrayRef, Device, Error, Precision, Result, Scratch, Store, runs};
 use rayon::prelude::*;
 
 use self::choice::{Choice, PackedLayout, THREADS};
@@ -164,7 +164,7 @@ impl Plan {
             unsafe { self.pack(device, images, &packed, &mut job) }?;
             let thickness =
                 choice.block[0] * if is_last && can_part && finished.is_some() { deep.div_ceil(parts) } else { deep };
-            for slices in (0..nz).step_by(thickness).map(|start| start..nz.min(start + thickness)) {
+            for slices in runs(0..nz, thickness) {
                 let volume_xyz = [nx, ny, slices.len()].map(|side| side as i32);
                 let volume = job.volume.offset(slices.start * ny * nx);
                 let blocks = [across, down, slices.len().div_ceil(choice.block[0])];

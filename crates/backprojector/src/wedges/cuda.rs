@@ -3,7 +3,7 @@ use std::ops::Range;
 
 use cust_core::DeviceCopy;
 use radonite_device::cuda::{Buffer, Gpu, HalfScale, Kernel, Launch, Pointer};
-use radonite_device::{ArrayRef, Device, Error, Precision, Result, Scratch};
+use radonite_device::{ArrayRef, Device, Error, Precision, Result, Scratch, runs};
 use radonite_geometry::Wedge;
 
 use super::{CELL, Forms, Problem};
@@ -163,7 +163,7 @@ fn over_slices(gpu: &Gpu, kernel: &Kernel, job: Wedges, depth: usize) -> Result<
     let ([nx, ny], [first, end]) = (job.slice_xy.map(|side| side as usize), job.slices.map(|slice| slice as usize));
     let at_once =
         depth * gpu.views_per_launch(nx * ny * depth.max(COST_ALONE) * job.images_shape[0] as usize).min(end + 1);
-    for slices in (first..end).step_by(at_once).map(|first| first..end.min(first + at_once)) {
+    for slices in runs(first..end, at_once) {
         let blocks = [nx.div_ceil(PATCH), ny.div_ceil(PATCH), slices.len().div_ceil(depth)];
         let job = Wedges { slices: [slices.start as i32, slices.end as i32], ..job };
         // SAFETY: the shapes were checked, there are no more views than threads, and each read is clamped to its image.

@@ -194,7 +194,8 @@ fn tips(scan: &Scan) -> Vec<Vector> {
     scan.views().iter().map(tip).collect()
 }
 
-pub(crate) fn extremes(values: impl IntoIterator<Item = f64>) -> [f64; 2] {
+/// The least and the greatest.
+pub fn extremes(values: impl IntoIterator<Item = f64>) -> [f64; 2] {
     values.into_iter().fold([f64::MAX, f64::MIN], |[low, high], value| [low.min(value), high.max(value)])
 }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use ndarray::{Array3, Axis, s};
-use radonite_device::host_array;
+use radonite_device::{host_array, runs};
 use radonite_io::Frames;
 
 use crate::error::Result;
@@ -60,8 +60,7 @@ pub(super) fn read(
     // Each thread is to have a block to decode.
     let most =
         (VALUES_PER_READ / (lines * columns)).max(1).next_multiple_of(block_views * rayon::current_num_threads());
-    for first in (0..chosen.len()).step_by(most) {
-        let run = first..chosen.len().min(first + most);
+    for run in runs(0..chosen.len(), most) {
         let (mut values, mut place) = (host_array("the rows that are checked", [run.len(), rows.len(), columns])?, 0);
         for band in bands(&frames, rows) {
             let span = band[0]..band[band.len() - 1] + 1;
@@ -72,7 +71,7 @@ pub(super) fn read(
                 place += 1;
             }
         }
-        take(first, &values);
+        take(run.start, &values);
     }
     Ok(())
 }

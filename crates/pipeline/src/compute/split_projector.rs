@@ -3,12 +3,12 @@ use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 use radonite_algorithms::LinearOperator;
-use radonite_device::{Array, Device, Result, Store, Transfer};
+use radonite_device::{Array, Device, Result, Store, Transfer, runs};
 use radonite_geometry::Shadows;
 use radonite_projector::ProjectorModel;
 
 use super::split_builder::{SplitProjectorBuilder, Worker};
-use crate::queue::{Queue, runs, share};
+use crate::queue::{Queue, share};
 use crate::threads::on_own_threads;
 
 /// A [`Projector`](radonite_projector::Projector) for data that is larger than its devices. Its arrays are in host memory, on its own

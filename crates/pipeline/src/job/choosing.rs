@@ -105,7 +105,7 @@ impl<'a> Job<'a> {
     }
 
     /// The job's hardening must have been settled.
-    pub(super) fn sampled_range(&self) -> Result<[f64; 2]> {
+    fn sampled_range(&self) -> Result<[f64; 2]> {
         let (own, is_solved) = (&self.request, self.request.method.algorithm.is_iterative());
         let by_fbp = Method { interest: own.method.interest.clone(), ..smooth_fbp() };
         let quick = is_solved

@@ -8,7 +8,7 @@ use radonite_io::{CenterOrigin, EarlierRun, JobOutputs, Output};
 use serde::Deserialize;
 
 use super::Job;
-use crate::budget::free_memory;
+use crate::budget::default_budget;
 use crate::compute::Method;
 use crate::error::{Result, refuse};
 use crate::plan::{Means, Plan, Task, Work, check_task};
@@ -109,7 +109,7 @@ impl Job<'_> {
     }
 
     pub(super) fn budget(&self) -> usize {
-        self.memory.unwrap_or_else(|| free_memory() / 5 * 4 / self.ranks.local_count())
+        self.memory.unwrap_or_else(|| default_budget() / self.ranks.local_count())
     }
 
     /// Makes every check that reads no frames, those of the outputs included.

@@ -7,7 +7,7 @@ use ndarray::{Array2, Array3, ArrayView3, Axis, Zip};
 use radonite_algorithms::{Findings, Progress};
 use radonite_device::{Device, Error, host_array};
 use radonite_geometry::lettering::rounded;
-use radonite_geometry::{Grid, Setting};
+use radonite_geometry::{Grid, Setting, extremes};
 use radonite_io::{LengthUnit, Output};
 use radonite_preprocess::{Hardening, SampleWidth, draw_sheet, sharpness_of};
 use toml::Value;
@@ -198,8 +198,7 @@ impl Trials {
 
 /// From 0 for the least to 100 for the greatest.
 fn spread(figures: Vec<f64>) -> Vec<f64> {
-    let (least, most) =
-        figures.iter().fold((f64::MAX, f64::MIN), |(least, most), &figure| (least.min(figure), most.max(figure)));
+    let [least, most] = extremes(figures.iter().copied());
     figures.iter().map(|figure| if most > least { 100.0 * ((figure - least) / (most - least)) } else { 0.0 }).collect()
 }
 

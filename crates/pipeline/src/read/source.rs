@@ -4,14 +4,13 @@ use std::ops::Range;
 use std::path::Path;
 
 use ndarray::{Array3, ArrayView3, ArrayViewMut3, Zip, s};
-use radonite_device::{Array, ArrayMut, Device, Error, Transfer, host_array};
+use radonite_device::{Array, ArrayMut, Device, Error, Transfer, host_array, runs};
 use radonite_geometry::Scan;
 use radonite_io::{Frames, Input};
 use radonite_preprocess::{CorrectionPlan, Corrections, Frames as Raw};
 
 use super::files::{Files, Reading, reference_bytes};
 use crate::error::Result;
-use crate::queue::runs;
 
 /// Raw frames, and what turns them into line integrals.
 pub(crate) struct Source<'a> {

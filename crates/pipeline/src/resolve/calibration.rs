@@ -12,7 +12,7 @@ use serde_json::json;
 
 use super::axis::search;
 use super::inspection::sound_frames;
-use crate::budget::free_memory;
+use crate::budget::default_budget;
 use crate::check::left_out_warnings;
 use crate::error::{Result, refuse};
 use crate::read::{Reading, Source};
@@ -67,7 +67,7 @@ impl CalibrationBuilder {
     /// [`Self::run`], which is cancelled once `goes_on` says no.
     #[doc(hidden)]
     pub fn run_while(&self, goes_on: &(dyn Fn() -> bool + Sync)) -> Result<Calibration> {
-        let (device, memory) = (&self.device, self.memory.unwrap_or_else(|| free_memory() / 5 * 4));
+        let (device, memory) = (&self.device, self.memory.unwrap_or_else(default_budget));
         self.input.has_flats()?;
         let sound = sound_frames(device, &self.input)?;
         let Some(given) = sound.circular_scan() else {

@@ -5,13 +5,12 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
 
 use radonite_device::cuda::Lockable;
-use radonite_device::{Array, Device};
+use radonite_device::{Array, Device, runs};
 
 use super::state::Run;
 use crate::compute::SlabPlan;
 use crate::error::Result;
 use crate::plan::{Work, Worker};
-use crate::queue::runs;
 use crate::split::Split;
 use crate::threads::lower_thread_priority;
 use crate::write::check_finite;

@@ -3,13 +3,12 @@
 use std::ops::{ControlFlow, Range};
 
 use radonite_algorithms::{Algorithm, Band, Findings, MbirChoices, SolverSettings, TvScale, TvSurvey};
-use radonite_device::Error;
+use radonite_device::{Error, runs};
 
 use super::posed::Posed;
 use crate::compute::Method;
 use crate::error::Result;
 use crate::plan::{Means, Mode, PINNED_BYTES, Part, Task, Work};
-use crate::queue::runs;
 use crate::ranks::Ranks;
 use crate::read::Source;
 

@@ -4,13 +4,12 @@ use std::ops::Range;
 
 use ndarray::Array3;
 use radonite_algorithms::{Algorithm, LinearOperator, Problem};
-use radonite_device::{Array, Device, Store, Transfer};
+use radonite_device::{Array, Device, Store, Transfer, runs};
 use radonite_geometry::{Grid, Scan};
 
 use crate::compute::{RankShare, SplitProjector};
 use crate::error::Result;
 use crate::plan::{Mode, Part, Work, Worker};
-use crate::queue::runs;
 
 /// The voxels of a mask or a start that pass through host memory at once, unless a slice has more.
 const VOXELS_PER_PASS: usize = 1 << 18;

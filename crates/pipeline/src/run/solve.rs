@@ -3,7 +3,7 @@
 use std::ops::{ControlFlow, Range};
 
 use radonite_algorithms::{Algorithm, MbirBuilder, Solver, Stop};
-use radonite_device::{Array, host_array};
+use radonite_device::{Array, host_array, runs};
 
 use super::checkpoint::Checkpointed;
 use super::convergence::Convergence;
@@ -11,7 +11,6 @@ use super::posed::Posed;
 use super::state::Run;
 use crate::error::Result;
 use crate::plan::{Mode, Work};
-use crate::queue::runs;
 use crate::split::Split;
 use crate::write::check_finite;
 

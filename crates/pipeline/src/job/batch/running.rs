@@ -14,7 +14,7 @@ use radonite_io::{IfExists, JobOutputs, Output};
 use serde::Deserialize;
 
 use super::{Batch, Event, Outcome};
-use crate::budget::free_memory;
+use crate::budget::{default_budget, free_memory};
 use crate::compute::KeptPlan;
 use crate::error::{Result, refuse};
 use crate::job::Job;
@@ -53,7 +53,7 @@ impl Batch {
         let inputs: Vec<PathBuf> = inputs.into_iter().map(|input| input.as_ref().into()).collect();
         self.recipe.settings().integer_form()?;
         let (scans, mut start) = (self.of_each(&inputs)?, Instant::now());
-        let memory = self.memory.unwrap_or_else(|| free_memory() / 5 * 4 / self.ranks.local_count());
+        let memory = self.memory.unwrap_or_else(|| default_budget() / self.ranks.local_count());
         let range = self.same_range.then(|| self.range_of_all(&scans, memory, &watch)).transpose()?.flatten();
         let shared = Shared { memory, range, plan: Arc::default(), is_strict: self.strict };
         let mut own = (self.ranks.rank()..scans.len()).step_by(self.ranks.count()).peekable();
