@@ -9,7 +9,7 @@ fn main() -> Result<()> {
         Phantom::new([Ellipsoid::ball([-9.5, 0.5, -4.0], 3.0, 1.0)?, Ellipsoid::ball([10.5, 0.5, 4.0], 3.0, 1.0)?]);
 
     let grid = scan.flat_sample_grid();
-    let volume = Fbp::new(&Device::auto()?, &scan, &grid)?.run(&beads.project(&scan)?)?;
+    let volume = Fbp::new(&Device::auto()?, &scan, &grid)?.run(beads.project(&scan)?.view())?;
     let [slices, height, width] = grid.shape();
     println!("height  bead at −4  bead at 4");
     for slice in (0..slices).filter(|&slice| grid.position_xyz([slice, 0, 0])[2].abs() < 9.0) {

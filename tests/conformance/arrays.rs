@@ -45,7 +45,7 @@ fn a_wrong_shape_is_refused_and_strides_are_taken_where_a_call_copies() {
         assert!(refusal.contains("[11, 12, 24]") && refusal.contains("[12, 12, 24]"), "{refusal}");
         let strided = noise([12, 12, 24], 1).permuted_axes([1, 0, 2]);
         assert!(matches!(ArrayRef::try_from(strided.view()), Err(Error::NotContiguous)));
-        assert_eq!(fbp.run(&strided).unwrap(), fbp.run(strided.as_standard_layout().view()).unwrap());
+        assert_eq!(fbp.run(strided.view()).unwrap(), fbp.run(strided.as_standard_layout().view()).unwrap());
     }
 }
 

@@ -49,7 +49,7 @@ fn the_transpose_is_exact() {
                 .volume_of_interest(VolumeOfInterest::FieldOfView);
             for plan in [plain, masked].map(|builder| builder.build().unwrap()) {
                 let (projections, volume) = (noise(scan.shape(), 1) - 0.4, noise(grid.shape(), 2) - 0.4);
-                let (forward, back) = (plan.run(&projections).unwrap(), plan.adjoint(&volume).unwrap());
+                let (forward, back) = (plan.run(projections.view()).unwrap(), plan.adjoint(&volume).unwrap());
                 let mismatch = (dot(&forward, &volume) - dot(&projections, &back)).abs()
                     / (norm(&widen(&forward)) * norm(&widen(&volume)));
                 assert!(mismatch < 2e-6, "{name} on {target:?}: {mismatch}");
@@ -93,7 +93,7 @@ fn kept_views_give_what_fbp_gives_on_any_grid() {
             let builder = |grid: &Grid| target.fbp(&scan, grid).precision(Precision::Exact);
             let filtered = builder(&cut).filter_views(projections.view().try_into().unwrap()).unwrap();
             for grid in &grids {
-                let whole = builder(grid).build().unwrap().run(&projections).unwrap();
+                let whole = builder(grid).build().unwrap().run(projections.view()).unwrap();
                 assert_close(&filtered.backproject(grid).unwrap(), &widen(&whole), 1e-4, (name, target, grid));
             }
         }

@@ -55,12 +55,12 @@ fn moving_a_scan_and_its_grid_together_changes_no_projection() {
         let moved = target.projector(&scan.moved(&pose()).unwrap(), &grid.moved(&pose()).unwrap()).build().unwrap();
         let plain = target.projector(&scan, &grid).build().unwrap();
         assert_close(
-            &moved.project(&volume).unwrap(),
-            &widen(&plain.project(&volume).unwrap()),
+            &moved.project(volume.view()).unwrap(),
+            &widen(&plain.project(volume.view()).unwrap()),
             target.tolerance(),
             target,
         );
-        let [moved, plain] = [moved, plain].map(|whole| whole.select([3, 20]).unwrap().project(&volume).unwrap());
+        let [moved, plain] = [moved, plain].map(|whole| whole.select([3, 20]).unwrap().project(volume.view()).unwrap());
         assert_close(&moved, &widen(&plain), target.tolerance(), target);
     }
 }

@@ -4,7 +4,7 @@ mod row_window;
 use std::fmt;
 use std::ops::ControlFlow;
 
-use ndarray::{Array3, AsArray, Ix3};
+use ndarray::{Array3, ArrayView3};
 use radonite_device::{Array, ArrayMut, ArrayRef, Device, Error, Precision, Result, Scratch, Store, host_array};
 use radonite_filter::{Filter, FilterPlan, HalfAcquisition, Weighting};
 use radonite_fourier::{FourierPlan, Gridding};
@@ -139,9 +139,9 @@ impl Fourier {
     }
 
     /// Reconstructs `[view, row, column]` projections in host memory to a new `[z, y, x]` volume there.
-    pub fn run<'a>(&self, projections: impl AsArray<'a, f32, Ix3>) -> Result<Array3<f32>> {
+    pub fn run(&self, projections: ArrayView3<'_, f32>) -> Result<Array3<f32>> {
         let mut volume = host_array("the volume", self.volume_shape)?;
-        self.run_into(projections.into().as_standard_layout().view().try_into()?, volume.view_mut().try_into()?)
+        self.run_into(projections.as_standard_layout().view().try_into()?, volume.view_mut().try_into()?)
             .map(|()| volume)
     }
 

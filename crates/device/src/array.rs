@@ -2,7 +2,7 @@ use std::fmt;
 use std::fs::File;
 use std::ops::Range;
 
-use ndarray::{Array3, ArrayView3, ArrayViewMut3, AsArray, Ix3};
+use ndarray::{Array3, ArrayView3, ArrayViewMut3};
 
 use crate::cuda::{Buffer, Pointer};
 use crate::disk::{self, OnDisk};
@@ -68,8 +68,7 @@ impl Array {
     }
 
     /// A copy of an ndarray on the device.
-    pub fn from_host<'a>(device: &Device, values: impl AsArray<'a, f32, Ix3>) -> Result<Self> {
-        let values = values.into();
+    pub fn from_host(device: &Device, values: ArrayView3<'_, f32>) -> Result<Self> {
         let values = values.as_standard_layout();
         let values = ArrayRef::try_from(values.view())?;
         let mut array = Self::zeros(device, values.shape)?;

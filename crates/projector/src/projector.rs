@@ -4,7 +4,7 @@ mod slopes;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use ndarray::{Array3, AsArray, Ix3};
+use ndarray::{Array3, ArrayView3};
 use radonite_device::{ArrayMut, ArrayRef, Device, Error, Precision, Result, Stage, Store, host_array};
 use radonite_fourier::FourierPair;
 use radonite_geometry::{Grid, MAX_VIEWS, Scan};
@@ -221,10 +221,10 @@ impl Projector {
     }
 
     /// A x: the line integrals of a volume in host memory.
-    pub fn project<'a>(&self, volume: impl AsArray<'a, f32, Ix3>) -> Result<Array3<f32>> {
+    pub fn project(&self, volume: ArrayView3<'_, f32>) -> Result<Array3<f32>> {
         let mut projections = host_array("the projections", self.scan().shape())?;
         self.project_into(
-            volume.into().as_standard_layout().view().try_into()?,
+            volume.as_standard_layout().view().try_into()?,
             projections.view_mut().try_into()?,
             Store::Set,
         )?;
@@ -248,10 +248,10 @@ impl Projector {
     }
 
     /// Aᵀ y: the exact transpose of [`Self::project`], on projections in host memory.
-    pub fn adjoint<'a>(&self, projections: impl AsArray<'a, f32, Ix3>) -> Result<Array3<f32>> {
+    pub fn adjoint(&self, projections: ArrayView3<'_, f32>) -> Result<Array3<f32>> {
         let mut volume = host_array("the volume", self.grid().shape())?;
         self.adjoint_into(
-            projections.into().as_standard_layout().view().try_into()?,
+            projections.as_standard_layout().view().try_into()?,
             volume.view_mut().try_into()?,
             Store::Set,
         )?;
@@ -277,10 +277,10 @@ impl Projector {
     /// quicker than Joseph's, and smoother; methods that need a true transpose, such as CGLS, must not use it.
     ///
     /// A fan is weighted as a thin cone: each view is too strong by the ratio of the axis's depth to the voxel's.
-    pub fn backproject<'a>(&self, projections: impl AsArray<'a, f32, Ix3>) -> Result<Array3<f32>> {
+    pub fn backproject(&self, projections: ArrayView3<'_, f32>) -> Result<Array3<f32>> {
         let mut volume = host_array("the volume", self.grid().shape())?;
         self.backproject_into(
-            projections.into().as_standard_layout().view().try_into()?,
+            projections.as_standard_layout().view().try_into()?,
             volume.view_mut().try_into()?,
             Store::Set,
         )?;

@@ -11,7 +11,7 @@ mod watching;
 use std::fmt;
 use std::ops::{ControlFlow, Range};
 
-use ndarray::{Array3, AsArray, Ix3};
+use ndarray::{Array3, ArrayView3};
 use radonite_backprojector::Region;
 use radonite_device::{ArrayMut, ArrayRef, Device, Precision, Result, host_array};
 use radonite_filter::{Filter, HalfAcquisition, Weighting};
@@ -185,9 +185,9 @@ impl Fbp {
     }
 
     /// Reconstructs `[view, row, column]` projections in host memory to a new `[z, y, x]` volume there.
-    pub fn run<'a>(&self, projections: impl AsArray<'a, f32, Ix3>) -> Result<Array3<f32>> {
+    pub fn run(&self, projections: ArrayView3<'_, f32>) -> Result<Array3<f32>> {
         let mut volume = host_array("the volume", self.volume_shape)?;
-        self.run_into(projections.into().as_standard_layout().view().try_into()?, volume.view_mut().try_into()?)?;
+        self.run_into(projections.as_standard_layout().view().try_into()?, volume.view_mut().try_into()?)?;
         Ok(volume)
     }
 

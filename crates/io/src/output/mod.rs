@@ -234,8 +234,7 @@ impl Output {
     /// Writes a `[z, y, x]` volume, whose `voxel_size` is `[z, y, x]` too. A PNG gets the middle slice only.
     ///
     /// The result appears under its name only when it is whole, and a failure leaves the folder as it was.
-    pub fn write<'a>(&self, volume: impl ndarray::AsArray<'a, f32, ndarray::Ix3>, voxel_size: [f64; 3]) -> Result<()> {
-        let volume: ArrayView3<'_, f32> = volume.into();
+    pub fn write(&self, volume: ArrayView3<'_, f32>, voxel_size: [f64; 3]) -> Result<()> {
         if volume.is_empty() {
             refuse!(&self.path, "there is nothing to write: the volume has shape {:?}", volume.shape());
         }
