@@ -1,5 +1,6 @@
 // The exact transpose of forward projection for any pose: each voxel sums the pixels near its shadow. The projector's
 // `gather.rs` explains the weights. All kernels add to the volume.
+#include "approximate.cuh"
 #include "floor_magic.cuh"
 #include "joseph.cuh"
 #include "members.cuh"
@@ -132,8 +133,7 @@ struct Fall {
     Ray per_column, per_row;
 
     __device__ __forceinline__ Fall(const LocalPass& pass, float x, float y, float z) {
-        float inverse;
-        asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(evaluate(pass.depth, x, y, z)));
+        const float inverse = reciprocal(evaluate(pass.depth, x, y, z));
         column = evaluate(pass.shadow[0], x, y, z) * inverse, row = evaluate(pass.shadow[1], x, y, z) * inverse;
         per_column = {pass.pace[1], evaluate(pass.misses[0][0], x, y, z), evaluate(pass.misses[1][0], x, y, z)};
         per_row = {pass.pace[2], evaluate(pass.misses[0][1], x, y, z), evaluate(pass.misses[1][1], x, y, z)};

@@ -5,6 +5,7 @@
 // within a row of the row nearest to that. At an offset t from this row, linear interpolation is
 //   middle + t (above − below) / 2 + |t| (above − 2 middle + below) / 2,
 // which takes three products. A fourth gives t.
+#include "approximate.cuh"
 #include "shadow.cuh"
 #include "tensor.cuh"
 
@@ -85,7 +86,7 @@ struct Ray {
 
     __device__ __forceinline__ Ray(const Window& window, float x, float y) {
         auto at = [&](float4 form) { return fmaf(form.x, x, fmaf(form.y, y, form.w)); };
-        asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse_depth) : "f"(at(window.depth)));
+        inverse_depth = reciprocal(at(window.depth));
         column = at(window.column) * inverse_depth;
         first_row = at(window.row) * inverse_depth;
         row_step = window.row.z * inverse_depth;

@@ -22,12 +22,16 @@ extern "C" __global__ void pack_wedges(const Wedges job) {
     pack<float4>(job, [](float4 texel) { return texel; });
 }
 
+// Adding this to a row leaves its fraction in the low 11 bits. Read as a half, those are the fraction over 2^13.
+constexpr float ROW_MAGIC = 4096.f, PER_FRACTION = 8192.f;
+constexpr int FRACTION_BITS = 11;
+
 // Halves count from midway between the columns, which keeps each term and its rounding small.
 extern "C" __global__ void pack_wedge_halves(const Wedges job) {
-    const float scale = scale_to_halves(*job.largest_bits);
+    const float step_scale = scale_to_halves(*job.largest_bits), scale = step_scale / PER_FRACTION;
     pack<uint2>(job, [=](float4 texel) {
         const float middle = fmaf(0.5f, texel.y, texel.x), up = fmaf(0.5f, texel.w, texel.z);
-        const __half2 pairs[2] = {__floats2half2_rn(middle * scale, up * scale), __floats2half2_rn(texel.y * scale, texel.w * scale)};
+        const __half2 pairs[2] = {__floats2half2_rn(middle * scale, up * step_scale), __floats2half2_rn(texel.y * scale, texel.w * step_scale)};
         return *reinterpret_cast<const uint2*>(pairs);
     });
 }
@@ -36,9 +40,35 @@ __device__ __forceinline__ float interpolate(float4 texel, float across, float u
     return fmaf(fmaf(texel.w, across, texel.z), up, fmaf(texel.y, across, texel.x));
 }
 
-__device__ __forceinline__ float interpolate(uint2 texel, float across, float up) {
-    const __half2 line = __hfma2(reinterpret_cast<__half2&>(texel.y), __float2half2_rn(across - 0.5f), reinterpret_cast<__half2&>(texel.x));
-    return __half2float(__hfma(__high2half(line), __float2half(up), __low2half(line)));
+// One column of a wedge's texels. A place in it is a share of the way to the last row, which can be clamped for nothing.
+template <class Texel>
+struct Column {
+    const char* base;
+    unsigned row_bytes;
+    float last_row, across;
+
+    __device__ __forceinline__ Column(const Texel* first, int pitch, float last_row, float across)
+        : row_bytes(sizeof(Texel) * pitch), last_row(last_row), across(across) {
+        const unsigned first_row = sizeof(Texel) == sizeof(float4) ? __float_as_uint(FLOOR_MAGIC) : __float_as_uint(ROW_MAGIC) >> FRACTION_BITS;
+        base = reinterpret_cast<const char*>(first) - (size_t)first_row * row_bytes;
+        // Keeps the compiler from taking the first row off each row instead, in 64 bits.
+        asm("" : "+l"(base));
+    }
+
+    __device__ __forceinline__ Texel load(unsigned row) const { return __ldg(reinterpret_cast<const Texel*>(base + (size_t)row * row_bytes)); }
+};
+
+__device__ __forceinline__ float sample(const Column<float4>& column, float share) {
+    const float row = __fmaf_rd(share, column.last_row, FLOOR_MAGIC);
+    return interpolate(column.load(__float_as_uint(row)), column.across, fmaf(share, column.last_row, FLOOR_MAGIC - row));
+}
+
+__device__ __forceinline__ float sample(const Column<uint2>& column, float share) {
+    const unsigned row = __float_as_uint(fmaf(share, column.last_row, ROW_MAGIC));
+    uint2 texel = column.load(row >> FRACTION_BITS);
+    const __half2 line = __hfma2(reinterpret_cast<__half2&>(texel.y), __float2half2_rn(column.across - 0.5f), reinterpret_cast<__half2&>(texel.x));
+    const unsigned up = row & (1 << FRACTION_BITS) - 1;
+    return __low2float(__hfma2(__high2half2(line), reinterpret_cast<const __half2&>(up), __low2half2(line)));
 }
 
 __device__ __forceinline__ double evaluate(const double (&form)[4], double x, double y, double z) {
@@ -74,7 +104,6 @@ __device__ __forceinline__ void backproject_columns(const Wedges& job) {
     const float2 own = make_float2(place.x, place.y), middle = make_float2(corner.x + 1.5f, corner.y + 1.5f);
     const float slice_height = job.views[0].height[2], last_row = job.rows + 1, per_row = 1.f / last_row;
     const int pitch = job.columns + 2;
-    const unsigned row_bytes = sizeof(Texel) * pitch;
     float sums[DEPTH] = {};
     for (int index = 0; index < job.view_count; ++index) {
         const LocalView view = views[index];
@@ -89,28 +118,25 @@ __device__ __forceinline__ void backproject_columns(const Wedges& job) {
         __syncwarp();
 
         const float near = at(view.column, own), whole = floorf(near), left = whole + view.column.w + 1.f;
-        const float across = near - whole;
         const Slant slant = slant_of(job, near + view.column.w);
         const float scale = magnification(job, slant, at(view.ahead, own));
-        // As shares of the way to the last row of texels, which can be clamped for nothing. The last column is all zeros.
         const float start = (fmaf(view.ahead.w - slant.lift, scale, 1.f - job.first_row)) * per_row, step = slice_height * scale * per_row;
+        // The last column is all zeros.
         const Texel* texels = static_cast<const Texel*>(job.texels) + (size_t)index * (job.rows + 2) * pitch + (left >= 0.f && left < pitch ? (int)left : pitch - 1);
-        const char* base = reinterpret_cast<const char*>(texels) - (size_t)__float_as_uint(FLOOR_MAGIC) * row_bytes;
+        const Column<Texel> column(texels, pitch, last_row, near - whole);
 #pragma unroll
         for (int group = 0; group < DEPTH / 4; ++group) {
             const float4 four = shares[cell][group];
 #pragma unroll
             for (int k = 0; k < 4; ++k) {
-                const float share = __saturatef(fmaf(4 * group + k, step, start)), row = __fmaf_rd(share, last_row, FLOOR_MAGIC);
-                const Texel texel = __ldg(reinterpret_cast<const Texel*>(base + (size_t)__float_as_uint(row) * row_bytes));
-                const float value = interpolate(texel, across, fmaf(share, last_row, FLOOR_MAGIC - row));
+                const float value = sample(column, __saturatef(fmaf(4 * group + k, step, start)));
                 sums[4 * group + k] = fmaf((&four.x)[k], value, sums[4 * group + k]);
             }
         }
     }
     const int x = first.x + place.x, y = first.y + place.y;
     if (x >= job.nx || y >= job.ny) return;
-    const float unscale = scale_from_halves(job.largest_bits);
+    const float unscale = job.largest_bits ? PER_FRACTION * scale_from_halves(job.largest_bits) : 1.f;
 #pragma unroll
     for (int k = 0; k < DEPTH; ++k)
         if (first.z + k < job.end_slice && sums[k] != 0.f) atomicAdd(job.volume + ((size_t)(first.z + k) * job.ny + y) * job.nx + x, sums[k] * unscale);

@@ -1,5 +1,6 @@
 // The geometry and the weights of a helix's wedges, as `Wedge` of the geometry has them. Heights count in rows.
 #pragma once
+#include "approximate.cuh"
 
 // Linear forms of a voxel's (x, y, z, 1).
 struct WedgeView {
@@ -42,12 +43,12 @@ __device__ __forceinline__ float arcsine(float sine) {
 
 __device__ __forceinline__ Slant slant_of(const Wedges& job, float column) {
     const float sine = fminf(fmaxf(fmaf(column, job.sine_per_column, job.first_sine), -job.greatest_sine), job.greatest_sine);
-    const float squared = fmaf(-sine, sine, 1.f), inverse = rsqrtf(squared);
+    const float squared = fmaf(-sine, sine, 1.f), inverse = reciprocal_root(squared);
     return {job.rise * arcsine(sine), squared * inverse, fmaf(job.flatness, inverse - 1.f, 1.f)};
 }
 
 __device__ __forceinline__ float magnification(const Wedges& job, const Slant& slant, float ahead) {
-    return __fdividef(slant.stretch, fmaxf(slant.reach + ahead, job.least_depth));
+    return slant.stretch * reciprocal(fmaxf(slant.reach + ahead, job.least_depth));
 }
 
 __device__ __forceinline__ float taper(float x) {
@@ -71,22 +72,22 @@ struct Line {
     template <int COUNT>
     __device__ __forceinline__ void share(const Wedges& job, const float (&heights)[COUNT], float (&weights)[COUNT]) const {
         constexpr float PI = 3.14159265358979f;
-        const float per_height = __fdividef(1.f, PI * job.rise), mean = 0.5f * (heights[0] + heights[COUNT - 1]);
+        const float per_height = reciprocal(PI * job.rise), mean = 0.5f * (heights[0] + heights[COUNT - 1]);
         float totals[COUNT] = {};
 #pragma unroll
         for (int parity = 0; parity < 2; ++parity) {
-            const float shrinking = __fdividef(1.f, magnifications[parity]);
+            const float shrinking = reciprocal(magnifications[parity]);
             const float centre = ((parity ? mean + lift : mean - lift) - job.middle * shrinking) * per_height;
             const float reach = fabsf(fmaf(job.half_height, shrinking, fabsf(mean - heights[0])) * per_height);
-            const float first = fmaxf(centre - reach, __fdividef(-since_start, job.half_turn));
-            const float last = fminf(centre + reach, __fdividef(until_end, job.half_turn));
+            const float first = fmaxf(centre - reach, -since_start * reciprocal(job.half_turn));
+            const float last = fminf(centre + reach, until_end * reciprocal(job.half_turn));
             for (float half_turns = fmaf(2.f, ceilf(0.5f * (first - parity)), parity); half_turns <= last; half_turns += 2.f) {
 #pragma unroll
                 for (int k = 0; k < COUNT; ++k) totals[k] += weight(job, heights[k], half_turns, parity);
             }
         }
 #pragma unroll
-        for (int k = 0; k < COUNT; ++k) weights[k] = __fdividef(weights[k], fmaxf(totals[k], weights[k]) + job.least_total);
+        for (int k = 0; k < COUNT; ++k) weights[k] *= reciprocal(fmaxf(totals[k], weights[k]) + job.least_total);
     }
 };
 

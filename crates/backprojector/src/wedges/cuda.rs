@@ -49,6 +49,9 @@ struct Wedges {
 
 radonite_device::twin!(Wedges, WEDGES);
 
+/// The kernel for halves keeps a row of texels in 12 bits.
+const MOST_ROWS_OF_HALVES: usize = (1 << 12) - 2;
+
 /// With fewer slices, most of a column's registers would idle.
 pub(super) fn takes_columns(problem: &Problem) -> bool {
     problem.cell == CELL && problem.grid.shape()[0] >= DEPTH / 8
@@ -73,7 +76,8 @@ impl Plan {
             forms: [own.column, own.ahead, own.height],
             from_ends: own.from_ends.map(|share| share as f32),
         };
-        let takes_halves = takes_columns(problem) && precision == Precision::Fast;
+        let has_few_rows = problem.wedge.shape[0] <= MOST_ROWS_OF_HALVES;
+        let takes_halves = takes_columns(problem) && has_few_rows && precision == Precision::Fast;
         let [pack, backproject] = match takes_columns(problem) {
             true if takes_halves => ["pack_wedge_halves", "backproject_wedge_halves"],
             true => ["pack_wedges", "backproject_wedges"],
