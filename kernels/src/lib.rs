@@ -35,6 +35,7 @@ modules! {
     PLANES_DETECTOR "planes_detector",
     PLANES_RESCALE "planes_rescale",
     PLANES_TENSOR "planes_tensor",
+    PRECONDITION "precondition",
     PROJECT "project",
     PROJECT_SLICES "project_slices",
     PROJECT_SLOPES "project_slopes",

@@ -80,6 +80,41 @@ fn it_beats_hanns_fbp_and_keeps_the_values_at_any_dose_and_in_any_geometry() {
 }
 
 #[test]
+fn it_stops_within_forty_passes_and_near_its_minimum() {
+    let case = Case::new(parallel(6, 48, 48), 3e3);
+    for target in targets::devices() {
+        let (projector, measured) =
+            (target.projector(&case.scan, &case.grid).build().unwrap(), target.upload(&case.measured));
+        let mut solver = Mbir::builder(&Problem::new(&projector, &measured), &case.scan, &case.grid).build().unwrap();
+        assert_eq!(Driver::iterations(40).run(&mut solver).unwrap().stop, Stop::Converged, "{target:?}");
+        let settled = solver.volume().to_host().unwrap();
+        for _ in 0..150 {
+            solver.step().unwrap();
+        }
+        assert_close(&settled, &widen(&solver.volume().to_host().unwrap()), 1e-2, target);
+    }
+}
+
+#[test]
+fn every_device_takes_the_same_steps_on_a_grid_of_odd_sides() {
+    let (case, grid) = (Case::new(parallel(5, 48, 40), 3e3), Grid::new([5, 43, 101], [1.0; 3]).unwrap());
+    let cpu = Target { device: Device::cpu().unwrap(), precision: Precision::Exact };
+    let (_, choices) = case.solve(&cpu, |builder| builder);
+    let after_steps = |target: &Target| {
+        let (projector, measured) =
+            (target.projector(&case.scan, &grid).build().unwrap(), target.upload(&case.measured));
+        let problem = Problem::new(&projector, &measured).bounds(0.0, 0.045);
+        let mut solver = Mbir::builder(&problem, &case.scan, &grid).choices(choices).build().unwrap();
+        Driver::iterations(4).run(&mut solver).unwrap();
+        solver.volume().to_host().unwrap()
+    };
+    let expected = widen(&after_steps(&cpu));
+    for target in targets::devices() {
+        assert_close(&after_steps(target), &expected, 1e-3, target);
+    }
+}
+
+#[test]
 fn it_finds_the_noise_and_a_greater_strength_smooths_more() {
     for target in targets::devices() {
         let case = Case::slice(60, 100.0);

@@ -4,6 +4,7 @@ mod band;
 mod choices;
 mod model;
 mod offsets;
+mod preconditioner;
 mod search;
 mod start;
 

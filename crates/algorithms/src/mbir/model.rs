@@ -7,9 +7,10 @@ use radonite_geometry::{Grid, Scan};
 
 use super::choices::{MbirChoices, voxel_width};
 use super::offsets::RingOffsets;
+use super::preconditioner::precondition;
 use super::start::start_from_fbp;
 use crate::data_terms::{DataTerm, Huber, LeastSquares};
-use crate::priors::{HuberVariation, Prior};
+use crate::priors::HuberVariation;
 use crate::problem::multiply_by;
 use crate::solver::{Descent, Objective, missed, total_cost};
 use crate::{Problem, State};
@@ -18,7 +19,7 @@ use crate::{Problem, State};
 pub(super) const OUTLIER: f32 = 3.0;
 
 /// A voxel past a bound is pushed back this many times harder than the data holds it.
-const WALL: f64 = 16.0;
+const WALL: f32 = 16.0;
 
 /// A voxel that few rays cross counts as this share as sure as a usual one, so that the prior still fills it in.
 const LEAST_SURENESS: f64 = 0.1;
@@ -48,7 +49,9 @@ pub(super) struct Model<'a> {
     weights: Array,
     data: Box<dyn DataTerm>,
     offsets: Option<RingOffsets>,
-    prior: WalledPrior,
+    /// With walls at the bounds. Both follow how sure the data is of each voxel, which is the prior's pull: about the
+    /// standard deviation of the noise in the data term's gradient.
+    prior: HuberVariation,
     pull: f32,
     pub(super) descent: Descent,
     /// The norm below which a volume counts as empty.
@@ -59,13 +62,6 @@ pub(super) struct Model<'a> {
     /// A few of the slices that must settle, if not all must.
     watched: Option<Vec<usize>>,
     slice: Scratch<Array>,
-}
-
-/// The prior, with walls at the bounds. Both follow how sure the data is of each voxel, which is the prior's pull: about
-/// the standard deviation of the noise in the data term's gradient.
-struct WalledPrior {
-    variation: HuberVariation,
-    bounds: [f32; 2],
 }
 
 impl<'a> Model<'a> {
@@ -100,7 +96,7 @@ impl<'a> Model<'a> {
                 .has_ring_offsets
                 .then(|| RingOffsets::new(&weights, usual_integral, options.is_robust))
                 .transpose()?,
-            prior: WalledPrior { variation: variation.local_weights(sureness)?, bounds },
+            prior: variation.local_weights(sureness)?.walled(bounds, WALL),
             pull: 0.0,
             descent: Descent::new(&problem, volume)?,
             least_norm: 0.1 * choices.level() * voxels.sqrt(),
@@ -122,9 +118,9 @@ impl<'a> Model<'a> {
         let problem = Problem { weights: Some(&self.weights), ..self.problem };
         let with_offsets = self.offsets.as_ref().map(|offsets| offsets.around(&*self.data));
         let data = with_offsets.as_ref().map_or(&*self.data, |data| data);
-        let precondition = |gradient: &Array, scaled: &mut Array| {
-            scaled.assign(gradient)?;
-            self.prior.variation.pull().map_or(Ok(()), |sureness| scaled.divide(sureness))
+        let precondition = |volume: &Array, gradient: &Array, scaled: &mut Array| {
+            self.prior.local_curvature(volume, self.pull, scaled)?;
+            precondition(gradient, self.prior.pull().expect("the prior was given the sureness"), scaled)
         };
         let objective = Objective { problem, data, prior: &self.prior, weight: self.pull, precondition: &precondition };
         let norm = |volume: &Array| match (&self.watched, volume.shape()) {
@@ -214,29 +210,4 @@ fn sureness(problem: &Problem<'_>, weights: &Array, voxel_width: f64, least: f64
     sureness.scale(voxel_width.sqrt() as f32)?;
     sureness.clamp(least as f32, f32::INFINITY)?;
     Ok(sureness)
-}
-
-impl WalledPrior {
-    /// How far each voxel lies past a bound, times its sureness.
-    fn find_excess(&self, volume: &Array, excess: &mut Array) -> Result<()> {
-        excess.assign(volume)?;
-        excess.clamp(self.bounds[0], self.bounds[1])?;
-        excess.combine(-1.0, 1.0, volume)?;
-        multiply_by(excess, self.variation.pull())
-    }
-}
-
-impl Prior for WalledPrior {
-    fn cost(&self, volume: &Array, weight: f32) -> Result<f64> {
-        let mut excess = volume.duplicate()?;
-        self.find_excess(volume, &mut excess)?;
-        Ok(0.5 * WALL * excess.dot(&excess)? + self.variation.cost(volume, weight)?)
-    }
-
-    fn gradient(&self, volume: &Array, weight: f32, slopes: &mut Array) -> Result<()> {
-        self.find_excess(volume, slopes)?;
-        multiply_by(slopes, self.variation.pull())?;
-        slopes.scale(WALL as f32)?;
-        self.variation.store_gradient(volume, weight, slopes, Store::Add)
-    }
 }

@@ -2,6 +2,7 @@
 //! and [`ConjugateGradient`](crate::ConjugateGradient).
 
 mod huber_variation;
+mod neighbourhood;
 mod simple;
 mod total_variation;
 

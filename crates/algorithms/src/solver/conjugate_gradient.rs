@@ -43,7 +43,7 @@ impl<'a, D: DataTerm, P: Prior> ConjugateGradient<'a, D, P> {
 
 impl<D: DataTerm, P: Prior> Solver for ConjugateGradient<'_, D, P> {
     fn step(&mut self) -> Result<f64> {
-        let precondition = |gradient: &Array, scaled: &mut Array| match &self.preconditioner {
+        let precondition = |_: &Array, gradient: &Array, scaled: &mut Array| match &self.preconditioner {
             Some(operator) => operator.apply(gradient, scaled, Store::Set),
             None => scaled.assign(gradient),
         };
@@ -76,8 +76,11 @@ pub(crate) struct Objective<'a> {
     pub(crate) data: &'a dyn DataTerm,
     pub(crate) prior: &'a dyn Prior,
     pub(crate) weight: f32,
-    pub(crate) precondition: &'a dyn Fn(&Array, &mut Array) -> Result<()>,
+    pub(crate) precondition: Preconditioner<'a>,
 }
+
+/// Takes the volume and the gradient there, and sets the last array to that gradient, preconditioned.
+type Preconditioner<'a> = &'a dyn Fn(&Array, &Array, &mut Array) -> Result<()>;
 
 /// The method itself, which borrows nothing.
 pub(crate) struct Descent {
@@ -162,7 +165,7 @@ impl Descent {
         problem.operator.apply_adjoint(&self.slopes, &mut self.gradient, Store::Add)?;
         multiply_by(&mut self.gradient, problem.mask)?;
         let with_last = dot(&self.gradient, &self.scaled)?;
-        precondition(&self.gradient, &mut self.scaled)?;
+        precondition(&self.volume, &self.gradient, &mut self.scaled)?;
         multiply_by(&mut self.scaled, problem.mask)?;
         let (steepness, along_last) = (dot(&self.gradient, &self.scaled)?, dot(&self.gradient, &self.direction)?);
         let mut kept = if self.steepness > 0.0 { ((steepness - with_last) / self.steepness).max(0.0) } else { 0.0 };
