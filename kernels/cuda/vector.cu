@@ -7,7 +7,7 @@ __device__ __forceinline__ void for_each_index(size_t count, Visit visit) {
     for (size_t at = blockIdx.x * THREADS + threadIdx.x; at < count; at += gridDim.x * THREADS) visit(at);
 }
 
-enum Operation { Combine, Multiply, Divide, Clamp, Minimum, Maximum, Exp, Ln, Sqrt, Abs };
+enum Operation { Combine, Multiply, Divide, Clamp, Minimum, Maximum, Exp, Ln, Sqrt, Abs, Square };
 
 struct Update {
     float* values;
@@ -29,6 +29,7 @@ __device__ __forceinline__ float updated(const Update& job, float value, float o
         case Ln: return logf(value);
         case Sqrt: return sqrtf(value);
         case Abs: return fabsf(value);
+        case Square: return value * value;
         default: return value < job.a ? job.a : value > job.b ? job.b : value;
     }
 }

@@ -107,9 +107,10 @@ fn every_place(folder: &std::path::Path) -> impl Iterator<Item = Device> {
 #[test]
 fn elementwise_functions_match_f64() {
     type Case = (fn(&mut Array, &Array) -> radonite::Result<()>, fn(f64, f64) -> f64);
-    let cases: [Case; 6] = [
+    let cases: [Case; 7] = [
         (|x, _| x.exp(), |x, _| x.exp()),
         (|x, _| x.abs(), |x, _| x.abs()),
+        (|x, _| x.square(), |x, _| x * x),
         (|x, _| x.abs().and_then(|()| x.sqrt()), |x, _| x.abs().sqrt()),
         (|x, _| x.add_constant(2.0).and_then(|()| x.ln()), |x, _| (x + 2.0).ln()),
         (Array::minimum, f64::min),

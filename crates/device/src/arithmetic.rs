@@ -23,6 +23,7 @@ pub(crate) enum Operation {
     Ln,
     Sqrt,
     Abs,
+    Square,
 }
 
 /// Arrays that meet in a call must have one shape and one device. Sums are taken in `f64`.
@@ -98,6 +99,11 @@ impl Array {
     /// x ← √x, which is NaN below zero.
     pub fn sqrt(&mut self) -> Result<()> {
         self.update(Operation::Sqrt, None, [0.0; 2])
+    }
+
+    /// x ← x²
+    pub fn square(&mut self) -> Result<()> {
+        self.update(Operation::Square, None, [0.0; 2])
     }
 
     /// x ← |x|
@@ -226,6 +232,7 @@ impl Operation {
             Self::Ln => update_with(values, None, |value, _| value.ln()),
             Self::Sqrt => update_with(values, None, |value, _| value.sqrt()),
             Self::Abs => update_with(values, None, |value, _| value.abs()),
+            Self::Square => update_with(values, None, |value, _| value * value),
         }
     }
 }

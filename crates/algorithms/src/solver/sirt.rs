@@ -22,6 +22,7 @@ pub struct OsSart<'a> {
     squared_scale: f64,
     relaxation: f32,
     growth: Growth,
+    is_new: bool,
 }
 
 impl<'a> OsSart<'a> {
@@ -62,10 +63,18 @@ impl<'a> OsSart<'a> {
                 subset.operator.apply(&column_sums, &mut gain, Store::Set)?;
             }
             invert(&mut gain, least_sum(problem.operator, SHORTEST_RAY), &mut subset.rays)?;
-            multiply_by(&mut gain, subset.parts().2)?;
             // Aᵀ R A 1 bounds Aᵀ R A, whatever R is; for SART's own R it is Aᵀ 1.
-            subset.operator.apply(&column_sums, &mut subset.rays, Store::Set)?;
-            subset.rays.multiply(&gain)?;
+            if by_squared_norms {
+                subset.operator.apply(&column_sums, &mut subset.rays, Store::Set)?;
+                subset.rays.multiply(&gain)?;
+            } else {
+                // R A 1 is (sums / floored)², which spares a projection.
+                subset.rays.multiply(&gain)?;
+                subset.rays.square()?;
+            }
+            let (rays, _, weights) = subset.parts();
+            multiply_by(&mut gain, weights)?;
+            multiply_by(rays, weights)?;
             gains.push(gain);
         }
         largest_column_sums(problem, &subsets, problem.exact_adjoint, &mut column_sums)?;
@@ -79,11 +88,12 @@ impl<'a> OsSart<'a> {
             squared_scale: problem.squared_scale()?,
             relaxation: 1.0,
             growth: Growth::default(),
+            is_new: true,
         })
     }
 }
 
-/// 1 / sums, which fades to zero with the sum below that of the shortest ray.
+/// sums / floored², which is 1 / sums but fades to zero below that of the shortest ray.
 fn invert(sums: &mut Array, least_share: f32, floored: &mut Array) -> Result<()> {
     // A model with negative weights has such sums just beside the volume.
     sums.clamp(0.0, f32::INFINITY)?;
@@ -97,7 +107,12 @@ impl Solver for OsSart<'_> {
     fn step(&mut self) -> Result<f64> {
         let mut squared = 0.0;
         for (subset, gains) in &mut self.subsets {
-            subset.operator.apply(&self.volume, &mut subset.rays, Store::Set)?;
+            // Most solves start from nothing.
+            if std::mem::take(&mut self.is_new) && self.problem.largest_voxel(&self.volume)? == 0.0 {
+                subset.rays.fill(0.0)?;
+            } else {
+                subset.operator.apply(&self.volume, &mut subset.rays, Store::Set)?;
+            }
             let (residual, measured, weights) = subset.parts();
             residual.combine(-self.relaxation, self.relaxation, measured)?;
             squared += weighted_dot(residual, residual, weights)?;
