@@ -25,7 +25,15 @@ fn stacked([length, rows, columns]: [usize; 3]) -> [usize; 3] {
 }
 
 fn one_by_one(input: &Array3<f32>, run: impl Fn(ArrayView3<'_, f32>) -> radonite::Result<Array3<f32>>) -> Array3<f64> {
-    let members = input.axis_chunks_iter(Axis(0), input.dim().0 / MEMBERS);
+    each_of(MEMBERS, input, run)
+}
+
+fn each_of(
+    count: usize,
+    input: &Array3<f32>,
+    run: impl Fn(ArrayView3<'_, f32>) -> radonite::Result<Array3<f32>>,
+) -> Array3<f64> {
+    let members = input.axis_chunks_iter(Axis(0), input.dim().0 / count);
     let results: Vec<_> = members.map(|member| run(member).unwrap()).collect();
     widen(&concatenate(Axis(0), &results.iter().map(|result| result.view()).collect::<Vec<_>>()).unwrap())
 }
@@ -58,6 +66,32 @@ fn projection_and_its_adjoint_take_a_batch() {
                 assert_close(&projections, &(&forward * times), target.tolerance(), (target, model, "forward", &grid));
                 assert_close(&volumes, &(&transposed * times), target.tolerance(), (target, model, "adjoint", &grid));
             }
+        }
+    }
+}
+
+#[test]
+fn one_projector_takes_batches_of_changing_sizes_and_keeps_their_members_apart() {
+    let scan = parallel(1, 45, 23).center(20.3).build().unwrap();
+    let level = Grid::new([1, 37, 41], [2.5, 1.1, 0.9]).unwrap().with_center_xyz([2.0, -1.0, 0.0]).unwrap();
+    let raised = level.with_center_xyz([2.0, -1.0, 0.8]).unwrap();
+    for (target, grid) in targets::devices().flat_map(|target| [level, raised].map(|grid| (target, grid))) {
+        let [projector, exact] =
+            [target, &exactly(target)].map(|target| target.projector(&scan, &grid).build().unwrap());
+        for members in [70, 16, 5, 16] {
+            let (x, y) = (noise([members, 37, 41], 1), noise([members * 23, 1, 45], 2));
+            let (mut projections, mut volumes) = (y.clone(), x.clone());
+            let (from, to) = (x.view().try_into().unwrap(), projections.view_mut().try_into().unwrap());
+            projector.project_batch_into(from, to, Store::Set).unwrap();
+            let (from, to) = (y.view().try_into().unwrap(), volumes.view_mut().try_into().unwrap());
+            projector.adjoint_batch_into(from, to, Store::Set).unwrap();
+            assert_close(
+                &projections,
+                &each_of(members, &x, |x| exact.project(x)),
+                target.tolerance(),
+                (target, members),
+            );
+            assert_close(&volumes, &each_of(members, &y, |y| exact.adjoint(y)), target.tolerance(), (target, members));
         }
     }
 }

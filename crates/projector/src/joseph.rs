@@ -1,11 +1,13 @@
 //! Joseph's model on either device.
 
+use std::ops::DerefMut;
 use std::sync::{Arc, OnceLock};
 
-use radonite_device::{ArrayMut, ArrayRef, Result, Stage, Store};
+use radonite_device::{ArrayMut, ArrayRef, Result, Scratch, Stage, Store};
 
 use crate::rays::Problem;
 use crate::settings::Settings;
+use crate::stack::Stack;
 use crate::voxel_driven::{VoxelDriven, built_once};
 use crate::{cpu, cuda};
 
@@ -23,6 +25,7 @@ pub(crate) struct Joseph {
     parent: Option<(Arc<Joseph>, Vec<usize>)>,
     shared_rows: bool,
     exact: OnceLock<VoxelDriven>,
+    stack: Scratch<Stack>,
 }
 
 enum Backend {
@@ -42,7 +45,8 @@ impl Joseph {
             (Some(gpu), _) => Backend::Cuda(Box::new(cuda::Plan::new(gpu, &problem, shared_rows, *precision, *batch)?)),
             (None, _) => Backend::Cpu(cpu::Plan::new(device, &problem, shared_rows)),
         };
-        Ok(Self { settings: settings.clone(), problem, backend, parent, shared_rows, exact: OnceLock::new() })
+        let (exact, stack) = (OnceLock::new(), Scratch::default());
+        Ok(Self { settings: settings.clone(), problem, backend, parent, shared_rows, exact, stack })
     }
 
     pub(crate) fn kernel_names(&self) -> Result<[&str; 2]> {
@@ -90,6 +94,9 @@ impl Joseph {
     /// Adds to the projections. Both arrays are on the device, and hold the members one after another.
     pub(crate) fn project_members(&self, volumes: ArrayRef<'_>, projections: ArrayMut<'_>) -> Result<()> {
         let (device, problem) = (&self.settings.device, &self.problem);
+        if let Some(mut stack) = self.stack_for(volumes.shape()[0])? {
+            return stack.project(volumes, projections);
+        }
         match &self.backend {
             Backend::Cpu(plan) => plan.project_members(device, problem, volumes, projections),
             Backend::Cuda(plan) => plan.project_members(device, problem, volumes, projections),
@@ -99,10 +106,26 @@ impl Joseph {
     /// The transpose, which adds to the volumes.
     pub(crate) fn transpose_members(&self, projections: ArrayRef<'_>, volumes: ArrayMut<'_>) -> Result<()> {
         let (device, problem) = (&self.settings.device, &self.problem);
-        match &self.backend {
+        if let Some(mut stack) = self.stack_for(volumes.shape()[0])? {
+            return stack.transpose(projections, volumes);
+        }
+        device.timed(Stage::Backproject, || match &self.backend {
             Backend::Cpu(plan) => plan.transpose_members(device, problem, projections, volumes),
             Backend::Cuda(plan) => plan.transpose_members(device, problem, projections, volumes),
+        })
+    }
+
+    /// The last call's, if it has as many members.
+    fn stack_for(&self, members: usize) -> Result<Option<impl DerefMut<Target = Stack>>> {
+        if !Stack::suits(&self.settings, &self.problem, members) {
+            return Ok(None);
         }
+        let make = move || Stack::new(&self.settings, members);
+        let mut stack = self.stack.take(make)?;
+        if stack.members() != members {
+            *stack = make()?;
+        }
+        Ok(Some(stack))
     }
 
     pub(crate) fn squared_row_norms(&self, sums: ArrayMut<'_>) -> Result<()> {
@@ -125,6 +148,7 @@ impl Joseph {
             Backend::Cpu(plan) => plan.release_memory(),
             Backend::Cuda(plan) => plan.release_memory(),
         }
+        self.stack.release();
         self.exact.get().into_iter().for_each(VoxelDriven::release_memory);
     }
 }

@@ -14,6 +14,7 @@ mod planes;
 mod projector;
 mod rays;
 mod settings;
+mod stack;
 mod sweep;
 mod turns;
 mod voxel_driven;

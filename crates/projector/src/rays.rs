@@ -3,7 +3,7 @@
 use radonite_geometry::{Beam, Grid, Scan, Vector, View};
 
 /// A movement of less than this many voxels counts as none.
-const NEGLIGIBLE: f64 = 1e-5;
+pub(crate) const NEGLIGIBLE: f64 = 1e-5;
 
 /// A point or direction that varies over the detector.
 #[derive(Debug, Clone, Copy)]

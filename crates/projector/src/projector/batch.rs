@@ -52,7 +52,7 @@ impl Projector {
                 device.with_input(projections, |projections| {
                     device.with_output(volumes, store, |mut volumes| {
                         device.prepare_to_add(volumes.view_mut(), store)?;
-                        device.timed(Stage::Backproject, || model.transpose_members(projections, volumes))
+                        model.transpose_members(projections, volumes)
                     })
                 })
             }
