@@ -116,9 +116,9 @@ fn kept_views_move_to_another_centre() {
 
 #[test]
 fn a_long_batch_is_watched_and_gives_the_same_volume() {
-    for target in targets::devices() {
+    for (target, rise) in targets::devices().flat_map(|target| [0.0, 20.0].map(|rise| (target, rise))) {
         let side = if target.device.is_gpu() { 1024 } else { 160 };
-        let scan = Scan::cone(Detector::new(64, 64).pixel_size(2.0), evenly(256, 360.0));
+        let scan = Scan::cone(Detector::new(64, 64).pixel_size(2.0), evenly(256, 360.0)).rise_per_turn(rise);
         let (scan, grid) = (
             scan.source_to_axis(200.0).source_to_detector(400.0).build().unwrap(),
             grid([side; 3], 40.0 / side as f64),

@@ -10,7 +10,7 @@ use radonite_device::{Array, ArrayMut, ArrayRef, Error, Result, Store, host_arra
 use radonite_filter::{FilterPlan, Rebinning, RebinningPlan, Weighting};
 use radonite_geometry::{Grid, Scan, Setting, Shadows, View, Warning, Wedge};
 
-use super::watching::{Source, Step};
+use super::watching::{Source, Step, watch_wedges};
 use super::{FbpBuilder, Watch, Wedges};
 use crate::progress::{Progress, report};
 
@@ -176,10 +176,11 @@ impl Filtered {
         let plan = WedgePlan::new(device, wedge, grid, self.settings.precision, batch)?;
         device.prepare_to_add(volume.view_mut(), Store::Set)?;
         for run in runs(views.clone(), batch) {
-            plan.add(
-                run.clone(),
-                self.views.view().part(run.start - wedge.views.start..run.end - wedge.views.start),
-                volume.view_mut(),
+            let filtered = self.views.view().part(run.start - wedge.views.start..run.end - wedge.views.start);
+            watch_wedges(
+                (device, grid.shape(), run.len()),
+                |pulse| plan.add(run.clone(), filtered, volume.view_mut(), pulse),
+                |done| report(watch, run.start - views.start + done, views.len()),
             )?;
             report(watch, run.end - views.start, views.len())?;
         }

@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use radonite_backprojector::{Clearing, MOST_VIEWS_PER_BATCH, WedgePlan};
+use radonite_backprojector::{Clearing, MOST_VIEWS_PER_BATCH, Pulse, WedgePlan};
 use radonite_device::{Array, ArrayMut, ArrayRef, Device, Error, Result, Scratch, Store, runs};
 use radonite_filter::{FilterPlan, HalfAcquisition, Rebinning, RebinningPlan, tilt_warning, wedges_of};
 use radonite_geometry::{Orbit, Scan, Setting, Vector, Warning, Wedge};
 
+use super::watching::{briefly_filtered, watch_wedges};
 use super::{FbpBuilder, Interpolation, Watch};
 use crate::progress::report;
 
@@ -125,13 +126,27 @@ impl Helical {
         self.backprojection.kernel_name()
     }
 
-    pub(super) fn run(&self, projections: ArrayRef<'_>, volume: ArrayMut<'_>, watch: Watch<'_>) -> Result<()> {
+    pub(super) fn run(
+        &self,
+        projections: ArrayRef<'_>,
+        volume: ArrayMut<'_>,
+        mut watch: Option<Watch<'_>>,
+    ) -> Result<()> {
         let (buffers, first, all) =
             (&mut *self.buffers.take(|| self.allocate())?, self.sources.start, projections.shape()[0]);
+        let (shape, is_watched) = (volume.shape(), watch.is_some());
+        let mut tell =
+            |views: usize| watch.iter_mut().try_for_each(|watch| report(watch, all * views / self.sources.len(), all));
         self.device.with_output(volume, Store::Set, |mut volume| {
             self.device.for_each_batch(projections.part(self.sources.clone()), self.batch, |part, projections| {
-                self.add_batch(first + part.start..first + part.end, projections, buffers, volume.view_mut())?;
-                report(watch, all * part.end / self.sources.len(), all)
+                let views = first + part.start..first + part.end;
+                let work = |pulse: &Pulse| self.add_batch(views, projections, buffers, volume.view_mut(), pulse);
+                if is_watched {
+                    watch_wedges((&self.device, shape, part.len()), work, |done| tell(part.start + done))?;
+                } else {
+                    work(&Pulse::default())?;
+                }
+                tell(part.end)
             })
         })
     }
@@ -142,7 +157,7 @@ impl Helical {
         let needed = first_view.max(self.sources.start)..self.sources.end.min(first_view + projections.shape()[0]);
         for views in runs(needed.clone(), self.batch) {
             let own = projections.part(views.start - first_view..views.end - first_view);
-            self.add_batch(views, own, buffers, volume.view_mut())?;
+            self.add_batch(views, own, buffers, volume.view_mut(), &Pulse::default())?;
         }
         Ok(())
     }
@@ -154,6 +169,7 @@ impl Helical {
         projections: ArrayRef<'_>,
         [held, rebinned, filtered]: &mut [Array; 3],
         mut volume: ArrayMut<'_>,
+        pulse: &Pulse,
     ) -> Result<()> {
         if views.start == self.sources.start {
             self.device.prepare_to_add(volume.view_mut(), Store::Set)?;
@@ -167,12 +183,17 @@ impl Helical {
         }
         let [first, end] = [views.start, views.end].map(|view| self.last_sources.partition_point(|&last| last < view));
         for run in runs(first..end, self.batch) {
+            let [_, rows, columns] = filtered.shape();
+            for part in runs(run.clone(), briefly_filtered(&self.device, rows * columns)) {
+                pulse.goes_on_with(0).then_some(()).ok_or(Error::Cancelled)?;
+                let [mut rebinned, filtered] = [&mut *rebinned, &mut *filtered]
+                    .map(|all| all.view_mut().part(part.start - run.start..part.end - run.start));
+                let first_wedge = self.wedges.start + part.start;
+                self.rebinning.apply(first_wedge, (self.sources.start, held.view()), rebinned.view_mut())?;
+                self.filter.apply(part, rebinned.view(), filtered)?;
+            }
             let wedges = self.wedges.start + run.start..self.wedges.start + run.end;
-            let [mut rebinned, mut filtered] =
-                [&mut *rebinned, &mut *filtered].map(|all| all.view_mut().part(0..run.len()));
-            self.rebinning.apply(wedges.start, (self.sources.start, held.view()), rebinned.view_mut())?;
-            self.filter.apply(run, rebinned.view(), filtered.view_mut())?;
-            self.backprojection.add(wedges, filtered.view(), volume.view_mut())?;
+            self.backprojection.add(wedges, filtered.view().part(0..run.len()), volume.view_mut(), pulse)?;
         }
         self.clearing
             .as_ref()

@@ -212,10 +212,7 @@ impl Fbp {
         volume.view().expect_shape("volume", self.volume_shape)?;
         match &self.route {
             Route::Circle(circle) => circle.run(projections, volume, watch),
-            Route::Helix(helix) => match watch {
-                Some(watch) => helix.run(projections, volume, watch),
-                None => helix.run(projections, volume, &mut |_| ControlFlow::Continue(())),
-            },
+            Route::Helix(helix) => helix.run(projections, volume, watch),
         }
     }
 }

@@ -20,6 +20,49 @@ const BRIEF_UPDATES: [usize; 2] = [1 << 24, 1 << 37];
 /// A pixel takes as long to filter as this many updates.
 const UPDATES_PER_PIXEL: usize = 16;
 
+fn brief_updates(device: &Device) -> usize {
+    if device.is_gpu() { BRIEF_UPDATES[1] } else { BRIEF_UPDATES[0] * device.threads() }
+}
+
+/// How many views of this many pixels may be filtered between two looks at a pulse.
+pub(super) fn briefly_filtered(device: &Device, pixels: usize) -> usize {
+    (brief_updates(device) / (UPDATES_PER_PIXEL * pixels).max(1)).max(1)
+}
+
+/// Adds this many of a helix's wedges to a volume of this shape, and meanwhile tells how many are as good as done.
+pub(super) fn watch_wedges(
+    (device, shape, wedges): (&Device, [usize; 3], usize),
+    work: impl FnOnce(&Pulse) -> Result<()> + Send,
+    mut tell: impl FnMut(usize) -> Result<()>,
+) -> Result<()> {
+    let (pulse, voxels) = (&Pulse::default(), shape.iter().product::<usize>());
+    // A GPU's batches are brief, as each wedge sees only a part of the volume.
+    if device.is_gpu() || voxels * wedges <= brief_updates(device) {
+        return work(pulse);
+    }
+    watch_work(|| work(pulse), pulse, |reached| tell((wedges - 1) * reached.min(voxels) / voxels))
+}
+
+/// Does the work on another thread, while this one tells of the voxels that it has reached.
+fn watch_work(
+    work: impl FnOnce() -> Result<()> + Send,
+    pulse: &Pulse,
+    mut tell: impl FnMut(usize) -> Result<()>,
+) -> Result<()> {
+    thread::scope(|scope| {
+        let (sender, receiver) = channel();
+        let spawned = thread::Builder::new().spawn_scoped(scope, move || drop(sender.send(work())));
+        spawned.map_err(|cause| Error::Device(format!("cannot start a thread: {cause}")))?;
+        loop {
+            match receiver.recv_timeout(PAUSE) {
+                Ok(result) => return result,
+                Err(RecvTimeoutError::Timeout) => tell(pulse.voxels()).inspect_err(|_| pulse.stop())?,
+                Err(RecvTimeoutError::Disconnected) => return Err(Error::Device("a working thread failed".into())),
+            }
+        }
+    })
+}
+
 /// One batch on its way into a volume.
 pub(super) struct Step<'a> {
     pub(super) device: &'a Device,
@@ -44,7 +87,7 @@ impl Step<'_> {
             slices * height * width,
             if let Source::Raw(_, raw, _) = self.source { raw.shape().iter().product() } else { 0 },
         );
-        let brief = if device.is_gpu() { BRIEF_UPDATES[1] } else { BRIEF_UPDATES[0] * device.threads() };
+        let brief = brief_updates(device);
         let Some(watch) = watch.filter(|_| voxels * views.len() + UPDATES_PER_PIXEL * pixels > brief) else {
             return plan.apply_views(views.clone(), self.filter(views.len(), &Pulse::default())?, volume, store);
         };
@@ -59,20 +102,9 @@ impl Step<'_> {
                 &mut |slices| tell(slices * height * width),
             );
         }
-        let (at_once, own) = ((brief * views.len() / (UPDATES_PER_PIXEL * pixels).max(1)).max(1), views.clone());
+        let (at_once, own) = (briefly_filtered(device, pixels / views.len()), views.clone());
         let work = move || plan.apply_with_pulse(own, self.filter(at_once, pulse)?, volume, store, pulse);
-        thread::scope(|scope| {
-            let (sender, receiver) = channel();
-            let spawned = thread::Builder::new().spawn_scoped(scope, move || drop(sender.send(work())));
-            spawned.map_err(|cause| Error::Device(format!("cannot start a thread: {cause}")))?;
-            loop {
-                match receiver.recv_timeout(PAUSE) {
-                    Ok(result) => return result,
-                    Err(RecvTimeoutError::Timeout) => tell(pulse.voxels()).inspect_err(|_| pulse.stop())?,
-                    Err(RecvTimeoutError::Disconnected) => return Err(Error::Device("a working thread failed".into())),
-                }
-            }
-        })
+        watch_work(work, pulse, tell)
     }
 
     fn filter(&mut self, at_once: usize, pulse: &Pulse) -> Result<ArrayRef<'_>> {

@@ -13,7 +13,7 @@ use super::{CELL, Forms, Problem, evaluate};
 use crate::cpu::Along;
 use crate::cpu::lines::{BORDER, GAP, Lines};
 use crate::cpu::strip::{MAX_STEP, Strip, VECTORS};
-use crate::with_vectors;
+use crate::{Pulse, with_vectors};
 
 const MEMBERS: usize = CELL * CELL;
 
@@ -42,11 +42,15 @@ pub(super) fn add(
     views: &Range<usize>,
     (filtered, packed): (ArrayView3<'_, f32>, &mut [f32]),
     mut volume: ArrayViewMut3<'_, f32>,
+    pulse: &Pulse,
 ) {
     let slices = problem.slices(views);
     let mut reached = volume.slice_mut(s![slices.clone(), .., ..]);
     if !takes_columns(problem) {
         return Zip::indexed(reached).par_for_each(|(z, y, x), value| {
+            if !pulse.goes_on_with(1) {
+                return;
+            }
             let pixel = |[view, row, column]: [usize; 3]| filtered[[view - views.start, row, column]].into();
             let voxel = [slices.start + z, y, x];
             *value += backproject_wedges(&problem.wedge, &problem.grid, (views.clone(), voxel), pixel) as f32;
@@ -56,7 +60,7 @@ pub(super) fn add(
     reached.axis_chunks_iter_mut(Axis(0), run).into_par_iter().enumerate().for_each(|(z, mut slab)| {
         slab.axis_chunks_iter_mut(Axis(1), TILE * CELL).into_par_iter().enumerate().for_each(|(y, band)| {
             let first = [slices.start + z * run, y * TILE * CELL];
-            simd.run(Band { wedge: &problem.wedge, forms: problem.forms(views), lines, first, band });
+            simd.run(Band { wedge: &problem.wedge, forms: problem.forms(views), lines, first, band, pulse });
         });
     });
 }
@@ -84,6 +88,7 @@ struct Band<'a> {
     /// Its first slice and its first line.
     first: [usize; 2],
     band: ArrayViewMut3<'a, f32>,
+    pulse: &'a Pulse,
 }
 
 /// A wedge as the middle of a cell sees it, in the band's first slice.
@@ -108,6 +113,9 @@ impl Band<'_> {
         let ((_, height, width), run, view_length) = (self.band.dim(), N * F::LANES, self.lines.layout.length());
         let mut sums = vec![0.0; TILE * TILE * MEMBERS * run];
         for left in (0..width).step_by(TILE * CELL) {
+            if !self.pulse.goes_on_with(self.band.dim().0 * height * (TILE * CELL).min(width - left)) {
+                return;
+            }
             sums.fill(0.0);
             for (group, forms) in self.forms.chunks(GROUP).enumerate() {
                 for (index, sums) in sums.chunks_exact_mut(MEMBERS * run).enumerate() {

@@ -11,6 +11,7 @@ use std::ops::Range;
 use radonite_device::{ArrayMut, ArrayRef, Device, HostBuffer, Precision, Result, Scratch, Stage};
 use radonite_geometry::{Grid, Vector, Wedge};
 
+use crate::Pulse;
 use crate::cpu::Along;
 use crate::cpu::lines::LinesLayout;
 
@@ -131,7 +132,7 @@ impl WedgePlan {
     }
 
     /// Adds a run of up to a batch of those wedges. Both arrays are on the device.
-    pub fn add(&self, views: Range<usize>, filtered: ArrayRef<'_>, volume: ArrayMut<'_>) -> Result<()> {
+    pub fn add(&self, views: Range<usize>, filtered: ArrayRef<'_>, volume: ArrayMut<'_>, pulse: &Pulse) -> Result<()> {
         let (device, problem) = (&self.device, &self.problem);
         self.check(&views, filtered, volume.view())?;
         device.timed(Stage::Backproject, || match &self.on_gpu {
@@ -140,7 +141,7 @@ impl WedgePlan {
                 let length = self.batch * LinesLayout::new(problem.wedge.shape, Along::Z).length();
                 let packed = &mut **self.packed.take(|| device.host_buffer("packed projections", length))?;
                 let (filtered, volume) = (filtered.as_host()?, volume.into_host_view()?);
-                device.in_threads(|| cpu::add(device.simd(), problem, &views, (filtered, packed), volume));
+                device.in_threads(|| cpu::add(device.simd(), problem, &views, (filtered, packed), volume, pulse));
                 Ok(())
             }
         })
