@@ -87,6 +87,22 @@ fn a_helix_and_a_laminography_are_calibrated() {
 }
 
 #[test]
+fn the_roll_is_found_of_a_nearly_symmetric_sample_and_from_half_a_turn() {
+    const COLUMNS: usize = 96;
+    for (target, degrees) in targets::devices().flat_map(|target| [180.0, 360.0].map(|degrees| (target, degrees))) {
+        let given = Scan::parallel(Detector::new(COLUMNS, COLUMNS), evenly(144, degrees));
+        let truth = given.clone().center(49.8).detector_roll(Angle::degrees(1.2));
+        let mut projections = Phantom::shepp_logan(43.2).unwrap().project(&truth.build().unwrap()).unwrap() / 12.0;
+        add_poisson_noise(projections.view_mut(), 1e4, 2).unwrap();
+        let device = &target.device;
+        let sampling = &Sampling::new(device, &given, &(0..144).collect::<Vec<_>>(), false, 1 << 30).unwrap();
+        let calibrator = Calibrator { device, given: &given, sampling, likely_center: None, goes_on: &|| true };
+        let found = calibrator.run(projections.select(ndarray::Axis(0), &sampling.views)).unwrap();
+        assert_found(&found, &truth, &[(Parameter::Center, 0.1), (Parameter::DetectorRoll, 0.05)]);
+    }
+}
+
+#[test]
 fn jitter_is_brought_under_a_tenth_of_itself() {
     let (given, random) = (cone(SIDE, 90, 360.0), noise([2, 1, 45], 5));
     // Opposite views with the same shift, of no mean, are no move of the sample.

@@ -29,9 +29,9 @@ pub(super) fn keep_detail(mut image: ArrayViewMut2<'_, f32>, radii: [usize; 2]) 
     image -= &smooth;
 }
 
-/// The same without the finest detail too, which is mostly noise and aliasing.
-pub(super) fn keep_band(mut image: ArrayViewMut2<'_, f32>, radii: [usize; 2]) {
-    (0..2).for_each(|axis| blur(image.view_mut(), Axis(axis), 1, 1));
+/// The same after `passes` means of 3 × 3 pixels, since the finest detail is mostly noise and aliasing.
+pub(super) fn keep_band(mut image: ArrayViewMut2<'_, f32>, passes: usize, radii: [usize; 2]) {
+    (0..2).for_each(|axis| blur(image.view_mut(), Axis(axis), 1, passes));
     keep_detail(image, radii);
 }
 

@@ -7,13 +7,16 @@ use radonite_geometry::{CircularScan, Grid, Scan, Vector, View};
 use radonite_projector::{Projector, ProjectorModel};
 use rayon::prelude::*;
 
-use super::parameter::FEWEST_ROWS;
+use super::parameter::{FEWEST_ROWS, LEAST_CONE_TILT};
 use super::sampling::{Binned, binned, evenly, thinned};
 use super::{Calibrator, filters};
 use crate::{Fbp, VolumeOfInterest};
 
 /// More views than this add nothing to the sums but time.
 const MOST_JUDGED: usize = 128;
+
+/// With fewer, what a reconstruction misses of sharp edges and noise draws the roll towards zero.
+const SMOOTHING_PASSES: usize = 5;
 
 /// How the views are prepared and compared.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -55,12 +58,16 @@ impl<'a> Level<'a> {
         let places: Vec<usize> =
             if is_for_shifts { (0..all_views.len()).collect() } else { thinned(scan, all_views, columns).collect() };
         let mut measured = all.select(Axis(0), &places).as_standard_layout().into_owned();
+        // Views stay those of one volume under a filter that is alike in all directions, but not under one along rolled
+        // rows, which would hide part of the roll. A laminography never measures what is smooth along its rows.
+        let (radius, is_laminography) = ((columns / 10).max(4), scan.tilt.to_degrees().abs() > LEAST_CONE_TILT);
+        let radii = [if is_for_shifts || is_laminography { 0 } else { radius }, radius];
         let prepare = |mut image: ArrayViewMut2<'_, f32>| match treatment {
             Treatment::ShiftsByOutline => {
                 let air = (image.slice(s![.., 0]).sum() + image.slice(s![.., -1]).sum()) / (2 * rows) as f32;
                 image -= air;
             }
-            _ => filters::keep_detail(image, [0, (columns / 10).max(4)]),
+            _ => filters::keep_detail(image, radii),
         };
         device.in_threads(|| measured.outer_iter_mut().into_par_iter().for_each(prepare));
 
@@ -147,13 +154,13 @@ impl<'a> Level<'a> {
         } else {
             rays.select_views(&self.judged)?.into_host()?
         };
-        let radii = match self.treatment {
-            Treatment::Geometry => [0, 3],
-            Treatment::ShiftsByDetail => [3, 3],
-            Treatment::ShiftsByOutline => [(views.dim().2 / 6).max(4); 2],
+        let (passes, radii) = match self.treatment {
+            Treatment::Geometry => (SMOOTHING_PASSES, [0, 3]),
+            Treatment::ShiftsByDetail => (1, [3, 3]),
+            Treatment::ShiftsByOutline => (1, [(views.dim().2 / 6).max(4); 2]),
         };
         let filter = |mut image: ArrayViewMut2<'_, f32>| {
-            filters::keep_band(image.view_mut(), radii);
+            filters::keep_band(image.view_mut(), passes, radii);
             if self.treatment == Treatment::Geometry {
                 image *= &self.window;
             }
