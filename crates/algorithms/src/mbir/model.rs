@@ -85,8 +85,6 @@ impl<'a> Model<'a> {
         let sureness = sureness(&problem, &weights, voxel_width(grid), LEAST_SURENESS * usual_sureness)?;
         let variation = HuberVariation::new(&problem, choices.edge as f32)?.voxel_size(grid.voxel_size())?;
         let usual_integral = 0.5 * choices.level() * voxel_width(grid) * grid.shape()[2] as f64;
-        let spread =
-            |slices: Range<usize>| slices.clone().step_by(slices.len().div_ceil(MOST_WATCHED).max(1)).collect();
         let (watched, [slices, height, width]): (Option<Vec<_>>, _) =
             (options.watched.clone().map(spread), grid.shape());
         let voxels = problem.over_volume((watched.as_ref().map_or(slices, Vec::len) * height * width) as f64);
@@ -177,6 +175,12 @@ impl<'a> Model<'a> {
     pub(super) fn state(&mut self) -> State<'_> {
         self.descent.state().and(State::new([], &mut self.moves))
     }
+}
+
+/// The middle slices of a few equal parts. The very ends, which few rays cross, would not stand for theirs.
+fn spread(slices: Range<usize>) -> Vec<usize> {
+    let parts = slices.len().min(MOST_WATCHED);
+    (0..parts).map(|part| slices.start + (2 * part + 1) * slices.len() / (2 * parts)).collect()
 }
 
 /// Across a slice.
