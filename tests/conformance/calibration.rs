@@ -24,11 +24,15 @@ fn measured(truth: &CircularScan) -> Array3<f32> {
 }
 
 fn calibrated(target: &Target, given: &CircularScan, truth: &CircularScan, is_per_view: bool) -> Calibrated {
+    calibrated_from(target, given, &measured(truth), is_per_view)
+}
+
+fn calibrated_from(target: &Target, given: &CircularScan, projections: &Array3<f32>, is_per_view: bool) -> Calibrated {
     let (device, views): (_, Vec<_>) = (&target.device, (0..given.angles.len()).collect());
     let sampling = &Sampling::new(device, given, &views, is_per_view, 1 << 30).unwrap();
     assert_eq!(sampling.bin, [1, 1]);
     Calibrator { device, given, sampling, likely_center: None, goes_on: &|| true }
-        .run(measured(truth).select(ndarray::Axis(0), &sampling.views))
+        .run(projections.select(ndarray::Axis(0), &sampling.views))
         .unwrap()
 }
 
@@ -94,11 +98,21 @@ fn the_roll_is_found_of_a_nearly_symmetric_sample_and_from_half_a_turn() {
         let truth = given.clone().center(49.8).detector_roll(Angle::degrees(1.2));
         let mut projections = Phantom::shepp_logan(43.2).unwrap().project(&truth.build().unwrap()).unwrap() / 12.0;
         add_poisson_noise(projections.view_mut(), 1e4, 2).unwrap();
-        let device = &target.device;
-        let sampling = &Sampling::new(device, &given, &(0..144).collect::<Vec<_>>(), false, 1 << 30).unwrap();
-        let calibrator = Calibrator { device, given: &given, sampling, likely_center: None, goes_on: &|| true };
-        let found = calibrator.run(projections.select(ndarray::Axis(0), &sampling.views)).unwrap();
+        let found = calibrated_from(target, &given, &projections, false);
         assert_found(&found, &truth, &[(Parameter::Center, 0.1), (Parameter::DetectorRoll, 0.05)]);
+    }
+}
+
+#[test]
+fn a_sample_far_wider_than_the_detector_gives_its_centre_and_no_false_yaw() {
+    let given = cone(48, 90, 360.0);
+    let truth = given.clone().center(32.8);
+    let mut projections = Phantom::foam(60.0, 100, 1).unwrap().project(&truth.build().unwrap()).unwrap() / 60.0;
+    add_poisson_noise(projections.view_mut(), 1e4, 2).unwrap();
+    for target in targets::devices() {
+        let found = calibrated_from(target, &given, &projections, false);
+        assert_found(&found, &truth, &[(Parameter::Center, 0.1)]);
+        assert_eq!(found.scan.detector_yaw, Angle::default(), "{target:?}");
     }
 }
 

@@ -13,7 +13,7 @@ use radonite_geometry::{CircularScan, Vector};
 use rayon::prelude::*;
 
 use super::Parameter;
-use super::level::{Level, looked_at};
+use super::level::{Level, Treatment, looked_at};
 
 /// A parameter is counted in steps that move the sample's shadow by this many of a level's pixels.
 const STEP_PIXELS: f64 = 0.3;
@@ -31,6 +31,10 @@ const LEAST_ERROR: f64 = 0.03;
 
 /// Where the true slope is under this share of that which a pattern promises, the pattern is only the reconstruction's fault.
 const LEAST_SLOPE: f64 = 0.3;
+
+/// What lies outside the detector passes for a yaw of several degrees, alike in all sectors, once it leaves this much
+/// of the detail unexplained.
+const MOST_MISMATCH_FOR_YAW: f64 = 0.25;
 
 /// A given value within this many standard errors of the found one stays.
 pub(super) const AGREEING: f64 = 1.5;
@@ -122,7 +126,11 @@ pub(super) fn fit(
 
 impl<'a> Patterns<'a> {
     fn new(level: &'a Level<'a>, scan: &CircularScan) -> Result<(Self, Scores)> {
-        let parameters: Vec<_> = Parameter::ALL.into_iter().filter(|parameter| parameter.can_show(scan)).collect();
+        let mut parameters: Vec<_> = Parameter::ALL.into_iter().filter(|parameter| parameter.can_show(scan)).collect();
+        let is_cut_off = level.treatment == Treatment::Geometry { is_cut_off: true };
+        if is_cut_off && parameters.contains(&Parameter::DetectorYaw) && level.mismatch(scan)? > MOST_MISMATCH_FOR_YAW {
+            parameters.retain(|&parameter| parameter != Parameter::DetectorYaw);
+        }
         let steps = parameters.iter().map(|&parameter| step_of(level, scan, parameter)).collect::<Result<Vec<_>>>()?;
         let mut own = Self { level, parameters, steps, patterns: Vec::new(), slopes: Vec::new() };
         let (pair, mut volume) = (level.pair(scan)?, level.new_volume()?);

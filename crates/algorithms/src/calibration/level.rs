@@ -3,7 +3,7 @@
 use ndarray::{Array2, Array3, ArrayViewMut2, Axis, s};
 use radonite_device::{Array, Error, Result, Store};
 use radonite_filter::Window;
-use radonite_geometry::{CircularScan, Grid, Scan, Vector, View};
+use radonite_geometry::{Beam, CircularScan, Grid, Scan, Vector, View};
 use radonite_projector::{Projector, ProjectorModel};
 use rayon::prelude::*;
 
@@ -15,14 +15,16 @@ use crate::{Fbp, VolumeOfInterest};
 /// More views than this add nothing to the sums but time.
 const MOST_JUDGED: usize = 128;
 
-/// With fewer, what a reconstruction misses of sharp edges and noise draws the roll towards zero.
+/// With fewer, what a reconstruction misses of sharp edges and noise draws the roll towards zero. But longer waves also
+/// hold more of what passes for a yaw where a sample is cut off, and a narrow view has few of them.
 const SMOOTHING_PASSES: usize = 5;
+const COLUMNS_PER_PASS: usize = 16;
 
 /// How the views are prepared and compared.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Treatment {
     /// Only detail along the rows counts. It is local, so a sample may be cut off, and every tilt and cone measures it.
-    Geometry,
+    Geometry { is_cut_off: bool },
     /// For the shifts of a sample that may be cut off.
     ShiftsByDetail,
     /// For those of one with air on both sides, whose outline also fixes shifts that vary slowly.
@@ -39,7 +41,7 @@ pub(super) struct Level<'a> {
     pub(super) measured: Array,
     /// About the origin. Each geometry moves it to where its detector looks.
     grid: Grid,
-    treatment: Treatment,
+    pub(super) treatment: Treatment,
     pub(super) window: Array2<f32>,
 }
 
@@ -54,7 +56,7 @@ impl<'a> Level<'a> {
         treatment: Treatment,
     ) -> Result<Self> {
         let (device, all_views, (_, rows, columns)) = (calibrator.device, &calibrator.sampling.views, all.dim());
-        let is_for_shifts = treatment != Treatment::Geometry;
+        let is_for_shifts = !matches!(treatment, Treatment::Geometry { .. });
         let places: Vec<usize> =
             if is_for_shifts { (0..all_views.len()).collect() } else { thinned(scan, all_views, columns).collect() };
         let mut measured = all.select(Axis(0), &places).as_standard_layout().into_owned();
@@ -155,13 +157,14 @@ impl<'a> Level<'a> {
             rays.select_views(&self.judged)?.into_host()?
         };
         let (passes, radii) = match self.treatment {
-            Treatment::Geometry => (SMOOTHING_PASSES, [0, 3]),
+            Treatment::Geometry { is_cut_off: true } if self.calibrator.given.beam == Beam::Cone => (1, [0, 3]),
+            Treatment::Geometry { .. } => ((views.dim().2 / COLUMNS_PER_PASS).clamp(1, SMOOTHING_PASSES), [0, 3]),
             Treatment::ShiftsByDetail => (1, [3, 3]),
             Treatment::ShiftsByOutline => (1, [(views.dim().2 / 6).max(4); 2]),
         };
         let filter = |mut image: ArrayViewMut2<'_, f32>| {
             filters::keep_band(image.view_mut(), passes, radii);
-            if self.treatment == Treatment::Geometry {
+            if let Treatment::Geometry { .. } = self.treatment {
                 image *= &self.window;
             }
         };

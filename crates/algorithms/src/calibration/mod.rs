@@ -12,7 +12,7 @@ mod sampling;
 mod search;
 mod shifts;
 
-use ndarray::Array3;
+use ndarray::{Array3, Axis};
 use radonite_device::{Device, Error, Result};
 use radonite_geometry::CircularScan;
 
@@ -71,6 +71,9 @@ impl Calibrator<'_> {
             pyramid.iter().position(|(_, views)| views.dim().2 >= search::COLUMNS).unwrap_or(pyramid.len() - 1);
         let views = pyramid[searched].1.view();
         let whole = shifts::treatment(views);
+        // Heavy noise hides the air, until the rows are added up.
+        let of_sums = shifts::treatment(views.sum_axis(Axis(1)).insert_axis(Axis(1)).view());
+        let geometry = Treatment::Geometry { is_cut_off: ![whole, of_sums].contains(&Treatment::ShiftsByOutline) };
         let mut found = Calibrated {
             scan: self.given.clone(),
             findings: Vec::new(),
@@ -84,9 +87,9 @@ impl Calibrator<'_> {
         if self.goes_by_moments(whole) {
             self.by_moments(&pyramid, &mut found)?;
         } else {
-            self.by_mismatch(&pyramid, searched, whole, &mut found)?;
+            self.by_mismatch(&pyramid, searched, [geometry, whole], &mut found)?;
         }
-        let finest = Level::new(self, &pyramid[pyramid.len() - 1], &found.scan, Treatment::Geometry)?;
+        let finest = Level::new(self, &pyramid[pyramid.len() - 1], &found.scan, geometry)?;
         Ok(Calibrated {
             mismatch: [finest.mismatch(self.given).unwrap_or(1.0), finest.mismatch(&found.scan)?],
             ..found
@@ -97,15 +100,21 @@ impl Calibrator<'_> {
         treatment == Treatment::ShiftsByOutline && moments::are_needed(self.given)
     }
 
-    fn by_mismatch(&self, pyramid: &[Binned], searched: usize, whole: Treatment, found: &mut Calibrated) -> Result<()> {
-        found.scan = search::start(self, &Level::new(self, &pyramid[searched], self.given, Treatment::Geometry)?)?;
+    fn by_mismatch(
+        &self,
+        pyramid: &[Binned],
+        searched: usize,
+        [geometry, whole]: [Treatment; 2],
+        found: &mut Calibrated,
+    ) -> Result<()> {
+        found.scan = search::start(self, &Level::new(self, &pyramid[searched], self.given, geometry)?)?;
         let mut estimates = Vec::<Estimate>::new();
         for (index, views) in pyramid.iter().enumerate() {
             self.align(views, whole, found)?;
             if index < searched {
                 continue;
             }
-            let level = Level::new(self, views, &found.scan, Treatment::Geometry)?;
+            let level = Level::new(self, views, &found.scan, geometry)?;
             if index == searched {
                 found.is_reversed = search::settle_direction(&level, self.given, &mut found.scan)?;
             }
