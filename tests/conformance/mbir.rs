@@ -115,6 +115,24 @@ fn every_device_takes_the_same_steps_on_a_grid_of_odd_sides() {
 }
 
 #[test]
+fn voxels_at_the_edge_of_a_tilted_beam_stay_dimmer_than_the_sample() {
+    let scan = Scan::parallel(Detector::new(48, 64), evenly(60, 360.0)).tilt(Angle::degrees(30.0)).build().unwrap();
+    let (grid, phantom) = (Grid::new([64; 3], [1.0; 3]).unwrap(), Phantom::shepp_logan(29.44).unwrap());
+    let mut projections = phantom.project(&scan).unwrap() / 8.0;
+    add_poisson_noise(projections.view_mut(), 5e3, 1).unwrap();
+    for target in targets::devices() {
+        let projector = target.projector(&scan, &grid).model(ProjectorModel::Planes).build().unwrap();
+        let measured = target.upload(&projections);
+        let mut solver = Mbir::builder(&Problem::new(&projector, &measured), &scan, &grid).build().unwrap();
+        Driver::iterations(60).run(&mut solver).unwrap();
+        let volume = solver.volume().to_host().unwrap();
+        let brightest =
+            [0..4, 4..60, 60..64].map(|z| volume.slice(s![z, .., ..]).fold(0.0, |most: f32, &own| most.max(own)));
+        assert!(brightest[0].max(brightest[2]) < brightest[1], "{target:?}: {brightest:?}");
+    }
+}
+
+#[test]
 fn it_finds_the_noise_and_a_greater_strength_smooths_more() {
     for target in targets::devices() {
         let case = Case::slice(60, 100.0);

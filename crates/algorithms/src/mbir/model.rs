@@ -12,7 +12,7 @@ use super::start::start_from_fbp;
 use crate::data_terms::{DataTerm, Huber, LeastSquares};
 use crate::priors::HuberVariation;
 use crate::problem::multiply_by;
-use crate::solver::{Descent, Objective, missed, total_cost};
+use crate::solver::{Descent, Objective, least_sum, missed, total_cost};
 use crate::{Problem, State};
 
 /// In standard deviations.
@@ -21,8 +21,8 @@ pub(super) const OUTLIER: f32 = 3.0;
 /// A voxel past a bound is pushed back this many times harder than the data holds it.
 const WALL: f32 = 16.0;
 
-/// A voxel that few rays cross counts as this share as sure as a usual one, so that the prior still fills it in.
-const LEAST_SURENESS: f64 = 0.1;
+/// A voxel that few rays cross counts as having this share of a usual one's, so that the prior still fills it in.
+const LEAST_RAYS: f32 = 0.01;
 
 /// No ray is taken to be darker than this, lest its weight vanish.
 const DARKEST: f32 = 12.0;
@@ -82,7 +82,8 @@ impl<'a> Model<'a> {
         let problem = Problem { bounds: Some(bounds), ..*problem };
         let weights = ray_weights(&problem, choices, views)?;
         let usual_sureness = voxel_width(grid) * (views.len() as f64).sqrt() / choices.noise;
-        let sureness = sureness(&problem, &weights, voxel_width(grid), LEAST_SURENESS * usual_sureness)?;
+        let least_sureness = f64::from(least_sum(problem.operator, LEAST_RAYS)).sqrt() * usual_sureness;
+        let sureness = sureness(&problem, &weights, voxel_width(grid), least_sureness)?;
         let variation = HuberVariation::new(&problem, choices.edge as f32)?.voxel_size(grid.voxel_size())?;
         let usual_integral = 0.5 * choices.level() * voxel_width(grid) * grid.shape()[2] as f64;
         let (watched, [slices, height, width]): (Option<Vec<_>>, _) =

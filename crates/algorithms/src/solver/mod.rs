@@ -28,6 +28,7 @@ pub use mlem::Mlem;
 pub use owning::Owning;
 pub use primal_dual::PrimalDual;
 pub use sirt::{OsSart, Sirt};
+pub(crate) use stability::least_sum;
 pub use state::State;
 pub(crate) use subsets::missed;
 pub use tv::{Tv, TvScale, TvSurvey};

@@ -19,7 +19,7 @@ pub(super) fn excess_gain(operator: &dyn LinearOperator) -> f32 {
 
 /// The share of the greatest sum of weights that any sum counts for. At the edge of a beam or a volume negative weights
 /// cancel the others, so a small sum does not mean small weights.
-pub(super) fn least_sum(operator: &dyn LinearOperator, otherwise: f32) -> f32 {
+pub(crate) fn least_sum(operator: &dyn LinearOperator, otherwise: f32) -> f32 {
     if operator.has_negative_weights() { 0.25 } else { otherwise }
 }
 
