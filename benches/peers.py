@@ -131,7 +131,9 @@ def astra_on_the_gpu(name: str, side: int, rows: int, views: int) -> Iterator[Ti
         for model in ["", "-planes", "-fourier"]:
             yield f"{name}-forward{model}", "ASTRA", forward
             yield f"{name}-adjoint{model}", "ASTRA, not matched,", back
-        yield f"{name}-fbp", "ASTRA, with no filter,", back
+        # X-fbp has a longer helix than this one.
+        if name != "X":
+            yield f"{name}-fbp", "ASTRA, with no filter,", back
     if name == "C":
         fdk = on_host("FDK_CUDA")
         yield "C-fbp-host", "ASTRA", waited(lambda: astra.algorithm.run(fdk))

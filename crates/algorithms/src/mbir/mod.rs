@@ -16,7 +16,7 @@ use radonite_projector::Projector;
 
 pub use self::band::Band;
 pub use self::choices::MbirChoices;
-use self::model::{Model, Options};
+use self::model::{Model, Options, spread};
 use crate::solver::{Arrays, volume_in};
 use crate::{Problem, Solver, State};
 
@@ -125,10 +125,12 @@ impl<'a> MbirBuilder<'a> {
         self
     }
 
-    /// Only these slices need settle.
+    /// Of a larger volume, it holds some slices, and only the `wanted` ones need settle.
     #[doc(hidden)]
-    pub fn watched(mut self, slices: Option<Range<usize>>) -> Self {
-        self.options.watched = slices;
+    pub fn watched(mut self, held: &Range<usize>, wanted: Option<Range<usize>>) -> Self {
+        let own =
+            |slices: Vec<usize>| slices.into_iter().filter(|z| held.contains(z)).map(|z| z - held.start).collect();
+        self.options.watched = wanted.map(spread).map(own);
         self
     }
 
@@ -160,7 +162,7 @@ impl<'a> MbirBuilder<'a> {
             return Ok(by_rule);
         }
         let core = band.core.start - band.slices.start..band.core.end - band.slices.start;
-        let options = Options { watched: Some(core), ..self.options.clone() };
+        let options = Options { watched: Some(spread(core)), ..self.options.clone() };
         search::best_strength(&self.problem, (&self.scan, &self.grid), &options, by_rule, watch)
     }
 

@@ -38,8 +38,8 @@ pub(super) struct Options {
     pub(super) is_robust: bool,
     pub(super) has_ring_offsets: bool,
     pub(super) worker: Device,
-    /// The slices that must settle, if not all.
-    pub(super) watched: Option<Range<usize>>,
+    /// A few of the slices that must settle, if not all must.
+    pub(super) watched: Option<Vec<usize>>,
 }
 
 pub(super) struct Model<'a> {
@@ -86,8 +86,7 @@ impl<'a> Model<'a> {
         let sureness = sureness(&problem, &weights, voxel_width(grid), least_sureness)?;
         let variation = HuberVariation::new(&problem, choices.edge as f32)?.voxel_size(grid.voxel_size())?;
         let usual_integral = 0.5 * choices.level() * voxel_width(grid) * grid.shape()[2] as f64;
-        let (watched, [slices, height, width]): (Option<Vec<_>>, _) =
-            (options.watched.clone().map(spread), grid.shape());
+        let (watched, [slices, height, width]) = (options.watched.clone(), grid.shape());
         let voxels = problem.over_volume((watched.as_ref().map_or(slices, Vec::len) * height * width) as f64);
         Ok(Self {
             data: if options.is_robust { Box::new(Huber::new(OUTLIER)?) } else { Box::new(LeastSquares::new()) },
@@ -179,7 +178,7 @@ impl<'a> Model<'a> {
 }
 
 /// The middle slices of a few equal parts. The very ends, which few rays cross, would not stand for theirs.
-fn spread(slices: Range<usize>) -> Vec<usize> {
+pub(super) fn spread(slices: Range<usize>) -> Vec<usize> {
     let parts = slices.len().min(MOST_WATCHED);
     (0..parts).map(|part| slices.start + (2 * part + 1) * slices.len() / (2 * parts)).collect()
 }

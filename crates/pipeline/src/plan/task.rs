@@ -172,6 +172,15 @@ impl Task {
         self.method.algorithm.is_iterative()
     }
 
+    /// The slices that must settle, if not all. A part's outer ones, and those of a margin, have too few rays ever to.
+    pub(crate) fn settling(&self) -> Option<Range<usize>> {
+        let added = self.margins.as_ref().map_or(0, |margins| margins.voxels[0]);
+        match self.local {
+            Some(_) => Some(self.slices.clone()),
+            None => (added > 0 && !self.is_separable).then(|| added..self.grid.shape()[0] - added),
+        }
+    }
+
     /// The slices that a slab is solved with on each side.
     pub(crate) fn halo(&self) -> usize {
         let updates = self.grid.shape().iter().product::<usize>().saturating_mul(self.scan.shape()[0]);

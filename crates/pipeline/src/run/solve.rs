@@ -69,14 +69,8 @@ impl Work<'_> {
         if task.method.algorithm != Algorithm::Mbir {
             return Ok(settings.solver((task.method.algorithm, task.findings.tv), posed.problem(), geometry)?);
         }
-        // The outer slices of a part have too few rays ever to settle.
-        let held = &posed.part.slices;
-        let [first, end] =
-            [task.slices.start, task.slices.end].map(|slice| slice.clamp(held.start, held.end) - held.start);
-        let builder = settings
-            .mbir(posed.problem(), geometry)
-            .worker(&posed.worker)
-            .watched(task.local.as_ref().map(|_| first..end));
+        let builder =
+            settings.mbir(posed.problem(), geometry).worker(&posed.worker).watched(&posed.part.slices, task.settling());
         Ok(Box::new(task.findings.mbir.into_iter().fold(builder, MbirBuilder::choices).build()?))
     }
 
