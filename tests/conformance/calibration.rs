@@ -145,11 +145,8 @@ fn a_short_arc_about_a_needle_gets_its_axis_from_the_centres_of_mass() {
     let mut projections = needle.project(&truth.build().unwrap()).unwrap();
     add_poisson_noise(projections.view_mut(), 1e4, 2).unwrap();
     for target in targets::devices() {
-        let device = &target.device;
-        let sampling = &Sampling::new(device, &given, &(0..47).collect::<Vec<_>>(), false, 1 << 30).unwrap();
-        let calibrator = Calibrator { device, given: &given, sampling, likely_center: None, goes_on: &|| true };
         assert_found(
-            &calibrator.run(projections.clone()).unwrap(),
+            &calibrated_from(target, &given, &projections, false),
             &truth,
             &[(Parameter::Center, 0.1), (Parameter::DetectorRoll, 0.2)],
         );

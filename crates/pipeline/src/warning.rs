@@ -47,9 +47,16 @@ pub enum Warning {
 
 /// What `strict` makes of warnings: an error, unless they say nothing against the data or the geometry.
 pub fn refuse_doubts(warnings: &[Warning]) -> Result<()> {
-    const HARMLESS: &str =
-        "solved-in-slabs checkpoint-unused solved-in-part setting-dropped range-not-stored clipped tilted-rays";
-    let is_doubt = |warning: &&Warning| HARMLESS.split(' ').all(|kind| kind != warning.kind());
+    const HARMLESS: [&str; 7] = [
+        "solved-in-slabs",
+        "checkpoint-unused",
+        "solved-in-part",
+        "setting-dropped",
+        "range-not-stored",
+        "clipped",
+        "tilted-rays",
+    ];
+    let is_doubt = |warning: &&Warning| !HARMLESS.contains(&warning.kind());
     let doubts: Vec<String> = warnings.iter().filter(is_doubt).map(Warning::to_string).collect();
     if !doubts.is_empty() {
         refuse!("{} makes these doubts errors:\n  {}", Setting("strict"), doubts.join("\n  "));

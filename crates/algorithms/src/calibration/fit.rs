@@ -13,7 +13,7 @@ use radonite_geometry::{CircularScan, Vector};
 use rayon::prelude::*;
 
 use super::Parameter;
-use super::level::{Level, Treatment, looked_at};
+use super::level::{Level, Pair, Treatment, looked_at};
 
 /// A parameter is counted in steps that move the sample's shadow by this many of a level's pixels.
 const STEP_PIXELS: f64 = 0.3;
@@ -37,7 +37,7 @@ const LEAST_SLOPE: f64 = 0.3;
 const MOST_MISMATCH_FOR_YAW: f64 = 0.25;
 
 /// A given value within this many standard errors of the found one stays.
-pub(super) const AGREEING: f64 = 1.5;
+const AGREEING: f64 = 1.5;
 
 /// The sectors of half a turn whose disagreement gives an error.
 const SECTORS: usize = 12;
@@ -109,8 +109,8 @@ pub(super) fn fit(
     let estimates: Vec<Estimate> = patterns.parameters.iter().enumerate().map(estimate).collect();
 
     let is_kept = |estimate: &Estimate| {
-        let agrees = |[value, error]: [f64; 2]| (value - estimate.parameter.of(given)).abs() < AGREEING * error;
-        estimate.found.is_none_or(|found| is_last && estimate.parameter != Parameter::Center && agrees(found))
+        let stated = estimate.parameter.of(given);
+        estimate.found.is_none_or(|found| is_last && estimate.parameter != Parameter::Center && agrees(found, stated))
     };
     for estimate in &estimates {
         // A centre that this level does not fix stays where the search put it.
@@ -126,15 +126,18 @@ pub(super) fn fit(
 
 impl<'a> Patterns<'a> {
     fn new(level: &'a Level<'a>, scan: &CircularScan) -> Result<(Self, Scores)> {
+        let (pair, mut volume) = (level.pair(scan)?, level.new_volume()?);
+        let rests = rests(level, &pair, Some(&mut volume))?;
         let mut parameters: Vec<_> = Parameter::ALL.into_iter().filter(|parameter| parameter.can_show(scan)).collect();
         let is_cut_off = level.treatment == Treatment::Geometry { is_cut_off: true };
-        if is_cut_off && parameters.contains(&Parameter::DetectorYaw) && level.mismatch(scan)? > MOST_MISMATCH_FOR_YAW {
+        if is_cut_off
+            && parameters.contains(&Parameter::DetectorYaw)
+            && level.share_of_detail(&rests[0])? > MOST_MISMATCH_FOR_YAW
+        {
             parameters.retain(|&parameter| parameter != Parameter::DetectorYaw);
         }
         let steps = parameters.iter().map(|&parameter| step_of(level, scan, parameter)).collect::<Result<Vec<_>>>()?;
         let mut own = Self { level, parameters, steps, patterns: Vec::new(), slopes: Vec::new() };
-        let (pair, mut volume) = (level.pair(scan)?, level.new_volume()?);
-        let rests = own.rests(scan, Some(&mut volume))?;
         for (parameter, step) in own.parameters.iter().zip(&own.steps) {
             let mut change = Array::zeros_for(volume.device(), "coarse projections", level.measured.shape())?;
             for side in [-1.0, 1.0] {
@@ -157,16 +160,8 @@ impl<'a> Patterns<'a> {
         Ok((own, scores))
     }
 
-    fn rests(&self, scan: &CircularScan, mut volume: Option<&mut Array>) -> Result<[Array3<f32>; 2]> {
-        let (level, pair, mut rest) = (self.level, self.level.pair(scan)?, self.level.measured.duplicate()?);
-        level.explain(&pair, PASSES - 1, &mut rest, volume.as_deref_mut())?;
-        let before_last = level.band_of(&rest)?;
-        level.explain(&pair, 1, &mut rest, volume)?;
-        Ok([before_last, level.band_of(&rest)?])
-    }
-
     fn scores(&self, scan: &CircularScan) -> Result<Scores> {
-        Ok(Scores(self.rests(scan, None)?.map(|rest| self.products(&rest))))
+        Ok(Scores(rests(self.level, &self.level.pair(scan)?, None)?.map(|rest| self.products(&rest))))
     }
 
     fn products(&self, views: &Array3<f32>) -> Products {
@@ -239,6 +234,20 @@ impl<'a> Patterns<'a> {
             *scan = parameter.moved(scan, moves[index] * self.steps[index]);
         }
     }
+}
+
+/// What is left of the views before the last pass, and after it. The volumes are added to `volume`.
+fn rests(level: &Level<'_>, pair: &Pair, mut volume: Option<&mut Array>) -> Result<[Array3<f32>; 2]> {
+    let mut rest = level.measured.duplicate()?;
+    level.explain(pair, PASSES - 1, &mut rest, volume.as_deref_mut())?;
+    let before_last = level.band_of(&rest)?;
+    level.explain(pair, 1, &mut rest, volume)?;
+    Ok([before_last, level.band_of(&rest)?])
+}
+
+/// Whether a found value, with its error, lets the given one stay.
+pub(super) fn agrees([value, error]: [f64; 2], given: f64) -> bool {
+    (value - given).abs() < AGREEING * error
 }
 
 /// By how much a parameter must change to move the shadows of points about the sample by [`STEP_PIXELS`].

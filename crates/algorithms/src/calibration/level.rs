@@ -7,7 +7,7 @@ use radonite_geometry::{Beam, CircularScan, Grid, Scan, Vector, View};
 use radonite_projector::{Projector, ProjectorModel};
 use rayon::prelude::*;
 
-use super::parameter::{FEWEST_ROWS, LEAST_CONE_TILT};
+use super::parameter::{FEWEST_ROWS, is_laminography};
 use super::sampling::{Binned, binned, evenly, thinned};
 use super::{Calibrator, filters};
 use crate::{Fbp, VolumeOfInterest};
@@ -62,8 +62,8 @@ impl<'a> Level<'a> {
         let mut measured = all.select(Axis(0), &places).as_standard_layout().into_owned();
         // Views stay those of one volume under a filter that is alike in all directions, but not under one along rolled
         // rows, which would hide part of the roll. A laminography never measures what is smooth along its rows.
-        let (radius, is_laminography) = ((columns / 10).max(4), scan.tilt.to_degrees().abs() > LEAST_CONE_TILT);
-        let radii = [if is_for_shifts || is_laminography { 0 } else { radius }, radius];
+        let radius = (columns / 10).max(4);
+        let radii = [if is_for_shifts || is_laminography(scan) { 0 } else { radius }, radius];
         let prepare = |mut image: ArrayViewMut2<'_, f32>| match treatment {
             Treatment::ShiftsByOutline => {
                 let air = (image.slice(s![.., 0]).sum() + image.slice(s![.., -1]).sum()) / (2 * rows) as f32;
@@ -174,12 +174,17 @@ impl<'a> Level<'a> {
 
     /// The share of the views' detail that no volume explains.
     pub(super) fn mismatch(&self, scan: &CircularScan) -> Result<f64> {
-        let energy = |views: Array3<f32>| views.fold(0.0, |sum, &value| sum + f64::from(value).powi(2));
-        let detail = energy(self.band_of(&self.measured)?);
+        self.share_of_detail(&self.unexplained(scan, 2)?)
+    }
+
+    /// That of what is left of the views.
+    pub(super) fn share_of_detail(&self, rest: &Array3<f32>) -> Result<f64> {
+        let energy = |views: &Array3<f32>| views.fold(0.0, |sum, &value| sum + f64::from(value).powi(2));
+        let detail = energy(&self.band_of(&self.measured)?);
         if detail < 1e-12 * self.measured.dot(&self.measured)? || detail < 1e-14 * self.window.len() as f64 {
             return Err(Error::Invalid("the views have no detail to calibrate by".into()));
         }
-        Ok((energy(self.unexplained(scan, 2)?) / detail).sqrt())
+        Ok((energy(rest) / detail).sqrt())
     }
 }
 

@@ -87,7 +87,7 @@ impl Calibrator<'_> {
         if self.goes_by_moments(whole) {
             self.by_moments(&pyramid, &mut found)?;
         } else {
-            self.by_mismatch(&pyramid, searched, [geometry, whole], &mut found)?;
+            self.by_mismatch(&pyramid, searched, geometry, whole, &mut found)?;
         }
         let finest = Level::new(self, &pyramid[pyramid.len() - 1], &found.scan, geometry)?;
         Ok(Calibrated {
@@ -104,7 +104,8 @@ impl Calibrator<'_> {
         &self,
         pyramid: &[Binned],
         searched: usize,
-        [geometry, whole]: [Treatment; 2],
+        geometry: Treatment,
+        whole: Treatment,
         found: &mut Calibrated,
     ) -> Result<()> {
         found.scan = search::start(self, &Level::new(self, &pyramid[searched], self.given, geometry)?)?;
@@ -140,7 +141,7 @@ impl Calibrator<'_> {
             }
         }
         let (roll, given) = (Parameter::DetectorRoll, self.given.detector_roll);
-        let agrees = |[value, error]: [f64; 2]| (value - given.to_degrees()).abs() < fit::AGREEING * error;
+        let agrees = |found| fit::agrees(found, given.to_degrees());
         if found.findings.iter().any(|finding| finding.parameter == roll && finding.found.is_none_or(agrees)) {
             found.scan.detector_roll = given;
         }

@@ -6,6 +6,10 @@ pub(super) const FEWEST_ROWS: usize = 8;
 /// A cone that is tilted by more degrees than this is a laminography.
 pub(super) const LEAST_CONE_TILT: f64 = 10.0;
 
+pub(super) fn is_laminography(scan: &CircularScan) -> bool {
+    scan.tilt.to_degrees().abs() > LEAST_CONE_TILT
+}
+
 /// A number of a scan's geometry that its projections may show. Angles are in degrees.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[allow(missing_docs, reason = "as in `CircularScan`")]
@@ -60,13 +64,12 @@ impl Parameter {
     /// central row give the same rays, so only one of them is sought.
     pub(super) fn can_show(self, scan: &CircularScan) -> bool {
         let (is_cone, has_rows) = (scan.beam == Beam::Cone, scan.detector.shape[0] >= FEWEST_ROWS);
-        let is_laminography = scan.tilt.to_degrees().abs() > LEAST_CONE_TILT;
         match self {
             Self::Center => true,
-            Self::CentralRow => has_rows && is_cone && !is_laminography,
+            Self::CentralRow => has_rows && is_cone && !is_laminography(scan),
             Self::DetectorRoll => has_rows,
             Self::DetectorYaw => is_cone,
-            Self::Tilt => has_rows && scan.rise_per_turn == 0.0 && (!is_cone || is_laminography),
+            Self::Tilt => has_rows && scan.rise_per_turn == 0.0 && (!is_cone || is_laminography(scan)),
         }
     }
 }

@@ -185,7 +185,7 @@ impl Helical {
         for run in runs(first..end, self.batch) {
             let [_, rows, columns] = filtered.shape();
             for part in runs(run.clone(), briefly_filtered(&self.device, rows * columns)) {
-                pulse.goes_on_with(0).then_some(()).ok_or(Error::Cancelled)?;
+                pulse.check()?;
                 let [mut rebinned, filtered] = [&mut *rebinned, &mut *filtered]
                     .map(|all| all.view_mut().part(part.start - run.start..part.end - run.start));
                 let first_wedge = self.wedges.start + part.start;

@@ -114,7 +114,7 @@ impl Step<'_> {
         };
         let (first_view, count) = (self.views.start, self.views.len());
         for run in runs(0..count, at_once) {
-            pulse.goes_on_with(0).then_some(()).ok_or(Error::Cancelled)?;
+            pulse.check()?;
             filter.apply(
                 first_view + run.start..first_view + run.end,
                 raw.part(run.clone()),

@@ -158,9 +158,14 @@ impl Task {
             .map_or_else(|| grid.slices(slices.clone()), |[y, x]| grid.region([slices.clone(), y, x]))?)
     }
 
+    /// By the margins, at each end.
+    fn added_slices(&self) -> usize {
+        self.margins.as_ref().map_or(0, |margins| margins.voxels[0])
+    }
+
     /// The first slice that is written, and the count of the whole volume's.
     pub(crate) fn place_in_volume(&self) -> (usize, usize) {
-        let below = self.margins.as_ref().map_or(0, |margins| margins.voxels[0]);
+        let below = self.added_slices();
         (self.slices.start - below, self.grid.shape()[0] - 2 * below)
     }
 
@@ -174,7 +179,7 @@ impl Task {
 
     /// The slices that must settle, if not all. A part's outer ones, and those of a margin, have too few rays ever to.
     pub(crate) fn settling(&self) -> Option<Range<usize>> {
-        let added = self.margins.as_ref().map_or(0, |margins| margins.voxels[0]);
+        let added = self.added_slices();
         match self.local {
             Some(_) => Some(self.slices.clone()),
             None => (added > 0 && !self.is_separable).then(|| added..self.grid.shape()[0] - added),
